@@ -41,6 +41,9 @@ type task struct {
 	// alone never opens MPI.
 	alone       func() error
 	onEveryRank func(r rank) error
+	// onStart, if there is one, runs on rank 0 before MPI starts. It is where a command marks its files
+	// as incomplete and calls saveWith, so that no way of ending leaves an old result in them.
+	onStart func(end *ending) error
 	// withoutMPI, if there is one, stands in for onEveryRank where there is neither MPI nor a launcher.
 	withoutMPI     func(stdout io.Writer, why error) error
 	startupTimeout time.Duration

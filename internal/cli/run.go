@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"sync/atomic"
-	"syscall"
 	"time"
 
 	"gocomm/internal/bench"
@@ -18,29 +15,6 @@ import (
 	"gocomm/internal/watchdog"
 	"gocomm/mpi"
 )
-
-// ending is how a rank finishes its output, whichever goroutine gets there first.
-type ending struct {
-	save atomic.Pointer[func(cause error) error]
-}
-
-// close saves what has been measured.
-func (e *ending) close(cause error) error {
-	if save := e.save.Load(); save != nil {
-		return (*save)(cause)
-	}
-	return nil
-}
-
-// report prints an error if this rank speaks, and saves what was measured before it.
-func (e *ending) report(cause error, speaks bool) {
-	if speaks {
-		output.Say(os.Stderr, cause)
-	}
-	if err := e.close(cause); err != nil {
-		output.Say(os.Stderr, err)
-	}
-}
 
 // rank is what a task has to work with under a launcher.
 type rank struct {
@@ -56,6 +30,9 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 	if usageErr == nil {
 		startup = t.startupTimeout
 	}
+	if usageErr == nil && launch.Rank == 0 {
+		usageErr = t.start(&end)
+	}
 	if launch.LacksPMI() && launch.Size > 1 && launch.Rank == 0 { // Open MPI 4 exits without returning an error
 		output.Say(os.Stderr, "note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
 	}
@@ -68,7 +45,18 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 		}
 	}
 	if err != nil {
-		return failAlone(launch, recode(cmp.Or(usageErr, err)))
+		err = recode(cmp.Or(usageErr, err))
+		if saveErr := end.close(err); saveErr != nil {
+			output.Say(os.Stderr, saveErr)
+		}
+		end.settle(fault.CodeOf(err))
+		return failAlone(launch, err)
+	}
+	switch { // an unknown launcher leaves a process wrong about its rank until now
+	case j.Rank != 0:
+		end.save.Store(nil)
+	case launch.Rank != 0 && usageErr == nil:
+		usageErr = t.start(&end)
 	}
 	if err = cmp.Or(usageErr, stdoutErr); err == nil {
 		err = t.onEveryRank(rank{j, stdout, &end})
@@ -80,10 +68,27 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 	if err != nil && j.Rank == 0 {
 		end.report(err, !said)
 	}
+	if j.Rank == 0 {
+		end.settle(fault.CodeOf(err))
+	}
 	if finishErr := j.Finish(); finishErr != nil && err == nil {
 		return failAlone(launch, finishErr)
 	}
 	return fault.CodeOf(err)
+}
+
+// start runs onStart, which may wait for a file or for stdin, under the start-up timeout.
+func (t task) start(end *ending) error {
+	if t.onStart == nil {
+		return nil
+	}
+	watch := watchdog.Start(0, func(err error) {
+		end.report(err, true)
+		os.Exit(int(fault.CodeOf(err)))
+	})
+	defer watch.Stop()
+	watch.Expect("start-up, opening the files", t.startupTimeout)
+	return t.onStart(end)
 }
 
 // recorder returns where this rank's measurements go. They are saved however the job ends.
@@ -97,24 +102,6 @@ func (r rank) recorder(to output.Destination) (bench.Recorder, error) {
 	}
 	r.end.saveWith(recorder.Close)
 	return recorder, nil
-}
-
-// saveWith has save called however the job ends, perhaps more than once.
-func (e *ending) saveWith(save func(cause error) error) {
-	e.save.Store(&save)
-	go saveOnSignal(e)
-}
-
-// saveOnSignal uses the moment between SIGTERM and SIGKILL. It adds no message of its own, because
-// the signal is often the launcher's answer to an error that another rank has printed.
-func saveOnSignal(end *ending) {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	received := <-signals
-	signal.Stop(signals) // a second one ends the process even if saving blocks
-	end.report(fmt.Errorf("stopped by a signal (%s)", received), false)
-	number, _ := received.(syscall.Signal)
-	os.Exit(128 + int(number))
 }
 
 // failAlone reports an error that the ranks cannot share, because MPI is not running. Usually all

@@ -18,6 +18,11 @@ import (
 
 var formatsByExtension = map[string]result.Format{".json": result.JSON, ".csv": result.CSV, ".txt": result.Table, ".html": html}
 
+// formatOf returns nil for an unknown extension.
+func formatOf(name string) result.Format {
+	return formatsByExtension[strings.ToLower(filepath.Ext(name))]
+}
+
 // html is a page, which is drawn from a document's other formats.
 var html result.Format = struct{ result.Format }{result.JSON}
 
@@ -41,7 +46,7 @@ func newFiles(names []string) (files []file, err error) {
 }
 
 func newFile(name string) (file, error) {
-	f := file{name: name, path: followLinks(name), format: formatsByExtension[strings.ToLower(filepath.Ext(name))]}
+	f := file{name: name, path: followLinks(name), format: formatOf(name)}
 	if f.format == nil {
 		return f, fault.Usage.Errorf("--output %q: the name must end in .json, .csv, .txt or .html", name)
 	}
@@ -75,7 +80,7 @@ func (f file) writable() error {
 	case err != nil:
 		return err
 	case !info.Mode().IsRegular():
-		return errors.New("it is not a regular file")
+		return errNotRegular
 	default: // renaming would replace even a file that the user has made read-only
 		existing, err := os.OpenFile(f.path, os.O_WRONLY, 0)
 		if err = cmp.Or(err, existing.Close()); err != nil {
