@@ -6,13 +6,12 @@ import (
 	"gocomm/internal/words"
 )
 
-// PairsKind is that of a document which was read from a CSV of pairs.
-const PairsKind = "pairs"
-
 // Saved is any document that a report can show: a run, a check, or pairs from a CSV.
 type Saved struct {
 	Document
 	Diagnosis
+	// Check is set in place of the Document for a check, or pairs from a CSV.
+	Check *Check `json:"-"`
 	// File is where it was read from, where there are several to tell apart.
 	File string `json:"file"`
 	// JSON is the document as gocomm wrote it, with the fields that are not read. It is nil for one

@@ -1,0 +1,101 @@
+package gate
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gocomm/internal/result"
+	"gocomm/internal/routine"
+)
+
+// DefaultTolerance is in percent.
+const DefaultTolerance = 10
+
+// plateauRatio is how far below a curve's largest size its plateau reaches.
+const plateauRatio = 4
+
+// Baseline is the file of --baseline: runs of a benchmark, or a check that has been diagnosed.
+type Baseline struct {
+	Runs  []result.Document
+	Check *result.Check
+}
+
+// slower is the rule of compare and of every --baseline: a call takes longer by more than the tolerance.
+func slower(timeRatio, tolerance float64) bool {
+	const rounding = 1e-9 // so that a change of just the tolerance is within it
+	return timeRatio > 1+tolerance/100+rounding
+}
+
+// Flaw says why nothing can pass against the baseline, or returns "".
+func (b Baseline) Flaw() string {
+	switch {
+	case slices.ContainsFunc(b.Runs, hasWrongData), b.Check != nil && HasWrongData(b.Check.Findings):
+		return "the baseline has wrong data"
+	case slices.ContainsFunc(b.Runs, func(run result.Document) bool { return !run.Complete }), b.Check != nil && !b.Check.Complete:
+		return "the baseline is incomplete"
+	default:
+		return ""
+	}
+}
+
+// hasWrongData also goes by a log's footer, which in older logs is the only count.
+func hasWrongData(run result.Document) bool {
+	if run.Source != nil && run.Source.OutOfBounds != nil && *run.Source.OutOfBounds > 0 {
+		return true
+	}
+	return slices.ContainsFunc(run.Results, result.Row.IsWrong)
+}
+
+// References returns the bandwidths that a check can be held to, and their backend if the file says.
+func (b Baseline) References() (references []result.Reference, backend string) {
+	if b.Check != nil {
+		return b.Check.References, b.Check.Backend
+	}
+	for _, run := range b.Runs {
+		for _, row := range run.Results {
+			extent := result.Extent{Ranks: cmp.Or(row.GroupSize, run.Ranks), Nodes: cmp.Or(row.GroupNodes, run.Nodes)}
+			if row.Routine == routine.AllReduce.String() && row.BusBW != nil && *row.BusBW > 0 && extent.Ranks > 0 {
+				references = append(references, result.Reference{Extent: extent, Bytes: row.Bytes, BusBW: *row.BusBW})
+				backend = run.Backend
+			}
+		}
+	}
+	return references, backend
+}
+
+// nearest returns the earlier bandwidth of the same group at the nearest size: the median, if there are several.
+func nearest(earlier []result.Reference, now result.Reference) (before result.Reference, found bool) {
+	var closest []result.Reference
+	least := math.Inf(1)
+	for _, r := range earlier {
+		distance := math.Abs(math.Log(float64(r.Bytes+1) / float64(now.Bytes+1)))
+		if now.Bytes == 0 { // with no size to go by, the largest is on the plateau
+			distance = -distance
+		}
+		if r.Extent != now.Extent || distance > least {
+			continue
+		}
+		if distance < least {
+			closest, least = nil, distance
+		}
+		closest = append(closest, r)
+	}
+	if len(closest) == 0 {
+		return before, false
+	}
+	slices.SortFunc(closest, func(a, b result.Reference) int { return cmp.Compare(a.BusBW, b.BusBW) })
+	return closest[len(closest)/2], true
+}
+
+// against holds a bandwidth to an earlier one. A much smaller size is not on the plateau, so it is no test.
+func against(before, now result.Reference, tolerance float64) Outcome {
+	switch {
+	case slower(before.BusBW/now.BusBW, tolerance):
+		return Fail
+	case before.Bytes > 0 && before.Bytes < now.Bytes/plateauRatio:
+		return Inconclusive
+	default:
+		return Pass
+	}
+}
