@@ -77,6 +77,11 @@ func ReadFor(r io.Reader, routine string) ([]result.Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Runs(all, routine)
+}
+
+// Runs is ReadFor for documents that have been read.
+func Runs(all []result.Saved, routine string) ([]result.Document, error) {
 	var docs []result.Document
 	var misfit error
 	for _, saved := range all {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/urfave/cli/v2"
@@ -9,8 +11,10 @@ import (
 	"gocomm/internal/bar"
 	"gocomm/internal/bench"
 	"gocomm/internal/compare"
+	"gocomm/internal/gate"
 	"gocomm/internal/job"
 	"gocomm/internal/output"
+	"gocomm/internal/result"
 	"gocomm/internal/resultfile"
 )
 
@@ -43,13 +47,41 @@ func withBaseline(name string, to output.Destination, measure measurement) measu
 			if len(config.Routines) == 1 {
 				routine = config.Routines[0].String()
 			}
-			if err := inputsKept(to)(name, func(r io.Reader) (err error) {
-				config.Baseline, err = resultfile.ReadFor(r, routine)
-				return err
-			}); err != nil {
+			baseline, err := readBaseline(inputsKept(to), name, routine)
+			if err != nil {
 				return err
 			}
+			config.Baseline = baseline.Runs
 		}
 		return measure(j, config, recorder)
+	}
+}
+
+// readBaseline reads the file of --baseline, for the benchmark and the check alike. The routine is
+// for a log that does not name its own.
+func readBaseline(open opener, name, routine string) (baseline gate.Baseline, err error) {
+	err = open(name, func(r io.Reader) error {
+		all, err := resultfile.ReadAny(r)
+		if err != nil {
+			return err
+		}
+		baseline.Check, err = onlyCheck(all)
+		if err == nil && baseline.Check == nil {
+			baseline.Runs, err = resultfile.Runs(all, routine)
+		}
+		return err
+	})
+	return baseline, err
+}
+
+// onlyCheck returns a file's check, or nil if it holds runs.
+func onlyCheck(all []result.Saved) (*result.Check, error) {
+	switch {
+	case !slices.ContainsFunc(all, func(saved result.Saved) bool { return saved.Check != nil }):
+		return nil, nil
+	case len(all) > 1:
+		return nil, fmt.Errorf("it holds a check among %d documents; give a file with only the check", len(all))
+	default:
+		return all[0].Check, nil
 	}
 }
