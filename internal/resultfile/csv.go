@@ -106,7 +106,7 @@ type cells struct {
 func (c cells) measurement(size, time *sheet.Column) result.Row {
 	row := result.Row{
 		Routine: c.routine(c.text(routineColumn)), DType: c.dtype(c.text(typeColumn)),
-		Placement: c.text(placementColumn), GroupSize: c.whole(groupSizeColumn), GroupNodes: c.whole(groupNodesColumn),
+		Placement: c.placement(), GroupSize: c.whole(groupSizeColumn), GroupNodes: c.whole(groupNodesColumn),
 		Algo: c.unless(algoColumn, "Default"), Proto: c.unless(protoColumn, "Default"),
 		Bytes: required(c, size, c.Bytes), Time: required(c, time, c.Decimal),
 		AlgBW: optional(c.Decimal(algBWColumn)), BusBW: optional(c.Decimal(busBWColumn)),

@@ -54,6 +54,9 @@ func readDocument(object jsonfile.Object, saved *result.Saved) error {
 	if err := object.Decode(&saved.Document); err != nil {
 		return err
 	}
+	if err := standardizeNames(saved); err != nil {
+		return err
+	}
 	return checkPattern(saved.Document)
 }
 
