@@ -13,8 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"gocomm/internal/input"
 )
 
 const (
@@ -22,11 +21,10 @@ const (
 	space     = " \t\r\n"
 )
 
-// Sniff returns r as UTF-8 if it has a byte order mark, and reports whether it starts like JSON.
-func Sniff(r io.Reader) (text *bufio.Reader, isJSON bool) {
-	text = bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+// IsJSON reports whether the result of input.Text starts like a JSON object.
+func IsJSON(text *bufio.Reader) bool {
 	start, _ := text.Peek(text.Size()) // the next read fails in the same way
-	return text, bytes.HasPrefix(bytes.TrimLeft(start, space), []byte("{"))
+	return bytes.HasPrefix(bytes.TrimLeft(start, space), []byte("{"))
 }
 
 // Object is a well-formed JSON object in a file.
@@ -74,8 +72,11 @@ func Read(r io.Reader) (Object, error) {
 
 // ReadText returns a file that starts like JSON, as UTF-8.
 func ReadText(r io.Reader) ([]byte, error) {
-	decoded, isJSON := Sniff(r)
-	if !isJSON {
+	decoded, err := input.Text(r)
+	if err != nil {
+		return nil, err
+	}
+	if !IsJSON(decoded) {
 		switch _, err := decoded.ReadByte(); {
 		case errors.Is(err, io.EOF):
 			return nil, errors.New("the file is empty")
@@ -91,7 +92,7 @@ func ReadText(r io.Reader) ([]byte, error) {
 	if text.Len() > mostBytes {
 		return nil, errors.New("the file is larger than 1 GiB")
 	}
-	return text.Bytes(), nil
+	return input.Escape(text.Bytes()), nil
 }
 
 func newlines(text []byte) int { return bytes.Count(text, []byte("\n")) }

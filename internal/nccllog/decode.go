@@ -1,59 +1,25 @@
 package nccllog
 
 import (
-	"bufio"
 	"bytes"
-	"compress/gzip"
-	"errors"
-	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
+	"gocomm/internal/input"
 )
 
-const (
-	gzipMagic    = "\x1f\x8b"
-	longestMagic = 6
-	escape       = 0x1b
-)
-
-// Without these, an archive would be reported as a log with no calls.
-var otherArchives = map[string]string{
-	"\x28\xb5\x2f\xfd": "zstd",
-	"\xfd7zXZ\x00":     "xz",
-	"BZh9":             "bzip2",
-	"PK\x03\x04":       "zip",
-}
+const escape = 0x1b
 
 // Decode returns a log's plain text.
 func Decode(r io.Reader) (text io.Reader, compressed bool, err error) {
-	r, head, err := peek(r)
-	if compressed = bytes.HasPrefix(head, []byte(gzipMagic)); compressed && err == nil {
-		if r, err = gzip.NewReader(r); err == nil {
-			r, head, err = peek(r)
-		}
-	}
+	r, compressed, err = input.Unpack(r)
 	if err != nil {
 		return nil, compressed, err
 	}
-	for magic, format := range otherArchives {
-		if bytes.HasPrefix(head, []byte(magic)) {
-			return nil, compressed, fmt.Errorf("this is a %s archive; unpack it first, since only plain text and gzip are read", format)
-		}
-	}
-	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
-		r = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(r)
+	r, err = input.Text(r)
+	if err != nil {
+		return nil, compressed, err
 	}
 	return &plainText{text: r}, compressed, nil
-}
-
-func peek(r io.Reader) (whole io.Reader, head []byte, err error) {
-	buffered := bufio.NewReaderSize(r, 64<<10)
-	head, err = buffered.Peek(longestMagic)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return buffered, head, err
 }
 
 // plainText undoes what terminals and web pages do to a log: escape sequences and no-break spaces.

@@ -79,7 +79,7 @@ func dress(t *rapid.T, table [][]string) string {
 	}
 	end := pick(t, "line end", "\n", "\r\n", "\r")
 	text := pick(t, "mark", "", "\ufeff") + strings.Join(lines, end) + pick(t, "last", "", end)
-	return pick(t, "encoding", text, inUTF16(text, true), inUTF16(text, false))
+	return pick(t, "encoding", text, inUTF16("\ufeff"+text, true), inUTF16("\ufeff"+text, false))
 }
 
 func dressNumber(t *rapid.T, n int64, isSize bool) string {

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 
+	"gocomm/internal/input"
 	"gocomm/internal/jsonfile"
 	"gocomm/internal/perflog"
 	"gocomm/internal/result"
@@ -23,8 +24,11 @@ const headerReach = 64 << 10
 // ReadAny returns a file's documents, of which there is at least one. Every row has its bytes and its
 // time, and any other field that the file lacks is zero. A run may be perflog.Unnamed.
 func ReadAny(r io.Reader) ([]result.Saved, error) {
-	decoded, isJSON := jsonfile.Sniff(r)
-	if isJSON {
+	decoded, err := input.Text(r)
+	if err != nil {
+		return nil, err
+	}
+	if jsonfile.IsJSON(decoded) {
 		return readJSON(decoded)
 	}
 	text := bufio.NewReaderSize(decoded, headerReach)

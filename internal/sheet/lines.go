@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
+
+	"gocomm/internal/input"
 )
 
 const (
@@ -14,6 +17,25 @@ const (
 	// maxLines ends a stream that has no rows to count. It leaves room for a sheet's blank rows.
 	maxLines = 4 * MaxRows
 )
+
+var errBinary = errors.New("this is not text, or is UTF-16 with no byte-order mark; save it as CSV in UTF-8")
+
+// openText refuses the binary files that get taken for a CSV.
+func openText(r io.Reader) (io.Reader, error) {
+	text, err := input.Text(r)
+	if err != nil {
+		return nil, err
+	}
+	switch start, _ := text.Peek(4); string(start) { // the next read fails in the same way
+	case "PK\x03\x04", "\xd0\xcf\x11\xe0":
+		return nil, errors.New("this is a workbook or an archive; save the sheet as CSV")
+	default:
+		if input.IsGzip(start) {
+			return nil, ErrGzip
+		}
+		return text, nil
+	}
+}
 
 // lines yields the lines of a text, whichever of LF, CRLF and CR ends them.
 type lines struct {
@@ -48,7 +70,20 @@ func (l *lines) next() (string, bool) {
 	case l.number > maxLines:
 		l.err = fmt.Errorf("there are more than %d lines", maxLines)
 	}
-	return asUTF8(line), l.err == nil
+	return cleanLine(line), l.err == nil
+}
+
+// excelSigns are the only bytes outside ASCII that mean something in the plain CSV that Excel saves:
+// two thousands separators, and the µ of a unit.
+var excelSigns = strings.NewReplacer("\xa0", "\u00a0", "\x92", "’", "\xb5", "µ")
+
+// cleanLine returns valid UTF-8. Any line may have a byte-order mark, since files get concatenated.
+func cleanLine(line string) string {
+	line = strings.TrimPrefix(line, "\ufeff")
+	if utf8.ValidString(line) {
+		return line
+	}
+	return string(input.Escape([]byte(excelSigns.Replace(line))))
 }
 
 func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {

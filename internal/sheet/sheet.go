@@ -36,7 +36,7 @@ type Table struct {
 
 // Read reads a table that has one or more of the key columns.
 func Read(r io.Reader, columns ...*Column) (*Table, error) {
-	text, err := decode(r)
+	text, err := openText(r)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func Read(r io.Reader, columns ...*Column) (*Table, error) {
 
 // HasHeader reports whether the start of a file has a header that names a key column.
 func HasHeader(start []byte, columns ...*Column) bool {
-	text, err := decode(bytes.NewReader(start))
+	text, err := openText(bytes.NewReader(start))
 	if err == nil {
 		_, err = findHeader(newLines(text), newVocabulary(columns))
 	}
