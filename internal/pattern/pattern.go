@@ -64,7 +64,7 @@ func Read(r io.Reader, defaults Defaults) (*File, error) {
 	if err := table.Require(routineColumn); err != nil && !defaults.HasRoutine {
 		return nil, fmt.Errorf("%w; add one, or give --routine", err)
 	}
-	file := &File{Columns: table.Names(), Rows: make([]Row, 0, table.Len())}
+	file := &File{Columns: table.Names()}
 	reader := newRowReader(table, defaults)
 	if err := table.Each(func(cells sheet.Row) { file.Rows = append(file.Rows, reader.read(cells)) }); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package pattern
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"gocomm/internal/dtype"
@@ -45,7 +46,7 @@ func remembered[T any](parse func(string) (T, error)) func(string) (T, error) {
 }
 
 func (r *rowReader) read(cells sheet.Row) Row {
-	row := Row{Line: cells.Line, Cells: cells.Cells}
+	row := Row{Line: cells.Line, Cells: slices.Clone(cells.Cells)}
 	var routineKnown, typeKnown bool
 	row.Routine, routineKnown = named(cells, routineColumn, r.routines, r.defaults.Routine)
 	row.Type, typeKnown = named(cells, typeColumn, r.types, r.defaults.Type)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A vocabulary is the columns that a reader looks for.
@@ -50,7 +51,7 @@ func columnKey(name string) string {
 type header struct {
 	line      int
 	names     []string
-	separator string
+	separator rune
 }
 
 // separatorLine is Excel's way to declare the separator.
@@ -58,7 +59,8 @@ var separatorLine = regexp.MustCompile(`(?i)^"?sep=([^"\pL\pN])"?[,;\t ]*$`)
 
 // findHeader passes over titles and warnings to the first line that names a key column.
 func findHeader(text *lines, wanted vocabulary) (header, error) {
-	separators := []string{",", ";", "\t"}
+	usual := []*splitter{newSplitter(','), newSplitter(';'), newSplitter('\t')}
+	splitters := usual
 	isLog, isEmpty := false, true
 	for line, ok := text.next(); ok; line, ok = text.next() {
 		if strings.Contains(line, "NCCL INFO") {
@@ -66,13 +68,14 @@ func findHeader(text *lines, wanted vocabulary) (header, error) {
 			continue
 		}
 		if declared := separatorLine.FindStringSubmatch(line); declared != nil {
-			separators = []string{declared[1], ",", ";", "\t"}
+			separator, _ := utf8.DecodeRuneInString(declared[1])
+			splitters = append([]*splitter{newSplitter(separator)}, usual...)
 			continue
 		}
-		if separator, ok := headerSeparator(line, separators, wanted); ok && !warning.MatchString(line) {
+		if separator, ok := headerSeparator(line, splitters, wanted); ok && !warning.MatchString(line) {
 			head := header{line: text.number, separator: separator}
-			var err error
-			head.names, err = readCells(text, line, separator)
+			names, err := newSplitter(separator).read(text, line)
+			head.names = slices.Clone(names)
 			return head, err
 		}
 		isEmpty = isEmpty && trim(line) == ""
@@ -90,19 +93,19 @@ func findHeader(text *lines, wanted vocabulary) (header, error) {
 }
 
 // headerSeparator returns the separator that makes a header of line, with the most cells.
-func headerSeparator(line string, separators []string, wanted vocabulary) (best string, ok bool) {
+func headerSeparator(line string, splitters []*splitter, wanted vocabulary) (best rune, ok bool) {
 	most := -1
-	for _, separator := range separators {
-		cells, _ := splitCells(line, separator, noMoreLines) // a title need not be valid CSV
-		if n := strings.Count(line, separator); n > most && wanted.namesKey(cells) {
-			best, most = separator, n
+	for _, s := range splitters {
+		cells, _ := s.split(line) // a title need not be valid CSV
+		if n := strings.Count(line, string(s.csv.Comma)); n > most && wanted.namesKey(cells) {
+			best, most = s.csv.Comma, n
 		}
 	}
 	return best, most >= 0
 }
 
 // decimalComma reports whether the file may come from a locale that has one.
-func (h header) decimalComma() bool { return h.separator == ";" }
+func (h header) decimalComma() bool { return h.separator == ';' }
 
 func (h header) repeatedBy(cells []string) bool {
 	return slices.EqualFunc(h.names, cells, func(a, b string) bool { return a == b || columnKey(a) == columnKey(b) })

@@ -12,11 +12,7 @@ import (
 	"gocomm/internal/input"
 )
 
-const (
-	maxLineBytes = 1 << 20
-	// maxLines ends a stream that has no rows to count. It leaves room for a sheet's blank rows.
-	maxLines = 4 * MaxRows
-)
+const maxLineBytes = 1 << 20
 
 var errBinary = errors.New("this is not text, or is UTF-16 with no byte-order mark; save it as CSV in UTF-8")
 
@@ -40,15 +36,17 @@ func openText(r io.Reader) (io.Reader, error) {
 // lines yields the lines of a text, whichever of LF, CRLF and CR ends them.
 type lines struct {
 	scanner *bufio.Scanner
-	number  int // of the line last returned
+	number  int   // of the line last returned
+	bytes   int64 // in the lines so far
+	limits  limits
 	err     error
 }
 
 func newLines(text io.Reader) *lines {
 	scanner := bufio.NewScanner(text)
-	scanner.Buffer(nil, maxLineBytes+len("\r\n"))
+	scanner.Buffer(make([]byte, 64<<10), maxLineBytes+len("\r\n"))
 	scanner.Split(scanLine)
-	return &lines{scanner: scanner}
+	return &lines{scanner: scanner, limits: limitsFor(MaxRows)}
 }
 
 // next returns false at the end of the text, or after setting l.err.
@@ -64,11 +62,14 @@ func (l *lines) next() (string, bool) {
 	}
 	l.number++
 	line := l.scanner.Text()
+	l.bytes += int64(len(line))
 	switch {
 	case strings.Contains(line, "\x00"):
 		l.err = fmt.Errorf("line %d: %w", l.number, errBinary)
-	case l.number > maxLines:
-		l.err = fmt.Errorf("there are more than %d lines", maxLines)
+	case l.number > l.limits.lines:
+		l.err = fmt.Errorf("there are more than %d lines", l.limits.lines)
+	case l.bytes > l.limits.bytes:
+		l.err = fmt.Errorf("the file is larger than %d MiB; remove the columns that are not needed", l.limits.bytes>>20)
 	}
 	return cleanLine(line), l.err == nil
 }
@@ -87,9 +88,9 @@ func cleanLine(line string) string {
 }
 
 func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n")
-	if end < 0 {
-		end = len(data)
+	end := 0
+	for end < len(data) && data[end] != '\n' && data[end] != '\r' {
+		end++
 	}
 	rest := data[end:]
 	switch {

@@ -35,8 +35,6 @@ var (
 var (
 	exponentForm = regexp.MustCompile(`^(\d+)(?:[.,](\d+))?e([+-]?\d{1,3})$`)
 	unitForm     = regexp.MustCompile(`^(.*?) *([kmgt](?:i?b|i)?|b)?$`)
-	// oneMark is the only form in which a point or a comma can be read both ways.
-	oneMark = regexp.MustCompile(`^[1-9]\d{0,2}([.,])(\d{3})$`)
 	// The groups are threes, or in India twos and a last three.
 	decimalForms = []*regexp.Regexp{
 		regexp.MustCompile(`^([1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d+))?$`),
@@ -89,14 +87,13 @@ func normalize(cell string) string {
 }
 
 func ambiguous(figure string, scaled, decimalComma bool) bool {
-	parts := oneMark.FindStringSubmatch(figure)
-	switch {
-	case parts == nil:
+	switch mark := ambiguousMark(figure); {
+	case mark == "":
 		return false
 	case scaled: // 1.125G and 1,024K
 		return decimalComma
-	case parts[1] == ",": // 1,024 is whole only as thousands, but 1,000 either way
-		return decimalComma && allZeros(parts[2])
+	case mark == ",": // 1,024 is whole only as thousands, but 1,000 either way
+		return decimalComma && strings.HasSuffix(figure, "000")
 	default:
 		return true
 	}

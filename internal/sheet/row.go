@@ -6,7 +6,7 @@ import "fmt"
 // wrong becomes the error of Table.Each, so a reader need not check after every cell.
 type Row struct {
 	Line  int      // in the file
-	Cells []string // trimmed, one for each of Table.Names
+	Cells []string // trimmed, one for each of Table.Names; the next row may reuse the slice
 	table *Table
 }
 
@@ -28,7 +28,7 @@ func (r Row) Bytes(c *Column) (value int64, known bool) { return r.number(c, byt
 // Decimal reads a finite number of 0 or more, which may have a fraction.
 func (r Row) Decimal(c *Column) (value float64, known bool) {
 	return parsed(r, c, func(cell string) (float64, error) {
-		return parseDecimal(cell, r.table.decimalMarks(c), r.table.decimalComma())
+		return r.table.decimalMarks(c).parse(cell, r.table.decimalComma())
 	})
 }
 
@@ -45,7 +45,7 @@ func (r Row) Fail(c *Column, err error) {
 	}
 }
 
-// FullText is Text, uncut.
+// FullText is Text, uncut. It shares the memory of the whole row, so a reader of many rows keeps a clone.
 func (r Row) FullText(c *Column) (text string, known bool) {
 	if i, has := r.table.index[c]; has {
 		text = r.Cells[i]

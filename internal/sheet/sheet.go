@@ -14,7 +14,7 @@ import (
 var (
 	ErrNCCLLog     = errors.New("this is an NCCL log")
 	ErrGzip        = errors.New("this is a gzip file; unpack it")
-	ErrTooManyRows = errors.New("there are more than a million rows")
+	ErrTooManyRows = error(tooManyRows(MaxRows))
 )
 
 // A Column is one that a reader looks for, and is known by its address.
@@ -27,25 +27,36 @@ type Column struct {
 
 // A Table is a header and at least one row.
 type Table struct {
-	header
-	rows  []Row
+	// MaxRows may be raised before Each. The limits on lines, cells and bytes rise with it.
+	MaxRows int
+
+	*body
+	first []Row // see lookAheadRows
 	index map[*Column]int
-	marks map[*Column]string // see decimalMarks
+	marks []columnMarks // for each of Names
 	err   error
 }
 
-// Read reads a table that has one or more of the key columns.
+// lookAheadRows are read at once, since their decimal marks settle how to read 1,234. The rest stream.
+const lookAheadRows = 100_000
+
+// Read reads the start of a table that has one or more of the key columns. Each reads the rest.
 func Read(r io.Reader, columns ...*Column) (*Table, error) {
 	text, err := openText(r)
 	if err != nil {
 		return nil, err
 	}
 	wanted := newVocabulary(columns)
-	head, rows, err := readTable(newLines(text), wanted)
+	rest, err := newBody(newLines(text), wanted)
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{header: head, rows: rows, index: map[*Column]int{}, marks: map[*Column]string{}}
+	t := &Table{MaxRows: MaxRows, body: rest, index: map[*Column]int{}}
+	if err := t.lookAhead(); err != nil {
+		return nil, err
+	}
+	head := t.header
+	t.marks = make([]columnMarks, len(head.names))
 	for i, name := range head.names {
 		column := wanted.find(name)
 		if column == nil {
@@ -61,11 +72,25 @@ func Read(r io.Reader, columns ...*Column) (*Table, error) {
 			t.index[column] = i
 		}
 	}
-	for i := range rows {
-		rows[i].table = t
-		rows[i].Cells = append(rows[i].Cells, make([]string, len(head.names)-len(rows[i].Cells))...)
-	}
 	return t, nil
+}
+
+func (t *Table) lookAhead() error {
+	for len(t.first) < lookAheadRows {
+		row, err := t.next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		row.Cells, row.table = slices.Clone(row.Cells), t
+		t.first = append(t.first, row)
+	}
+	if len(t.first) == 0 {
+		return fmt.Errorf("there are no rows below the header on line %d", t.line)
+	}
+	return nil
 }
 
 // HasHeader reports whether the start of a file has a header that names a key column.
@@ -79,9 +104,6 @@ func HasHeader(start []byte, columns ...*Column) bool {
 
 // Names returns all the columns as the file spells them, trimmed.
 func (t *Table) Names() []string { return t.names }
-
-// Len returns the number of rows.
-func (t *Table) Len() int { return len(t.rows) }
 
 // Has reports whether the header names the column.
 func (t *Table) Has(c *Column) bool {
@@ -99,12 +121,24 @@ func (t *Table) Require(columns ...*Column) error {
 	return nil
 }
 
-// Each calls read for every row, and stops with the first cell that is refused.
+// Each calls read for every row, and stops with the first cell that is refused. It may be called once.
 func (t *Table) Each(read func(Row)) error {
-	for _, row := range t.rows {
+	t.text.limits = limitsFor(t.MaxRows)
+	for _, row := range t.first {
 		if read(row); t.err != nil {
-			break
+			return t.err
 		}
+	}
+	for t.err == nil {
+		row, err := t.next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		row.table = t
+		read(row)
 	}
 	return t.err
 }
@@ -119,6 +153,9 @@ func (t *Table) name(c *Column) string {
 // cut shortens a user's text to what a message can quote.
 func cut(text string) string {
 	const longest = 40
+	if len(text) <= longest {
+		return text
+	}
 	runes := 0
 	for at := range text {
 		if runes++; runes > longest {
