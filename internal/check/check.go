@@ -2,7 +2,9 @@
 package check
 
 import (
+	"io"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
@@ -13,23 +15,25 @@ import (
 	"gocomm/internal/deadline"
 	"gocomm/internal/diagnose"
 	"gocomm/internal/fault"
+	"gocomm/internal/gate"
 	"gocomm/internal/ideal"
 	"gocomm/internal/job"
 	"gocomm/internal/ncclenv"
 	"gocomm/internal/output"
 	"gocomm/internal/preflight"
+	"gocomm/internal/result"
 	"gocomm/internal/survey"
 	"gocomm/internal/topo"
 	"gocomm/internal/verdict"
 	"gocomm/internal/verify"
 )
 
-// Config is what the user asked for. Only rank 0's Bar is used.
+// Config is what the user asked for. All ranks have the same, but only rank 0 has read the baseline.
 type Config struct {
-	Backend  string
-	Bar      diagnose.Bar
-	Links    ideal.Overrides
-	AllPairs bool
+	Backend    string
+	Thresholds result.Thresholds
+	Links      ideal.Overrides
+	AllPairs   bool
 	// Duration is how long to start new passes for.
 	Duration time.Duration
 	// Timeout is how long a group has to connect, and then for each measurement. 0 is no limit.
@@ -48,15 +52,19 @@ type runner struct {
 
 	// The rest is rank 0's.
 	publisher *verdict.Publisher
+	stdout    io.Writer
 	hosts     []survey.Host
-	doc       verdict.Document
-	record    diagnose.Record
-	worst     diagnose.Judgement
+	doc       result.Check
+	record    result.Measurements
+	worst     result.Diagnosed
 }
 
 // Run returns the error that the verdict stands for, if any. All ranks call it, and rank 0 has a publisher.
-func Run(j *job.Job, config Config, publisher *verdict.Publisher) error {
-	r := &runner{Config: config, job: j, publisher: publisher, checker: verify.NewChecker(j.Watchdog.Beat), sizes: map[string]int64{}}
+func Run(j *job.Job, config Config, publisher *verdict.Publisher, stdout io.Writer) error {
+	r := &runner{Config: config, job: j, publisher: publisher, stdout: stdout, checker: verify.NewChecker(j.Watchdog.Beat), sizes: map[string]int64{}}
+	if err := sameOptions(j, config); err != nil {
+		return err
+	}
 	if err := r.open(); err != nil {
 		return err
 	}
@@ -81,21 +89,33 @@ func Run(j *job.Job, config Config, publisher *verdict.Publisher) error {
 			return err
 		}
 	}
-	var outcome verdict.Outcome
+	var decision gate.Decision
 	if j.Rank == 0 {
-		outcome = r.doc.Judged().Outcome()
+		decision = gate.Check(diagnose.Diagnose(r.doc).Diagnosed)
 		if err := publisher.Close(nil); err != nil {
 			return err
 		}
-		if outcome.Code == fault.WrongData { // the job leaves saying that to whoever found it
-			output.Say(os.Stderr, outcome.Message)
+		if decision.Outcome == gate.WrongData { // the job leaves saying that to whoever found it
+			output.Say(os.Stderr, decision.Reason)
 		}
 	}
-	outcome, err := job.Broadcast(j, outcome)
+	decision, err := job.Broadcast(j, decision)
 	if err != nil {
 		return err
 	}
-	return outcome.Err()
+	return decision.Err()
+}
+
+func sameOptions(j *job.Job, own Config) error {
+	own.Thresholds.Baseline, own.Thresholds.BaselineBackend, own.Thresholds.BaselineFlaw = nil, "", ""
+	first, err := job.Broadcast(j, own)
+	if err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(first, own) {
+		err = fault.Usage.Errorf("the options differ from rank 0's; all ranks need the same ones")
+	}
+	return j.Agree(err)
 }
 
 // expect gives the watchdog a phase in which a driver or a group may take all of limit.
@@ -131,44 +151,45 @@ func (r *runner) open() (err error) {
 	if j.Rank != 0 {
 		return nil
 	}
-	if err := r.Bar.Suits(r.prober.Backend()); err != nil {
+	if err := gate.SameBackend(r.Thresholds, r.prober.Backend()); err != nil {
 		return err
 	}
-	r.doc = verdict.Document{
-		Backend: r.prober.Backend(), Ranks: j.Size, Started: time.Now(), Bar: r.Bar, Inspection: preflight.Inspect(r.hosts, r.onGPUs()),
+	r.doc = result.Check{
+		Backend: r.prober.Backend(), Ranks: j.Size, Started: time.Now(), Thresholds: r.Thresholds, Inspection: preflight.Inspect(r.hosts, r.onGPUs()),
 	}
 	for _, h := range r.hosts {
-		host := diagnose.Host{Name: h.Name}
+		host := result.CheckHost{Name: h.Name}
 		for _, rank := range h.Ranks {
 			host.Ranks = append(host.Ranks, rank.Rank)
 		}
 		r.record.Hosts = append(r.record.Hosts, host)
 	}
 	r.keep()
+	r.publisher.PrintTo(r.stdout)
 	return nil
 }
 
 // keep leaves the first pass so far to be published if the job ends early.
 func (r *runner) keep() {
 	if len(r.doc.Intervals) == 0 {
-		r.doc.Record = r.record
+		r.doc.Measurements = r.record
 		r.publisher.Hold(r.doc)
 	}
 }
 
 // conclude adds a pass to the document, which keeps the measurements of the worst.
 func (r *runner) conclude(started time.Time) error {
-	judgement := diagnose.Judge(r.record, r.Bar)
-	if len(r.doc.Intervals) == 0 || judgement.Worse(r.worst) {
-		r.worst, r.doc.Record, r.doc.WorstInterval = judgement, r.record, len(r.doc.Intervals)+1
+	diagnosed := diagnose.Pass(r.record, r.Thresholds)
+	if len(r.doc.Intervals) == 0 || diagnose.Worse(diagnosed, r.worst) {
+		r.worst, r.doc.Measurements, r.doc.WorstInterval = diagnosed, r.record, len(r.doc.Intervals)+1
 	}
 	r.doc.Intervals = append(r.doc.Intervals,
-		diagnose.Interval{Started: started, Verdict: judgement.Verdict, Suspects: judgement.Suspects, Figures: judgement.Figures})
+		result.Interval{Started: started, Verdict: diagnosed.Verdict, Suspects: diagnosed.Suspects, Typical: diagnosed.Typical})
 	r.publisher.Hold(r.doc)
 	if r.doc.Complete {
 		return nil
 	}
-	return r.publisher.Progress(judgement)
+	return r.publisher.Progress(diagnosed)
 }
 
 // readCounters returns nil on all but a host's first rank, and where the driver hangs.
@@ -183,7 +204,7 @@ func (r *runner) readCounters() map[string]int {
 }
 
 // observe returns, on rank 0, what the transports and the error counters have shown so far.
-func (r *runner) observe(before map[string]int) ([]diagnose.Finding, error) {
+func (r *runner) observe(before map[string]int) ([]result.Finding, error) {
 	type observation struct {
 		Transport probe.Transport
 		Rises     map[string]int

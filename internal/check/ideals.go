@@ -5,6 +5,7 @@ import (
 
 	"gocomm/internal/diagnose"
 	"gocomm/internal/ideal"
+	"gocomm/internal/result"
 	"gocomm/internal/routine"
 	"gocomm/internal/topo"
 )
@@ -26,19 +27,19 @@ func (r *runner) gpus(host int) []string {
 	return ids
 }
 
-func (r *runner) allReduceIdeal(hosts []int) *diagnose.Ideal {
+func (r *runner) allReduceIdeal(hosts []int) *result.Ideal {
 	parts := make([]ideal.Part, len(hosts))
 	for i, host := range hosts {
 		parts[i] = ideal.Part{Node: r.hosts[host].Node, GPUs: r.gpus(host)}
 	}
 	figure := ideal.LinksOf(parts, r.Links).Ideal(routine.AllReduce)
 	if figure.Unknown == "" && !r.onGPUs() { // a sum on CPUs need not keep up with the link
-		return &diagnose.Ideal{BusBW: figure.GBps, Link: figure.Link}
+		return &result.Ideal{BusBW: figure.GBps, Link: figure.Link}
 	}
 	return expectation(figure)
 }
 
-func (r *runner) transferIdeal(hosts diagnose.Match, local int) *diagnose.Ideal {
+func (r *runner) transferIdeal(hosts diagnose.Match, local int) *result.Ideal {
 	a, b := r.hosts[hosts[0]], r.hosts[hosts[1]]
 	switch {
 	case r.Links.Inter > 0 && r.onGPUs():
@@ -53,11 +54,11 @@ func (r *runner) transferIdeal(hosts diagnose.Match, local int) *diagnose.Ideal 
 
 // expectation holds only NVLink, RDMA and what the user gave to a share of the ideal. What PCIe and
 // plain Ethernet attain depends on the host.
-func expectation(figure ideal.Figure) *diagnose.Ideal {
+func expectation(figure ideal.Figure) *result.Ideal {
 	if figure.Unknown != "" {
 		return nil
 	}
-	i := &diagnose.Ideal{BusBW: figure.GBps, Link: figure.Link}
+	i := &result.Ideal{BusBW: figure.GBps, Link: figure.Link}
 	switch {
 	case topo.IsNVLink(i.Link):
 		i.Usual, i.Binding = usualOnNVLink, true

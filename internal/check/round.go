@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"gocomm/internal/deadline"
-	"gocomm/internal/diagnose"
 	"gocomm/internal/job"
+	"gocomm/internal/result"
 	"gocomm/internal/words"
 )
 
@@ -110,8 +110,8 @@ func commonSize(proposed []int64) int64 {
 }
 
 // combine makes one measurement of the members' reports. It quotes the error nearest to the cause.
-func combine(g group, round int, reportOf func(rank int) report) diagnose.Measurement {
-	m, nearest := diagnose.Measurement{Round: round}, none
+func combine(g group, round int, reportOf func(rank int) report) result.Measurement {
+	m, nearest := result.Measurement{Round: round, Details: new(result.Details)}, none
 	for _, rank := range g.Ranks {
 		r := reportOf(rank)
 		if m.Wrong += r.Wrong; r.Wrong > 0 || r.Cause == own {

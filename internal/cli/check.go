@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,9 +15,14 @@ import (
 	"gocomm/internal/backend"
 	"gocomm/internal/check"
 	"gocomm/internal/diagnose"
+	"gocomm/internal/fault"
+	"gocomm/internal/gate"
 	"gocomm/internal/ideal"
 	"gocomm/internal/job"
 	"gocomm/internal/output"
+	"gocomm/internal/result"
+	"gocomm/internal/resultfile"
+	"gocomm/internal/routine"
 	"gocomm/internal/verdict"
 )
 
@@ -33,7 +39,7 @@ var checkCommand = command{
 }
 
 func checkFlags() []cli.Flag {
-	const measuring, judging, printing = "1. Measuring", "2. The bar", "3. Results"
+	const measuring, judging, printing = "1. Measuring", "2. Thresholds", "3. Results"
 	return slices.Concat([]cli.Flag{
 		flag(measuring, "from", "", "FILE: measure nothing, and judge a check's JSON, or a CSV of host_a,host_b,busbw_gb_s"),
 		&cli.BoolFlag{Category: measuring, Name: "all-pairs", Usage: "pair every two hosts, which also finds a bad link between good ones"},
@@ -42,7 +48,7 @@ func checkFlags() []cli.Flag {
 		flag(measuring, "timeout", "60", "SECONDS: how long a group has to connect, and then for each measurement; 0 is no limit", "T"),
 		flag(measuring, "startup-timeout", strconv.Itoa(int(job.DefaultStartupTimeout.Seconds())), "SECONDS: how long starting MPI may take"),
 
-		flag(judging, "tolerance", strconv.Itoa(diagnose.DefaultTolerance), "PERCENT: how far a figure may trail its peers or the baseline"),
+		flag(judging, "tolerance", strconv.Itoa(result.DefaultTolerance), "PERCENT: how far a bandwidth may be below its peers or the baseline"),
 		flag(judging, "min-busbw", "", "GB/S: the least bus bandwidth of the whole job's allreduce"),
 		flag(judging, "min-efficiency", "", "PERCENT: the same, as a share of the ideal"),
 		flag(judging, "baseline", "", "FILE: an earlier check, or a saved allreduce benchmark"),
@@ -56,54 +62,84 @@ func checkFlags() []cli.Flag {
 
 func readCheck(v *values) task {
 	to := v.destination()
-	setBar := readBar(v, inputsKept(to))
+	thresholds := readCheckThresholds(v, inputsKept(to))
 	if v.IsSet("from") {
 		v.excludes("from", "all-pairs", "duration", "backend", "timeout", "startup-timeout", "intra-bw", "inter-bw")
-		return task{alone: func() error { return judgeSaved(v.String("from"), setBar, to) }}
+		return task{alone: func() error { return checkSaved(v.String("from"), thresholds, to) }}
 	}
 	config := check.Config{
-		Backend: v.choice("backend", backend.Auto, backend.NCCL, backend.MPI), Bar: diagnose.Bar{Tolerance: diagnose.DefaultTolerance},
-		Links:    ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")},
-		AllPairs: v.Bool("all-pairs"), Duration: v.duration("duration"), Timeout: v.seconds("timeout"),
+		Backend:    v.choice("backend", backend.Auto, backend.NCCL, backend.MPI),
+		Thresholds: result.Thresholds{Tolerance: result.DefaultTolerance},
+		Links:      ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")},
+		AllPairs:   v.Bool("all-pairs"), Duration: v.duration("duration"), Timeout: v.seconds("timeout"),
 	}
-	return task{startupTimeout: v.seconds("startup-timeout"), onEveryRank: func(r rank) (err error) {
-		var publisher *verdict.Publisher
-		if r.job.Rank == 0 {
-			if err := setBar(&config.Bar); err != nil {
+	thresholds.override(&config.Thresholds)
+	var publisher *verdict.Publisher
+	return task{
+		startupTimeout: v.seconds("startup-timeout"),
+		onStart: func(end *ending) (err error) {
+			// The baseline comes first, since it must not be one of the files that Begin replaces.
+			baselineErr := thresholds.readBaseline(&config.Thresholds)
+			if errors.Is(baselineErr, errOverwritesInput) {
+				return baselineErr
+			}
+			if publisher, err = verdict.NewPublisher(os.Stderr, to); err != nil {
 				return err
 			}
-			if publisher, err = verdict.NewPublisher(r.stdout, os.Stderr, to); err != nil {
-				return err
-			}
-			r.end.saveWith(publisher.Close)
-		}
-		return check.Run(r.job, config, publisher)
-	}}
+			end.saveWith(publisher.Close)
+			return errors.Join(baselineErr, publisher.Begin())
+		},
+		onEveryRank: func(r rank) error { return check.Run(r.job, config, publisher, r.stdout) },
+	}
 }
 
-// readBar returns a function that overrides a bar with the flags that were given.
-func readBar(v *values, open opener) func(*diagnose.Bar) error {
-	given := diagnose.Bar{MinBusBW: v.bandwidth("min-busbw"), Tolerance: read(v, "tolerance", func(text string) (float64, error) {
-		percent, err := parseTolerance(text)
-		if err != nil || percent == 0 || percent >= 100 {
-			return 0, fmt.Errorf("%q is not a percentage above 0 and below 100, such as 10", text)
-		}
-		return percent, nil
-	})}
-	given.MinEfficiency = v.percent("min-efficiency")
-	return func(bar *diagnose.Bar) error {
-		if v.IsSet("tolerance") {
-			bar.Tolerance = given.Tolerance
-		}
-		bar.MinBusBW, bar.MinEfficiency = cmp.Or(given.MinBusBW, bar.MinBusBW), cmp.Or(given.MinEfficiency, bar.MinEfficiency)
-		if !v.IsSet("baseline") {
-			return nil
-		}
-		return open(v.String("baseline"), func(r io.Reader) (err error) {
-			bar.Baseline, bar.BaselineBackend, err = verdict.ReadBaseline(r)
-			return err
+// checkThresholds are those that were given as flags. They override those of a saved check.
+type checkThresholds struct {
+	given    result.Thresholds
+	baseline *string
+	open     opener
+}
+
+func readCheckThresholds(v *values, open opener) checkThresholds {
+	t := checkThresholds{open: open, given: result.Thresholds{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}}
+	if v.IsSet("tolerance") {
+		t.given.Tolerance = read(v, "tolerance", func(text string) (float64, error) {
+			percent, err := parseTolerance(text)
+			if err != nil || percent == 0 || percent >= 100 {
+				return 0, fmt.Errorf("%q is not a percentage above 0 and below 100, such as 10", text)
+			}
+			return percent, nil
 		})
 	}
+	if name := v.String("baseline"); v.IsSet("baseline") {
+		t.baseline = &name
+	}
+	return t
+}
+
+func (c checkThresholds) override(t *result.Thresholds) {
+	t.Tolerance = cmp.Or(c.given.Tolerance, t.Tolerance)
+	t.MinBusBW = cmp.Or(c.given.MinBusBW, t.MinBusBW)
+	t.MinEfficiency = cmp.Or(c.given.MinEfficiency, t.MinEfficiency)
+}
+
+func (c checkThresholds) readBaseline(t *result.Thresholds) error {
+	if c.baseline == nil {
+		return nil
+	}
+	baseline, err := readBaseline(c.open, *c.baseline, routine.AllReduce.String())
+	if err != nil {
+		return err
+	}
+	if baseline.Check != nil {
+		*baseline.Check = diagnose.Diagnose(*baseline.Check)
+	}
+	t.BaselineFlaw = baseline.Flaw()
+	t.Baseline, t.BaselineBackend = baseline.References()
+	if len(t.Baseline) == 0 && t.BaselineFlaw == "" {
+		return fault.Usage.Errorf("%q: the baseline has no bandwidth to compare with; give a check, or an allreduce benchmark that states its ranks", *c.baseline)
+	}
+	return nil
 }
 
 // duration takes seconds, or Go's units. It returns 0 for a flag that was not given.
@@ -121,21 +157,28 @@ func (v *values) duration(name string) time.Duration {
 	})
 }
 
-func judgeSaved(name string, setBar func(*diagnose.Bar) error, to output.Destination) error {
-	var doc verdict.Document
-	if err := inputsKept(to)(name, func(r io.Reader) (err error) {
-		doc, err = verdict.Read(r)
+func checkSaved(name string, thresholds checkThresholds, to output.Destination) error {
+	var c *result.Check
+	if err := thresholds.open(name, func(r io.Reader) (err error) {
+		c, err = resultfile.ReadCheck(r)
 		return err
 	}); err != nil {
 		return err
 	}
-	if err := setBar(&doc.Bar); err != nil {
+	thresholds.override(&c.Thresholds)
+	if err := thresholds.readBaseline(&c.Thresholds); err != nil {
 		return err
 	}
-	publisher, err := verdict.NewPublisher(os.Stdout, os.Stderr, to)
-	if err = cmp.Or(err, doc.Bar.Suits(doc.Backend)); err != nil {
+	if err := gate.SameBackend(c.Thresholds, c.Backend); err != nil {
 		return err
 	}
-	publisher.Hold(doc)
-	return cmp.Or(publisher.Close(nil), doc.Judged().Outcome().Err())
+	publisher, err := verdict.NewPublisher(os.Stderr, to)
+	if err != nil {
+		return err
+	}
+	diagnosed := diagnose.Diagnose(*c)
+	if err := publisher.Publish(os.Stdout, diagnosed); err != nil {
+		return err
+	}
+	return gate.Check(diagnosed.Diagnosed).Err()
 }

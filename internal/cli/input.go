@@ -13,6 +13,8 @@ import (
 
 type opener = func(name string, read func(io.Reader) error) error
 
+var errOverwritesInput = errors.New("would overwrite the input")
+
 // savedFile is a file that a flag asks for. Its name is empty if the flag was not given.
 type savedFile struct{ flag, name string }
 
@@ -32,7 +34,7 @@ func inputsKept(to output.Destination, more ...savedFile) opener {
 		}
 		for _, saved := range allSaved(to, more) {
 			if existing, err := os.Stat(saved.name); err == nil && input != nil && os.SameFile(input, existing) {
-				return fault.Usage.Errorf("--%s %q would overwrite the input", saved.flag, saved.name)
+				return fault.Usage.Errorf("--%s %q %w", saved.flag, saved.name, errOverwritesInput)
 			}
 		}
 		return readInput(name, read)

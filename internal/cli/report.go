@@ -46,7 +46,7 @@ var reportCommand = command{
 			if files.noteUnused(); intra > 0 || inter > 0 {
 				sayAll(all.AddIdeal(intra, inter))
 			}
-			return to.Publish(os.Stdout, all)
+			return to.Stream(os.Stdout, all.Write)
 		}}
 	},
 }

@@ -3,34 +3,39 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+
+	"gocomm/internal/gate"
+	"gocomm/internal/result"
 )
 
-func (r Record) jobSeries() (s series) {
-	for i := range r.Job {
-		s = append(s, &r.Job[i].Measurement)
+func (d *diagnosis) jobSeries() (s series) {
+	for i := range d.Job {
+		s = append(s, &d.Job[i].Measurement)
 	}
 	return s
 }
 
-func (r Record) jobReference(m *Measurement) Reference {
-	return Reference{Shape{r.Job[0].Ranks, r.Job[0].Nodes}, m.Bytes, *m.BusBW}
+func (d *diagnosis) jobReference(m *result.Measurement) result.Reference {
+	return result.Reference{Extent: result.Extent{Ranks: d.Job[0].Ranks, Nodes: d.Job[0].Nodes}, Bytes: m.Bytes, BusBW: *m.BusBW}
 }
 
 // NextJob returns the hosts to measure together, or none once there is no need. Those known to fail
-// are left out, so that the rest still get a figure.
-func NextJob(r Record, bar Bar) (hosts []int) {
-	s, slow := r.jobSeries(), false
-	if best := fastest(s); best != nil {
-		slow = best.Ideal.underFloor(*best.BusBW) || len(bar.missed("", *best.BusBW, best.Ideal)) > 0 || bar.regressed(r.jobReference(best))
+// are left out, so that the rest are still measured.
+func NextJob(m result.Measurements, t result.Thresholds) (hosts []int) {
+	d := newDiagnosis(m, t)
+	s, slow := d.jobSeries(), false
+	if best := s.fastest(); best != nil {
+		missed := gate.OutcomeOfAll(gate.AgainstMinimums(t, "", *best.BusBW, best.Ideal)) == gate.Fail
+		slow = missed || gate.FarBelowIdeal(*best.BusBW, best.Ideal) || d.belowBaseline(d.jobReference(best))
 	}
 	if !s.again(slow) {
 		return nil
 	}
-	d, ranks := newDiagnosis(r, bar), 0
-	d.judgePairs()
-	for host, s := range r.standings(bar) {
-		if !s.failing() && !d.failing[host] {
-			hosts, ranks = append(hosts, host), ranks+len(r.Hosts[host].Ranks)
+	d.judgeHosts(d.rails())
+	ranks := 0
+	for host, h := range d.hostResults() {
+		if !h.failing() && !d.failing[host] {
+			hosts, ranks = append(hosts, host), ranks+len(d.Hosts[host].Ranks)
 		}
 	}
 	if ranks < 2 {
@@ -47,15 +52,18 @@ func (d *diagnosis) judgeJob() {
 	if s.failing() {
 		d.blameJob(what, s)
 	} else {
-		d.noteMishaps(what, s, nil)
+		d.noteTransient(what, s, nil)
 	}
-	switch best := fastest(s); {
+	pairsOnly := len(d.Job) == 0 && (len(d.Within) == 0 || d.usualRanks() == 0)
+	switch best := s.fastest(); {
 	case best != nil:
-		d.Figures.Job = best.BusBW
-		d.hold(what, d.jobReference(best), best.Ideal)
-		d.holdToThresholds(what, *best.BusBW, best.Ideal)
-	case len(d.Within) == 0 && d.pair != nil: // a campaign of pairs alone
-		d.holdToThresholds("a transfer between good hosts", *d.pair.BusBW, d.pair.Ideal)
+		d.Typical.Job = best.BusBW
+		d.judgeTypical(what, d.jobReference(best), best.Ideal)
+		d.add(gate.AgainstMinimums(d.thresholds, what, *best.BusBW, best.Ideal)...)
+	case pairsOnly && d.pair != nil:
+		d.add(gate.AgainstMinimums(d.thresholds, "a transfer between good hosts", *d.pair.BusBW, d.pair.Ideal)...)
+	case d.thresholds.MinBusBW > 0 || d.thresholds.MinEfficiency > 0:
+		d.unjudged(nil, "fix the other findings, and run the check again", "the thresholds cannot be judged, because "+what+" has no result")
 	}
 }
 
@@ -67,24 +75,13 @@ func (d *diagnosis) blameJob(what string, s series) {
 			seen[rank] = true
 		}
 	}
-	var hosts []int
-	for host, h := range d.Hosts {
-		if slices.ContainsFunc(h.Ranks, func(rank int) bool { return seen[rank] }) {
-			hosts = append(hosts, host)
-		}
-	}
+	names := d.hostsWhere(func(host int) bool {
+		return slices.ContainsFunc(d.Hosts[host].Ranks, func(rank int) bool { return seen[rank] })
+	})
 	code, reason := breakage(s, "failing-job")
-	reason = fmt.Sprintf("%s in %d of %d runs: %s", reason, count(s, (*Measurement).broken), len(s), evidence(s))
-	if len(hosts) == 1 && count(s, isWrong) >= 2 {
-		d.suspect(hosts[0], "is the one host on which "+what+" "+reason, nil)
+	reason = fmt.Sprintf("%s in %d of %d runs: %s", reason, count(s, isBroken), len(s), evidence(s))
+	if len(names) == 1 && count(s, isWrong) >= 2 {
+		d.suspect(d.index[names[0]], "is the one host on which "+what+" "+reason, nil)
 	}
-	d.add(Finding{code, Error, Hardware, d.names(hosts), what + " " + reason, "run again with --all-pairs, and with NCCL_DEBUG=WARN"})
-}
-
-func (d *diagnosis) holdToThresholds(what string, busBW float64, ideal *Ideal) {
-	d.add(d.bar.missed(what, busBW, ideal)...)
-	if d.bar.MinEfficiency > 0 && ideal == nil {
-		d.add(Finding{unjudged, Warning, Threshold, nil, "--min-efficiency cannot be judged, because " + what + " has no known ideal",
-			"give --intra-bw and --inter-bw when measuring, or use --min-busbw"})
-	}
+	d.add(newFinding(code, result.Error, result.Hardware, names, what+" "+reason, "run again with --all-pairs, and with NCCL_DEBUG=WARN"))
 }

@@ -2,91 +2,85 @@ package diagnose
 
 import (
 	"fmt"
-	"math"
 	"slices"
+
+	"gocomm/internal/gate"
+	"gocomm/internal/result"
 )
 
 // incident is what went wrong between two hosts that are not to blame, on any local rank.
 type incident struct {
-	hosts     Match
-	locals    []int
-	bad       []*Measurement
-	reference float64
-	// lasting means that it recurred more surely than chance would have it. cleared means that it did not recur.
-	lasting, cleared bool
+	hosts   Match
+	locals  []int
+	bad     series
+	typical float64
+	// repeated is true if it is of any of its links, and cleared if none is still bad.
+	repeated, cleared bool
 }
 
-// judgeLinks makes findings about the fabric of the bad measurements that no host accounts for.
-func (d *diagnosis) judgeLinks(rails []*campaign) {
+// judgeLinks reports the bad measurements that no host or partition accounts for.
+func (d *diagnosis) judgeLinks(rails []*graph) {
 	var incidents []*incident
 	index := map[Match]*incident{}
-	for local, c := range rails {
-		noise := c.strayShare()
-		for _, l := range c.links {
-			bad := c.bad(l.all())
-			accounted := c.nodes[l.a].named || c.nodes[l.b].named || !c.joinsGood(l)
-			if len(bad) == 0 || accounted && (d.HasWrongData() || !slices.ContainsFunc(bad, isWrong)) {
+	wrongReported := gate.HasWrongData(d.Findings)
+	listed, unlisted := map[gate.Outcome]int{}, 0
+	for _, g := range rails {
+		for i := range g.links {
+			l := &g.links[i]
+			wrong := slices.ContainsFunc(g.all(l), isWrong)
+			accounted := l.a.named || l.b.named || !l.joinsGood()
+			if !slices.ContainsFunc(g.all(l), g.isBad) || accounted && (wrongReported || !wrong) {
 				continue
 			}
-			in := index[Match{l.a, l.b}]
+			hosts, outcome := Match{l.a.id, l.b.id}, gate.Pass
+			if wrong {
+				outcome = gate.WrongData
+			} else if l.repeated {
+				outcome = gate.Fail
+			}
+			in := index[hosts]
+			if in == nil && listed[outcome] == maxAlike {
+				unlisted++
+				continue
+			}
 			if in == nil {
-				in = &incident{hosts: Match{l.a, l.b}, reference: c.reference, cleared: true}
-				index[in.hosts], incidents = in, append(incidents, in)
+				in = &incident{hosts: hosts, typical: g.typical, cleared: true}
+				index[hosts], incidents = in, append(incidents, in)
+				listed[outcome]++
 			}
-			in.locals, in.bad, in.cleared = append(in.locals, local), append(in.bad, bad...), in.cleared && !l.isBad()
-			if repeats := c.repeats(l); repeats >= 2 {
-				in.lasting = in.lasting || float64(len(c.links))*math.Pow(noise, float64(repeats)) < mostByChance
-			}
+			in.locals, in.bad = append(in.locals, g.local), g.appendBad(in.bad, g.all(l))
+			in.repeated, in.cleared = in.repeated || l.repeated, in.cleared && !l.bad
 		}
 	}
 	for _, in := range incidents {
-		d.add(d.describe(in, rails))
+		d.addFromPairs(d.describe(in, rails))
+	}
+	if unlisted > 0 {
+		d.addFromPairs(newFinding("unlisted-links", result.Info, result.Fabric, nil,
+			fmt.Sprintf("%d more links had a bad measurement, and are not listed", unlisted), "see the pairs with --format csv"))
 	}
 }
 
-// repeats returns how often a bad link was bad in one direction.
-func (c *campaign) repeats(l *link) int {
-	if !l.isBad() {
-		return 0
+func (d *diagnosis) describe(in *incident, rails []*graph) result.Finding {
+	names := d.names(in.hosts[:]...)
+	f := newFinding("fabric-slow", result.Warning, result.Fabric, names, "",
+		"if it recurs, look at the switches between them; --all-pairs and --duration look harder")
+	what, sequel := "failed: "+evidence(in.bad), "both hosts do well with others"
+	if slices.ContainsFunc(in.bad, isFailed) {
+		f.Code = "fabric-failure"
+	} else {
+		what = fmt.Sprintf("was slow: %s the usual %s", gate.Below(median(bandwidths(in.bad)), in.typical), gate.GBps(in.typical))
 	}
-	return max(len(c.bad(l.ways[0])), len(c.bad(l.ways[1])))
-}
-
-// strayShare returns the share of measurements between good nodes that are bad, bar those that recur.
-func (c *campaign) strayShare() float64 {
-	var bad, all int
-	for _, l := range c.links {
-		if c.joinsGood(l) && c.repeats(l) < 2 {
-			bad, all = bad+len(c.bad(l.all())), all+len(l.all())
-		}
-	}
-	return share(bad, all)
-}
-
-func (d *diagnosis) describe(in *incident, rails []*campaign) Finding {
-	names := d.names(in.hosts[:])
-	f := Finding{"fabric-slow", Warning, Fabric, names, "", "if it recurs, look at the switches between them; --all-pairs and --duration look harder"}
-	what := "failed: " + evidence(in.bad)
 	switch {
 	case slices.ContainsFunc(in.bad, isWrong):
-		f.Code, f.Severity, what = wrongData, Error, "gave wrong data: "+evidence(in.bad)
-	case slices.ContainsFunc(in.bad, (*Measurement).failed):
-		if f.Code = "fabric-failure"; in.lasting {
-			f.Severity = Error
-		}
-	default:
-		what = fmt.Sprintf("was slow: %s the usual %s", trailing(median(figuresOf(in.bad)), in.reference), gbps(in.reference))
-	}
-	sequel := "both hosts do well with others"
-	switch {
-	case f.Code == wrongData:
-		sequel = "neither host is singled out"
-	case in.lasting:
-		f.Code, f.NextStep = "bad-link", "look at the switches and cables on the route between them"
+		f.Code, f.Severity = result.WrongData, result.Error
+		what, sequel = "gave wrong data: "+evidence(in.bad), "neither host is singled out"
+	case in.repeated:
+		f.Code, f.Severity, f.NextStep = "bad-link", result.Error, "look at the switches and cables on the route between them"
 		sequel = "it did so again, though " + sequel
 	case in.cleared:
 		sequel = "it did well when measured again"
 	}
-	f.Message = fmt.Sprintf("the link between %s and %s%s %s; %s", names[0], names[1], onRails(in.locals, rails), what, sequel)
+	f.Message = fmt.Sprintf("the link between %s and %s%s %s; %s", names[0], names[1], onRails(rails, in.locals...), what, sequel)
 	return f
 }

@@ -1,14 +1,22 @@
 package diagnose
 
-import "slices"
+import (
+	"slices"
+
+	"gocomm/internal/result"
+)
 
 const (
 	// openingRounds pair everyone. With three, a good host has almost surely met another.
 	openingRounds = 3
 	// retestRounds follow them at most, however large the cluster.
 	retestRounds = 3
-	// convincing is how many bad meetings with good partners end a suspect's retests.
-	convincing = 4
+	// linkRounds come last, and only if the verdict depends on bad links that could be measured again.
+	linkRounds = 2
+	// maxBadMeetings with good partners end a suspect's retests.
+	maxBadMeetings = 4
+	// maxLinkMeetings end those of a bad link.
+	maxLinkMeetings = 3
 )
 
 // Match is two hosts, or two local ranks, by number.
@@ -23,10 +31,11 @@ type Pairing struct {
 }
 
 // NextPairs returns the disjoint pairs of hosts to measure in a round, or none once there is no need.
-func NextPairs(r Record, bar Bar, p Pairing, round int) []Match {
+func NextPairs(m result.Measurements, t result.Thresholds, p Pairing, round int) []Match {
+	d := newDiagnosis(m, t)
 	var members []int
-	for host, s := range r.standings(bar) {
-		if !s.failing() {
+	for host, h := range d.hostResults() {
+		if !h.failing() {
 			members = append(members, host)
 		}
 	}
@@ -37,27 +46,39 @@ func NextPairs(r Record, bar Bar, p Pairing, round int) []Match {
 	if round <= opening {
 		return roundRobin(members, round-1+p.Pass*openingRounds)
 	}
-	if round > opening+retestRounds {
+	switch rails := d.rails(); {
+	case len(rails) == 0:
+		return nil
+	case round <= opening+retestRounds:
+		return retest(members, rails)
+	case round <= opening+retestRounds+linkRounds && !slices.ContainsFunc(rails, (*graph).settled):
+		return retestLinks(members, rails)
+	default:
 		return nil
 	}
-	return retest(members, r.rails(bar))
+}
+
+// settled reports whether no retest of a link could make the graph healthy.
+func (g *graph) settled() bool {
+	return slices.ContainsFunc(g.nodes, func(n *node) bool { return n.named || !n.good }) ||
+		slices.ContainsFunc(g.links, func(l link) bool { return l.repeated && l.meetings() >= maxLinkMeetings })
 }
 
 // NextGPUPairs returns the local ranks to pair in a round, for each host that did badly by itself.
-func NextGPUPairs(r Record, bar Bar, round int) map[int][]Match {
-	next := map[int][]Match{}
-	gpus := r.gpus(bar)
-	for host, s := range r.standings(bar) {
-		if !s.troubled() || round > openingRounds+retestRounds {
+func NextGPUPairs(m result.Measurements, t result.Thresholds, round int) map[int][]Match {
+	d, next := newDiagnosis(m, t), map[int][]Match{}
+	gpus := d.gpus()
+	for host, h := range d.hostResults() {
+		if !h.troubled() || round > openingRounds+retestRounds {
 			continue
 		}
-		members := make([]int, len(r.Hosts[host].Ranks))
+		members := make([]int, len(d.Hosts[host].Ranks))
 		for i := range members {
 			members[i] = i
 		}
 		matches := roundRobin(members, round-1)
-		if round > openingRounds {
-			matches = retest(members, []*campaign{gpus[host]})
+		if g := gpus[host]; g != nil && round > openingRounds {
+			matches = retest(members, []*graph{g})
 		}
 		if len(matches) > 0 {
 			next[host] = matches
@@ -83,35 +104,46 @@ func roundRobin(members []int, turn int) (matches []Match) {
 }
 
 // retest gives each doubtful member a good partner, and then repeats the bad links between good ones.
-func retest(members []int, rails []*campaign) (matches []Match) {
+func retest(members []int, rails []*graph) (matches []Match) {
+	onAnyRail := func(member int, is func(*node) bool) bool {
+		return slices.ContainsFunc(rails, func(g *graph) bool { return g.byID[member] != nil && is(g.byID[member]) })
+	}
 	var doubtful, free []int
+	known := map[int]int{}
 	for _, m := range members {
 		switch {
-		case slices.ContainsFunc(rails, func(c *campaign) bool { return c.nodes[m].doubtful() }):
+		case onAnyRail(m, (*node).doubtful):
 			doubtful = append(doubtful, m)
-		case !slices.ContainsFunc(rails, func(c *campaign) bool { return len(c.nodes[m].links) > 0 && !c.nodes[m].good }):
+		case !onAnyRail(m, func(n *node) bool { return !n.good }):
 			free = append(free, m)
 		}
-	}
-	known := func(m int) (meetings int) {
-		for _, c := range rails {
-			meetings += c.nodes[m].badMeetings()
+		for _, g := range rails {
+			if n := g.byID[m]; n != nil {
+				known[m] += n.badMeetings()
+			}
 		}
-		return meetings
 	}
-	slices.SortStableFunc(doubtful, func(a, b int) int { return known(a) - known(b) }) // partners may run out
+	slices.SortStableFunc(doubtful, func(a, b int) int { return known[a] - known[b] }) // partners may run out
 	for _, m := range doubtful[:min(len(doubtful), len(free))] {
 		k := leastMet(rails[0], m, free)
 		matches, free = append(matches, Match{m, free[k]}), slices.Delete(free, k, k+1)
 	}
+	return append(matches, retestLinks(free, rails)...)
+}
+
+// retestLinks repeats the bad links between good members, those that have been measured least first.
+func retestLinks(members []int, rails []*graph) (matches []Match) {
 	idle := map[int]bool{}
-	for _, m := range free {
+	for _, m := range members {
 		idle[m] = true
 	}
-	for _, c := range rails {
-		for _, l := range c.links {
-			if l.isBad() && c.joinsGood(l) && l.meetings() < 2 && idle[l.a] && idle[l.b] {
-				matches, idle[l.a], idle[l.b] = append(matches, Match{l.a, l.b}), false, false
+	for meetings := 1; meetings < maxLinkMeetings+linkRounds; meetings++ {
+		for _, g := range rails {
+			for l := range g.badLinks {
+				open := meetings < maxLinkMeetings || !l.repeated
+				if l.a.good && l.b.good && l.meetings() == meetings && open && idle[l.a.id] && idle[l.b.id] {
+					matches, idle[l.a.id], idle[l.b.id] = append(matches, Match{l.a.id, l.b.id}), false, false
+				}
 			}
 		}
 	}
@@ -121,9 +153,9 @@ func retest(members []int, rails []*campaign) (matches []Match) {
 // doubtful reports whether another good partner would tell more about a node.
 func (n *node) doubtful() bool {
 	if !n.named {
-		return len(n.links) > 0 && n.fine <= len(n.against)
+		return n.fine <= len(n.against)
 	}
-	return n.badMeetings() < convincing
+	return n.badMeetings() < maxBadMeetings
 }
 
 func (n *node) badMeetings() (meetings int) {
@@ -134,10 +166,10 @@ func (n *node) badMeetings() (meetings int) {
 }
 
 // leastMet returns the place among the candidates of the one that a node has met least often.
-func leastMet(c *campaign, node int, candidates []int) (place int) {
+func leastMet(g *graph, node int, candidates []int) (place int) {
 	fewest := -1
 	for i, candidate := range candidates {
-		l := c.between(node, candidate)
+		l := g.between(node, candidate)
 		if l == nil {
 			return i
 		}
@@ -146,36 +178,4 @@ func leastMet(c *campaign, node int, candidates []int) (place int) {
 		}
 	}
 	return place
-}
-
-// rails returns a judged campaign between hosts for each local rank, and at least one.
-func (r Record) rails(bar Bar) []*campaign {
-	index, rails := r.index(), []*campaign{newCampaign(len(r.Hosts))}
-	for i := range r.Pairs {
-		p := &r.Pairs[i]
-		for len(rails) <= p.LocalRank {
-			rails = append(rails, newCampaign(len(r.Hosts)))
-		}
-		rails[p.LocalRank].add(index[p.A], index[p.B], &p.Measurement)
-	}
-	for _, c := range rails {
-		c.judge(bar)
-	}
-	return rails
-}
-
-// gpus returns for each host the judged campaign between its local ranks.
-func (r Record) gpus(bar Bar) []*campaign {
-	index, all := r.index(), make([]*campaign, len(r.Hosts))
-	for host, h := range r.Hosts {
-		all[host] = newCampaign(len(h.Ranks))
-	}
-	for i := range r.GPUPairs {
-		p := &r.GPUPairs[i]
-		all[index[p.Host]].add(p.A, p.B, &p.Measurement)
-	}
-	for _, c := range all {
-		c.judge(bar)
-	}
-	return all
 }

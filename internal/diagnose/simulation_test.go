@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"gocomm/internal/result"
 )
 
 var trials = flag.Int("trials", 0, "how many times to simulate each cluster, in place of a few")
 
-var usualBar = Bar{Tolerance: DefaultTolerance}
+var usual = result.Thresholds{Tolerance: result.DefaultTolerance}
 
 // cluster is made-up hosts. transfer gives what one direction measures, and 0 for a failure.
 type cluster struct {
@@ -22,9 +24,11 @@ type cluster struct {
 	transfer     func(from, to, local int) float64
 }
 
-func newRecord(hosts, rails int) (r Record) {
+type record struct{ result.Measurements }
+
+func newRecord(hosts, rails int) (r record) {
 	for host := range hosts {
-		h := Host{Name: fmt.Sprint("h", host)}
+		h := result.CheckHost{Name: fmt.Sprint("h", host)}
 		for local := range rails {
 			h.Ranks = append(h.Ranks, host*rails+local)
 		}
@@ -33,24 +37,24 @@ func newRecord(hosts, rails int) (r Record) {
 	return r
 }
 
-func measured(figure float64) Measurement {
-	if figure == 0 {
-		return Measurement{Error: "timed out"}
+func measured(busBW float64) result.Measurement {
+	if busBW == 0 {
+		return result.Measurement{Details: &result.Details{Error: "timed out"}}
 	}
-	return Measurement{BusBW: &figure}
+	return result.Measurement{BusBW: &busBW, Details: new(result.Details)}
 }
 
-func (r *Record) addPair(from, to, local int, figure float64) {
-	r.Pairs = append(r.Pairs, Pair{r.Hosts[from].Name, r.Hosts[to].Name, local, measured(figure)})
+func (r *record) addPair(from, to, local int, busBW float64) {
+	r.Pairs = append(r.Pairs, result.HostPair{A: &r.Hosts[from].Name, B: &r.Hosts[to].Name, LocalRank: local, Measurement: measured(busBW)})
 }
 
 // check plays the rounds that NextPairs asks for.
-func (c cluster) check() (j Judgement, rounds [][]Match) {
+func (c cluster) check() (j result.Diagnosed, rounds [][]Match) {
 	r := newRecord(c.hosts, max(c.rails, 1))
 	for {
-		matches := NextPairs(r, usualBar, c.pairing, len(rounds)+1)
+		matches := NextPairs(r.Measurements, usual, c.pairing, len(rounds)+1)
 		if len(matches) == 0 {
-			return Judge(r, usualBar), rounds
+			return Pass(r.Measurements, usual), rounds
 		}
 		rounds = append(rounds, matches)
 		for _, m := range matches {
@@ -63,23 +67,23 @@ func (c cluster) check() (j Judgement, rounds [][]Match) {
 }
 
 // pairGPUs plays the rounds that NextGPUPairs asks for.
-func (r *Record) pairGPUs(transfer func(host, from, to int) Measurement) {
+func (r *record) pairGPUs(transfer func(host, from, to int) result.Measurement) {
 	for round := 1; ; round++ {
-		next := NextGPUPairs(*r, usualBar, round)
+		next := NextGPUPairs(r.Measurements, usual, round)
 		if len(next) == 0 {
 			return
 		}
 		for host, matches := range next {
 			for _, m := range matches {
 				for way := range m {
-					r.GPUPairs = append(r.GPUPairs, GPUPair{r.Hosts[host].Name, m[way], m[1-way], transfer(host, m[way], m[1-way])})
+					r.GPUPairs = append(r.GPUPairs, result.GPUPair{Host: r.Hosts[host].Name, A: m[way], B: m[1-way], Measurement: transfer(host, m[way], m[1-way])})
 				}
 			}
 		}
 	}
 }
 
-func named(j Judgement) (names []string) {
+func named(j result.Diagnosed) (names []string) {
 	for _, s := range j.Suspects {
 		names = append(names, s.Host)
 	}
@@ -111,35 +115,35 @@ func TestSlowHostsAreNamedExactlyAtAnyScale(t *testing.T) {
 			j, rounds := cluster{hosts: c.hosts, transfer: func(from, to, _ int) float64 {
 				return min(speeds[from], speeds[to]) * (1 + 0.03*random.NormFloat64())
 			}}.check()
-			if mostRounds = max(mostRounds, len(rounds)); slices.Equal(named(j), want) && (j.Verdict == Healthy) == (c.slow == 0) {
+			if mostRounds = max(mostRounds, len(rounds)); slices.Equal(named(j), want) && (j.Verdict == result.Healthy) == (c.slow == 0) {
 				exact++
 			}
 		}
 		t.Logf("%d slow of %d hosts: exact in %d of %d, at most %d rounds, %v a trial", c.slow, c.hosts, exact, n, mostRounds, time.Since(start)/time.Duration(n))
-		if 100*exact < 99*n || mostRounds > 6 {
-			t.Error("want 99% exact, in at most 6 rounds")
+		if 100*exact < 99*n || mostRounds > 8 {
+			t.Error("want 99% exact, in at most 8 rounds")
 		}
 	}
 }
 
 // A wrong setting has every host's GPUs paired, which is the most that rank 0 has to judge.
 func TestOneSlowGPUIsNamedAmongThousandsOfSlowHosts(t *testing.T) {
-	r, _ := alone(usualBar, &Ideal{450, "NVLink", 75, true}, []float64{100}, slices.Repeat([][]float64{{100}}, 4096)...)
+	r, _ := alone(usual, &result.Ideal{BusBW: 450, Link: "NVLink", Usual: 75, Binding: true}, []float64{100}, slices.Repeat([][]float64{{100}}, 4096)...)
 	start := time.Now()
-	r.pairGPUs(func(host, from, to int) Measurement {
+	r.pairGPUs(func(host, from, to int) result.Measurement {
 		if host == 1000 && (from == 2 || to == 2) {
 			return measured(50)
 		}
 		return measured(100)
 	})
-	if got := Judge(r, usualBar).Suspects; len(got) != 1 || got[0].Host != "h1000" || !slices.Equal(got[0].LocalRanks, []int{2}) {
+	if got := Pass(r.Measurements, usual).Suspects; len(got) != 1 || got[0].Host != "h1000" || !slices.Equal(got[0].LocalRanks, []int{2}) {
 		t.Errorf("want local rank 2 of h1000, got %+v", got)
 	}
 	t.Logf("%d transfers in %v", len(r.GPUPairs), time.Since(start))
 }
 
 // Each pair is run once, and is slow or fails at random.
-func TestANoisyCampaignNamesOnlyItsSlowHosts(t *testing.T) {
+func TestNoisyPairsNameOnlyTheSlowHosts(t *testing.T) {
 	for _, c := range []struct {
 		hosts, slow, leastPercent int
 		noise                     float64
@@ -150,14 +154,14 @@ func TestANoisyCampaignNamesOnlyItsSlowHosts(t *testing.T) {
 			r := newRecord(c.hosts, 0)
 			for a := range c.hosts {
 				for b := range a {
-					figure := min(speeds[a], speeds[b]) * (1 + 0.03*random.NormFloat64())
+					busBW := min(speeds[a], speeds[b]) * (1 + 0.03*random.NormFloat64())
 					if random.Float64() < c.noise {
-						figure *= float64(random.IntN(2)) * (0.2 + 0.6*random.Float64())
+						busBW *= float64(random.IntN(2)) * (0.2 + 0.6*random.Float64())
 					}
-					r.addPair(b, a, 0, figure)
+					r.addPair(b, a, 0, busBW)
 				}
 			}
-			if j := Judge(r, usualBar); slices.Equal(named(j), want) && (j.Verdict == Healthy) == (c.slow == 0) {
+			if j := Pass(r.Measurements, usual); slices.Equal(named(j), want) {
 				exact++
 			}
 		}
@@ -174,7 +178,7 @@ func TestRoundsAreDisjointAndFewWhateverIsMeasured(t *testing.T) {
 			hosts: rapid.IntRange(1, 12).Draw(t, "hosts"), rails: rapid.IntRange(1, 3).Draw(t, "rails"),
 			pairing: Pairing{rapid.Bool().Draw(t, "all"), rapid.IntRange(0, 9).Draw(t, "pass")},
 			transfer: func(int, int, int) float64 {
-				return rapid.SampledFrom([]float64{100, 100, 100, 50, 0}).Draw(t, "figure")
+				return rapid.SampledFrom([]float64{100, 100, 100, 50, 0}).Draw(t, "busBW")
 			},
 		}
 		_, rounds := c.check()
@@ -188,7 +192,7 @@ func TestRoundsAreDisjointAndFewWhateverIsMeasured(t *testing.T) {
 				busy[m[0]], busy[m[1]], met[Match{min(m[0], m[1]), max(m[0], m[1])}] = true, true, true
 			}
 		}
-		if all := c.hosts * (c.hosts - 1) / 2; c.pairing.AllPairs && len(met) != all || !c.pairing.AllPairs && len(rounds) > 6 {
+		if all := c.hosts * (c.hosts - 1) / 2; c.pairing.AllPairs && len(met) != all || !c.pairing.AllPairs && len(rounds) > 8 {
 			t.Fatalf("%d pairs met in %d rounds", len(met), len(rounds))
 		}
 	})

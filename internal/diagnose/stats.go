@@ -3,40 +3,40 @@ package diagnose
 import (
 	"math"
 	"slices"
+
+	"gocomm/internal/result"
 )
 
-// quantile returns one of the figures, or 0 if there are none.
-func quantile(figures []float64, numerator, denominator int) float64 {
-	if len(figures) == 0 {
-		return 0
-	}
-	sorted := slices.Clone(figures)
-	slices.Sort(sorted)
-	return sorted[len(sorted)*numerator/denominator]
-}
+// series is several measurements.
+type series []*result.Measurement
 
-func median(figures []float64) float64 { return quantile(figures, 1, 2) }
-
-// peers returns a sound figure so long as fewer than two thirds of them are slow.
-func peers(figures []float64) float64 { return quantile(figures, 2, 3) }
-
-func figuresOf(all []*Measurement) (figures []float64) {
-	for _, m := range all {
+func bandwidths(s series) []float64 {
+	all := make([]float64, 0, len(s))
+	for _, m := range s {
 		if m.BusBW != nil {
-			figures = append(figures, *m.BusBW)
+			all = append(all, *m.BusBW)
 		}
 	}
-	return figures
+	return all
 }
 
-// fastest returns nil if nothing has a figure.
-func fastest(all []*Measurement) (best *Measurement) {
-	for _, m := range all {
+// fastest returns nil if nothing has a bandwidth.
+func (s series) fastest() (best *result.Measurement) {
+	for _, m := range s {
 		if m.BusBW != nil && (best == nil || *m.BusBW > *best.BusBW) {
 			best = m
 		}
 	}
 	return best
+}
+
+// median sorts the values and returns one of them, or 0 if there are none.
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
 }
 
 func count[T any](all []T, is func(T) bool) (n int) {
@@ -50,8 +50,8 @@ func count[T any](all []T, is func(T) bool) (n int) {
 
 func share(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
 
-// chanceOfAtLeast is the upper tail of the binomial distribution, for k above 0.
-func chanceOfAtLeast(k, n int, p float64) (chance float64) {
+// pValue is the chance of k or more successes in n trials, for k above 0.
+func pValue(k, n int, p float64) (chance float64) {
 	if p == 0 || p == 1 {
 		return p
 	}

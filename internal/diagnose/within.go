@@ -5,130 +5,178 @@ import (
 	"fmt"
 	"slices"
 
+	"gocomm/internal/gate"
+	"gocomm/internal/result"
 	"gocomm/internal/words"
 )
 
-// mostTries is how often a host by itself, or the whole job, is measured while it does badly.
-const mostTries = 4
+// maxTries is how often a host by itself, or the whole job, is measured while it does badly.
+const maxTries = 4
 
-// series is repeated measurements of one group. Noise only slows, so the best figure stands.
-type series []*Measurement
-
+// failing reports whether repeated measurements of one group show that it is broken.
 func (s series) failing() bool {
-	broken := count(s, (*Measurement).broken)
+	broken := count(s, isBroken)
 	return broken >= 2 && 2*broken > len(s)
 }
 
 // again reports whether another try could change the outcome.
 func (s series) again(slow bool) bool {
-	broken := count(s, (*Measurement).broken)
-	return len(s) == 0 || len(s) < mostTries && !s.failing() && (slow || 2*broken >= len(s))
+	return len(s) == 0 || len(s) < maxTries && !s.failing() && (slow || 2*count(s, isBroken) >= len(s))
 }
 
-// standing is how a host did by itself.
-type standing struct {
+// hostResult is how a host did by itself. Noise only slows, so its best measurement counts.
+type hostResult struct {
 	series
-	best *Measurement
-	// peers is the figure of the hosts that have as many ranks.
-	peers            float64
-	slow, underFloor bool
+	best *result.Measurement
+	// peers is what the hosts that have as many ranks reach.
+	peers          reference
+	slow, farBelow bool
 }
 
-func (s standing) troubled() bool {
-	return s.failing() || len(s.series) > 1 && (s.slow || s.underFloor)
+func (h hostResult) troubled() bool {
+	return h.failing() || len(h.series) > 1 && (h.slow || h.farBelow)
 }
 
-func (r Record) standings(bar Bar) []standing {
-	all, index := make([]standing, len(r.Hosts)), r.index()
-	for i := range r.Within {
-		s := &all[index[r.Within[i].Host]]
-		s.series = append(s.series, &r.Within[i].Measurement)
+func (d *diagnosis) hostResults() []hostResult {
+	all := make([]hostResult, len(d.Hosts))
+	for i := range d.Within {
+		h := &all[d.index[d.Within[i].Host]]
+		h.series = append(h.series, &d.Within[i].Measurement)
 	}
-	firsts := map[int][]float64{} // only slow hosts get more tries, whose best would raise the bar
-	for host, s := range all {
-		if figures, ranks := figuresOf(s.series), len(r.Hosts[host].Ranks); len(figures) > 0 {
-			firsts[ranks] = append(firsts[ranks], figures[0])
+	for i := range d.Pairs { // the bandwidths on a matrix's diagonal are often made up, but its faults are not
+		if p := &d.Pairs[i]; p.IsDiagonal() && (p.Broken() || len(d.Hosts) == 1) {
+			h := &all[d.index[*p.A]]
+			h.series = append(h.series, &p.Measurement)
 		}
 	}
-	usual := map[int]float64{}
-	for ranks, figures := range firsts {
-		usual[ranks] = peers(figures)
-	}
+	peers := d.peersByRanks(all)
 	for host := range all {
-		s := &all[host]
-		if s.best, s.peers = fastest(s.series), usual[len(r.Hosts[host].Ranks)]; s.best != nil {
-			s.slow, s.underFloor = *s.best.BusBW < bar.least(s.peers), s.best.Ideal.underFloor(*s.best.BusBW)
+		h := &all[host]
+		h.best, h.peers = h.fastest(), peers[len(d.Hosts[host].Ranks)]
+		if h.best != nil {
+			h.slow, h.farBelow = *h.best.BusBW < h.peers.least, gate.FarBelowIdeal(*h.best.BusBW, h.best.Ideal)
 		}
 	}
 	return all
 }
 
+// peersByRanks goes by each host's first bandwidth, since only slow hosts get more tries. A host that
+// lacks a few of the usual ranks, as after losing a GPU, must still reach its share of the usual bandwidth.
+func (d *diagnosis) peersByRanks(all []hostResult) map[int]reference {
+	const manyHosts = 4
+	firsts := map[int][]float64{}
+	for host, h := range all {
+		if each, ranks := bandwidths(h.series), len(d.Hosts[host].Ranks); len(each) > 0 {
+			firsts[ranks] = append(firsts[ranks], each[0])
+		}
+	}
+	peers := map[int]reference{}
+	for ranks, each := range firsts {
+		peers[ranks] = referenceOf(each, 0, len(each) >= manyHosts, d.thresholds.Tolerance)
+	}
+	usual := d.usualRanks()
+	for ranks, own := range peers {
+		scale := share(ranks, usual)
+		if least := scale * peers[usual].least; scale > 0.5 && scale < 1 && least > own.least {
+			peers[ranks] = reference{typical: scale * peers[usual].typical, least: least}
+		}
+	}
+	return peers
+}
+
 // NextWithin returns the hosts to measure by themselves, or none once there is no need.
-func NextWithin(r Record, bar Bar) (hosts []int) {
-	for host, s := range r.standings(bar) {
-		if s.again(s.slow || s.underFloor || s.best != nil && bar.regressed(r.reference(host, s.best))) {
+func NextWithin(m result.Measurements, t result.Thresholds) (hosts []int) {
+	d := newDiagnosis(m, t)
+	for host, h := range d.hostResults() {
+		if h.again(h.slow || h.farBelow || h.behindOutlier() || h.best != nil && d.belowBaseline(d.hostReference(host, h.best))) {
 			hosts = append(hosts, host)
 		}
 	}
 	return hosts
 }
 
-func (r Record) reference(host int, m *Measurement) Reference {
-	return Reference{Shape{len(r.Hosts[host].Ranks), 1}, m.Bytes, *m.BusBW}
+// behindOutlier reports whether one peer alone was far faster, and this host has not come near it.
+func (h hostResult) behindOutlier() bool {
+	return h.best != nil && *h.best.BusBW < h.peers.outlier*h.peers.least/h.peers.typical
+}
+
+func (d *diagnosis) hostReference(host int, m *result.Measurement) result.Reference {
+	return result.Reference{Extent: result.Extent{Ranks: len(d.Hosts[host].Ranks), Nodes: 1}, Bytes: m.Bytes, BusBW: *m.BusBW}
 }
 
 func (d *diagnosis) judgeWithin() {
-	standings, gpus := d.standings(d.bar), d.gpus(d.bar)
-	everywhere := len(d.Hosts) > 1 && count(standings, standing.troubled) == len(d.Hosts)
+	results, gpus := d.hostResults(), d.gpus()
+	everywhere := len(d.Hosts) > 1 && count(results, hostResult.troubled) == len(d.Hosts)
 	var measured []int
-	for host, s := range standings {
+	for host, h := range results {
+		name := d.Hosts[host].Name
 		switch {
-		case s.troubled():
-			d.blameHost(host, s, gpus[host], everywhere)
-		case s.best != nil:
+		case h.troubled():
+			d.blameHost(host, h, gpus[host], everywhere)
+		case h.slow || h.farBelow:
+			d.add(newFinding(result.Unassigned, result.Warning, result.Hardware, d.names(host),
+				fmt.Sprintf("%s reached only %s by itself, and was not measured again", name, gate.GBps(*h.best.BusBW)), "check it again"))
+		case h.best != nil:
 			measured = append(measured, host)
 		}
-		if !s.failing() {
-			d.noteMishaps(d.Hosts[host].Name+" by itself", s.series, d.names([]int{host}))
+		if !h.failing() {
+			d.noteTransient(name+" by itself", h.series, d.names(host))
 		}
-		if pairs := gpus[host].all(); slices.ContainsFunc(pairs, isWrong) && !slices.ContainsFunc(s.series, isWrong) {
-			d.noteMishaps("a transfer within "+d.Hosts[host].Name, pairs, d.names([]int{host}))
+		if slices.ContainsFunc(h.series, isWrong) && !everywhere {
+			d.suspect(host, "gives wrong data by itself: "+evidence(h.series), nil)
+		} else if g := gpus[host]; g != nil && slices.ContainsFunc(g.measurements, isWrong) {
+			d.noteTransient("a transfer within "+name, g.measurements, d.names(host))
 		}
 	}
+	d.noteFastHost(results)
 	if len(measured) == 0 {
 		return
 	}
-	slices.SortStableFunc(measured, func(a, b int) int { return cmp.Compare(*standings[a].best.BusBW, *standings[b].best.BusBW) })
+	slices.SortStableFunc(measured, func(a, b int) int { return cmp.Compare(*results[a].best.BusBW, *results[b].best.BusBW) })
 	host := measured[len(measured)/2]
-	typical := standings[host].best
-	d.Figures.Host = typical.BusBW
-	if len(d.Hosts) > 1 { // or it is the whole job
-		d.hold("an allreduce within a typical host", d.reference(host, typical), typical.Ideal)
+	typical := results[host].best
+	d.Typical.Host = typical.BusBW
+	if len(d.Hosts) > 1 || len(d.Job) == 0 { // or it is the whole job
+		d.judgeTypical("an allreduce within a typical host", d.hostReference(host, typical), typical.Ideal)
+	}
+}
+
+// noteFastHost reports one host that is far faster than all its peers, which may then all be slow.
+func (d *diagnosis) noteFastHost(results []hostResult) {
+	for host, h := range results {
+		isOutlier := h.best != nil && bandwidths(h.series)[0] == h.peers.outlier
+		if isOutlier && slices.ContainsFunc(results, func(other hostResult) bool { return other.peers == h.peers && other.behindOutlier() }) {
+			d.add(newFinding(result.Unassigned, result.Warning, result.Hardware, d.names(host),
+				fmt.Sprintf("%s reaches %s by itself, and the other hosts only %s; unless its hardware differs, they are all slow",
+					d.Hosts[host].Name, gate.GBps(h.peers.outlier), gate.GBps(h.peers.typical)),
+				"compare its hardware and settings with theirs in gocomm topo"))
+		}
 	}
 }
 
 // blameHost makes a suspect of a host, unless all hosts are alike and none of its GPUs stands out.
-func (d *diagnosis) blameHost(host int, s standing, gpus *campaign, everywhere bool) {
-	f := Finding{Severity: Error, Category: Hardware, Hosts: d.names([]int{host}),
-		NextStep: "exclude it; on a GPU host, look at dmesg for Xid errors, and at nvidia-smi -q"}
-	tries := words.Count(len(s.series), "run")
+func (d *diagnosis) blameHost(host int, h hostResult, gpus *graph, everywhere bool) {
+	f := newFinding("", result.Error, result.Hardware, d.names(host), "", "exclude it; on a GPU host, look at dmesg for Xid errors, and at nvidia-smi -q")
+	tries := words.Count(len(h.series), "run")
 	var reason string
 	switch {
-	case s.failing():
-		f.Code, reason = breakage(s.series, "failing-host")
-		reason = fmt.Sprintf("%s by itself, in %d of %s: %s", reason, count(s.series, (*Measurement).broken), tries, evidence(s.series))
-	case s.slow:
-		f.Code, reason = "slow-host", fmt.Sprintf("is slow by itself: %s its peers' %s, at best in %s", trailing(*s.best.BusBW, s.peers), gbps(s.peers), tries)
+	case h.failing():
+		f.Code, reason = breakage(h.series, "failing-host")
+		reason = fmt.Sprintf("%s by itself, in %d of %s: %s", reason, count(h.series, isBroken), tries, evidence(h.series))
+	case h.slow:
+		f.Code = "slow-host"
+		reason = fmt.Sprintf("is slow by itself: %s its peers' %s, at best in %s", gate.Below(*h.best.BusBW, h.peers.typical), gate.GBps(h.peers.typical), tries)
 	default:
-		f.Code, reason = "far-below-ideal", fmt.Sprintf("is slow by itself: %s, at best in %s", s.best.Ideal.compare(*s.best.BusBW), tries)
+		f.Code = "far-below-ideal"
+		reason = fmt.Sprintf("is slow by itself: %s, at best in %s", gate.OfIdeal(*h.best.BusBW, h.best.Ideal), tries)
 	}
-	culprits := d.culprits(host, s, gpus)
+	culprits := d.culprits(host, h, gpus)
 	if len(culprits) > 0 {
 		reason += "; GPU by GPU, the fault lies with " + localRanks(culprits)
 	}
 	f.Message = d.Hosts[host].Name + " " + reason
 	if everywhere && len(culprits) == 0 {
-		f.Category, f.NextStep = Configuration, "every host does badly, so look at what they share: the settings, the driver and the libraries"
+		f.Category, f.NextStep = result.Configuration, "every host does badly, so look at what they share: the settings, the driver and the libraries"
 	} else {
 		d.suspect(host, reason, culprits)
 	}
@@ -136,21 +184,24 @@ func (d *diagnosis) blameHost(host int, s standing, gpus *campaign, everywhere b
 }
 
 // culprits returns the local ranks that their pairs single out, or else those that saw every failure.
-func (d *diagnosis) culprits(host int, s standing, gpus *campaign) (locals []int) {
-	for local, n := range gpus.nodes {
-		if n.named {
-			locals = append(locals, local)
+func (d *diagnosis) culprits(host int, h hostResult, gpus *graph) (locals []int) {
+	if gpus != nil {
+		for _, n := range gpus.nodes {
+			if n.named {
+				locals = append(locals, n.id)
+			}
 		}
 	}
-	if len(locals) > 0 || !s.failing() {
+	if len(locals) > 0 || !h.failing() {
 		return locals
 	}
-	for local, rank := range d.Hosts[host].Ranks {
-		if !slices.ContainsFunc(s.series, func(m *Measurement) bool { return m.broken() && !slices.Contains(m.SeenBy, rank) }) {
+	ranks := d.Hosts[host].Ranks
+	for local, rank := range ranks {
+		if !slices.ContainsFunc(h.series, func(m *result.Measurement) bool { return m.Broken() && !slices.Contains(m.SeenBy, rank) }) {
 			locals = append(locals, local)
 		}
 	}
-	if len(locals) == len(gpus.nodes) {
+	if len(locals) == len(ranks) {
 		return nil
 	}
 	return locals

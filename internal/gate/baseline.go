@@ -10,7 +10,7 @@ import (
 )
 
 // DefaultTolerance is in percent.
-const DefaultTolerance = 10
+const DefaultTolerance = result.DefaultTolerance
 
 // plateauRatio is how far below a curve's largest size its plateau reaches.
 const plateauRatio = 4

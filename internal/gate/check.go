@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gocomm/internal/fault"
 	"gocomm/internal/result"
 	"gocomm/internal/words"
 )
@@ -65,6 +66,14 @@ func Check(d result.Diagnosed) Decision {
 		reason += "; suspects: " + words.List(names)
 	}
 	return Decision{outcome, reason}
+}
+
+// SameBackend refuses a baseline from the other backend, whose bandwidths are those of other links.
+func SameBackend(t result.Thresholds, backend string) error {
+	if backend == "" || t.BaselineBackend == "" || backend == t.BaselineBackend {
+		return nil
+	}
+	return fault.Usage.Errorf("--baseline was measured on the %.40q backend, and this check on %.40q", t.BaselineBackend, backend)
 }
 
 // Least returns the lowest bandwidth that is within the tolerance of its peers'.

@@ -10,32 +10,33 @@ import (
 	"gocomm/internal/result"
 )
 
+// maxHeatMapPairs is all pairs of 1,024 hosts. A browser would choke on a larger map.
+const maxHeatMapPairs = 1 << 20
+
 // heatMap is drawn by page.js on a canvas, since 512 hosts have a quarter of a million cells.
 type heatMap struct {
 	File, Summary string
 	Slowest       [][]string
-	Data          template.JS
+	// Data is empty if there are too many pairs to draw.
+	Data template.JS
 }
 
 // newHeatMap keeps the slowest measurement of each pair. A row lists its cells as the distance from
 // the one before, then the bandwidth, or -1 for a failure.
-func newHeatMap(doc result.Saved) heatMap {
-	var hosts []string
-	var rows []map[int]result.Pair
-	index := map[string]int{}
-	number := func(host string) int {
-		if _, seen := index[host]; !seen {
-			index[host], hosts, rows = len(hosts), append(hosts, host), append(rows, map[int]result.Pair{})
-		}
-		return index[host]
+func newHeatMap(c *result.Check, file string) heatMap {
+	m := heatMap{File: file}
+	m.Summary, m.Slowest = pairs.Summary(c.Pairs)
+	if len(c.Pairs) > maxHeatMapPairs {
+		return m
 	}
-	for _, host := range doc.Hosts {
-		number(host.Name)
+	hosts, rows, index := make([]string, len(c.Hosts)), make([]map[int]float64, len(c.Hosts)), map[string]int{}
+	for i, host := range c.Hosts {
+		hosts[i], rows[i], index[host.Name] = host.Name, map[int]float64{}, i
 	}
-	for _, pair := range doc.Pairs {
-		a, b := number(pair.A), number(pair.B)
-		if earlier, seen := rows[a][b]; !seen || pairs.Compare(pair, earlier) < 0 {
-			rows[a][b] = pair
+	for _, pair := range c.Pairs {
+		a, b := index[*pair.A], index[*pair.B]
+		if earlier, seen := rows[a][b]; (!seen || pairs.Speed(pair) < earlier) && (pair.BusBW != nil || pair.Failed()) {
+			rows[a][b] = pairs.Speed(pair)
 		}
 	}
 	cells := make([][]float64, len(rows))
@@ -43,14 +44,11 @@ func newHeatMap(doc result.Saved) heatMap {
 		cells[a] = []float64{}
 		previous := 0
 		for _, b := range slices.Sorted(maps.Keys(row)) {
-			value := -1.0
-			if row[b].BusBW != nil {
-				value = rounded(*row[b].BusBW)
-			}
-			cells[a], previous = append(cells[a], float64(b-previous), value), b
+			cells[a], previous = append(cells[a], float64(b-previous), rounded(row[b])), b
 		}
 	}
 	// Marshal takes all strings and finite numbers, and escapes what could end a script.
 	data, _ := json.Marshal(map[string]any{"hosts": hosts, "rows": cells})
-	return heatMap{File: doc.File, Data: template.JS(data)}
+	m.Data = template.JS(data)
+	return m
 }

@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"html/template"
+	"io"
 	"path"
 	"strings"
 
-	"gocomm/internal/pairs"
 	"gocomm/internal/result"
 )
 
@@ -27,6 +27,7 @@ var (
 // document is any of gocomm's.
 type document struct {
 	result.Saved
+	result.Diagnosed
 	// Conclusion is a comparison's.
 	Conclusion string `json:"summary"`
 }
@@ -50,7 +51,37 @@ func Draw(render func(result.Format) ([]byte, error)) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := content{Title: "gocomm " + docs[0].Kind, Style: template.CSS(style), Script: template.JS(script)}
+	var plainText []byte
+	if docs[0].Results == nil {
+		if plainText, err = render(result.Table); err != nil {
+			return nil, err
+		}
+	}
+	return newContent(docs, string(plainText)).html()
+}
+
+// Write draws saved documents, and below them any plain text.
+func Write(w io.Writer, all []result.Saved, plainText string) error {
+	docs := make([]document, len(all))
+	for i, saved := range all {
+		docs[i].Saved = saved
+		if c := saved.Check; c != nil {
+			docs[i].Diagnosed = c.Diagnosed
+			docs[i].Document = result.Document{
+				Kind: c.Kind.Kind, Backend: c.Backend, Ranks: c.Ranks, Nodes: c.Nodes, Started: c.Started, Complete: c.Complete, Error: c.Error,
+			}
+		}
+	}
+	text, err := newContent(docs, plainText).html()
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(text)
+	return err
+}
+
+func newContent(docs []document, plainText string) content {
+	c := content{Title: "gocomm " + docs[0].Kind, Style: template.CSS(style), Script: template.JS(script), PlainText: plainText}
 	if docs[0].File != "" {
 		c.Title = "gocomm report"
 	}
@@ -59,24 +90,15 @@ func Draw(render func(result.Format) ([]byte, error)) ([]byte, error) {
 		if doc.Verdict != "" {
 			c.Verdicts = append(c.Verdicts, doc)
 		}
-		if len(doc.Pairs) > 0 {
-			m := newHeatMap(doc.Saved)
-			m.Summary, m.Slowest = pairs.Summary(doc.Pairs)
-			c.HeatMaps = append(c.HeatMaps, m)
+		if doc.Check != nil && len(doc.Check.Pairs) > 0 {
+			c.HeatMaps = append(c.HeatMaps, newHeatMap(doc.Check, doc.File))
 		}
 		if doc.Results != nil || doc.Backend != "" {
 			c.Runs = append(c.Runs, newRun(doc.Saved, len(docs)))
 		}
 	}
 	c.Panels, c.Undrawn = panels(docs)
-	if docs[0].Results == nil && docs[0].File == "" {
-		text, err := render(result.Table)
-		if err != nil {
-			return nil, err
-		}
-		c.PlainText = string(text)
-	}
-	return c.html()
+	return c
 }
 
 func decode(render func(result.Format) ([]byte, error)) (docs []document, err error) {

@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"strings"
 
-	"gocomm/internal/diagnose"
+	"gocomm/internal/result"
 	"gocomm/internal/survey"
 	"gocomm/internal/words"
 )
 
 // notes says once what several hosts have in common.
 type notes struct {
-	findings []diagnose.Finding
+	findings []result.Finding
 	index    map[string]int
 }
 
@@ -26,12 +26,12 @@ func (n *notes) add(code, category, host, message, next string) {
 			n.index = map[string]int{}
 		}
 		i, n.index[message] = len(n.findings), len(n.findings)
-		n.findings = append(n.findings, diagnose.Finding{Code: code, Severity: diagnose.Warning, Category: category, Message: message, NextStep: next})
+		n.findings = append(n.findings, result.Finding{Code: code, Severity: result.Warning, Category: category, Message: message, NextStep: next})
 	}
 	n.findings[i].Hosts = append(n.findings[i].Hosts, host)
 }
 
-func (n *notes) list() []diagnose.Finding {
+func (n *notes) list() []result.Finding {
 	for i, f := range n.findings {
 		n.findings[i].Message = "on " + words.List(f.Hosts) + ", " + f.Message
 	}
@@ -39,14 +39,14 @@ func (n *notes) list() []diagnose.Finding {
 }
 
 // Inspect looks at the hosts before anything is measured. NCCL's settings matter only onGPUs.
-func Inspect(hosts []survey.Host, onGPUs bool) []diagnose.Finding {
+func Inspect(hosts []survey.Host, onGPUs bool) []result.Finding {
 	var n notes
 	for _, d := range survey.Differences(hosts) {
-		code, category, next := "differing-software", diagnose.Configuration, "make the hosts alike"
+		code, category, next := "differing-software", result.Configuration, "make the hosts alike"
 		if strings.HasPrefix(d.Name, "NCCL_") {
 			code, next = "differing-setting", "give all ranks the same settings; Open MPI passes a variable on only with -x"
 		} else if slices.Contains([]string{"GPUs", "NVLink", "PCIe", "NICs", "Left out", "Not read"}, d.Name) {
-			code, category, next = "differing-hardware", diagnose.Hardware, "see gocomm topo for the whole picture"
+			code, category, next = "differing-hardware", result.Hardware, "see gocomm topo for the whole picture"
 		}
 		for _, host := range d.Hosts {
 			n.add(code, category, host, fmt.Sprintf("%s: %s, where the others have %s", d.Name, d.Value, d.Usual), next)
@@ -54,16 +54,16 @@ func Inspect(hosts []survey.Host, onGPUs bool) []diagnose.Finding {
 	}
 	for _, h := range hosts {
 		for _, link := range h.NarrowLinks {
-			n.add("narrow-pcie", diagnose.Hardware, h.Name,
+			n.add("narrow-pcie", result.Hardware, h.Name,
 				fmt.Sprintf("%s runs on %d PCIe lanes of its slot's %d", link.Device, link.Lanes, link.SlotLanes), "reseat the card or its riser")
 		}
 		if slices.ContainsFunc(h.Ranks, func(r survey.Rank) bool { return r.OneCore }) {
-			n.add("one-core", diagnose.Configuration, h.Name, "ranks are bound to one core each, which a library's helper threads must then share",
+			n.add("one-core", result.Configuration, h.Name, "ranks are bound to one core each, which a library's helper threads must then share",
 				"launch with mpirun --bind-to none, or give srun more --cpus-per-task")
 		}
 		for _, name := range slices.Sorted(maps.Keys(h.NCCLSettings)) {
 			if harm := harmOf(name, h.NCCLSettings[name]); onGPUs && harm != "" {
-				n.add("costly-setting", diagnose.Configuration, h.Name, fmt.Sprintf("%s=%s %s", name, h.NCCLSettings[name], harm),
+				n.add("costly-setting", result.Configuration, h.Name, fmt.Sprintf("%s=%s %s", name, h.NCCLSettings[name], harm),
 					"unset it, in the environment or nccl.conf, unless this cluster needs it")
 			}
 		}
@@ -105,16 +105,16 @@ func harmOf(name, value string) string {
 }
 
 // Transports looks at what NCCL chose. measured has the same hosts, in the same order.
-func Transports(hosts []survey.Host, measured []diagnose.Host) []diagnose.Finding {
+func Transports(hosts []survey.Host, measured []result.CheckHost) []result.Finding {
 	var n notes
 	for i, h := range hosts {
 		switch m, ports := measured[i], h.RDMAPorts(); {
 		case m.Transport == "":
 		case m.Transport == "Socket" && len(ports) > 0:
-			n.add("sockets-despite-rdma", diagnose.Configuration, h.Name, "NCCL uses sockets, though there are RDMA ports: "+words.List(ports),
+			n.add("sockets-despite-rdma", result.Configuration, h.Name, "NCCL uses sockets, though there are RDMA ports: "+words.List(ports),
 				"look at NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET; a container needs /dev/infiniband and libibverbs, and EFA its plugin")
 		case m.Transport != "Socket" && !*m.GPUDirect:
-			n.add("no-gpudirect", diagnose.Configuration, h.Name, "NCCL uses "+m.Transport+" without GPUDirect RDMA, so data passes through host memory",
+			n.add("no-gpudirect", result.Configuration, h.Name, "NCCL uses "+m.Transport+" without GPUDirect RDMA, so data passes through host memory",
 				"load nvidia-peermem or use a driver with DMA-BUF, and look at NCCL_NET_GDR_LEVEL")
 		}
 	}
@@ -122,15 +122,15 @@ func Transports(hosts []survey.Host, measured []diagnose.Host) []diagnose.Findin
 }
 
 // Counters reports the error counters that rose, given by how much on each host.
-func Counters(hosts []survey.Host, rises []map[string]int) (findings []diagnose.Finding) {
+func Counters(hosts []survey.Host, rises []map[string]int) (findings []result.Finding) {
 	for i, rose := range rises {
 		var items []string
 		for _, name := range slices.Sorted(maps.Keys(rose)) {
 			items = append(items, fmt.Sprintf("%s +%d", name, rose[name]))
 		}
 		if len(items) > 0 {
-			findings = append(findings, diagnose.Finding{
-				Code: "error-counters", Severity: diagnose.Warning, Category: diagnose.Hardware, Hosts: []string{hosts[i].Name},
+			findings = append(findings, result.Finding{
+				Code: "error-counters", Severity: result.Warning, Category: result.Hardware, Hosts: []string{hosts[i].Name},
 				Message: "on " + hosts[i].Name + ", error counters rose: " + words.List(items), NextStep: "look at those links' cables and connectors",
 			})
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"gocomm/internal/diagnose"
 	"gocomm/internal/result"
 	"gocomm/internal/survey"
 	"gocomm/internal/topo"
@@ -24,7 +23,7 @@ func alike(n int) (hosts []survey.Host) {
 	return hosts
 }
 
-func same(t *testing.T, findings []diagnose.Finding, want ...string) {
+func same(t *testing.T, findings []result.Finding, want ...string) {
 	t.Helper()
 	var got []string
 	for _, f := range findings {
@@ -56,7 +55,7 @@ func TestSocketsAreFlaggedOnlyBesideRDMAPorts(t *testing.T) {
 	hosts, on, off := alike(5), result.Some(true), result.Some(false)
 	hosts[1].NICs[0].Link = "Ethernet"
 	hosts[2].NICs[0].LeftOut = "NCCL_IB_DISABLE is set"
-	same(t, Transports(hosts, []diagnose.Host{
+	same(t, Transports(hosts, []result.CheckHost{
 		{Transport: "IB", GPUDirect: on}, {Transport: "Socket", GPUDirect: off}, {Transport: "Socket", GPUDirect: off}, {Transport: "IB", GPUDirect: off}, {},
 	}),
 		"configuration | sockets-despite-rdma | on h2, NCCL uses sockets, though there are RDMA ports: mlx5_0",

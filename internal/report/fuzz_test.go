@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"gocomm/internal/compare"
-	"gocomm/internal/page"
+	"gocomm/internal/output"
 	"gocomm/internal/result"
 	"gocomm/internal/resultfile"
 )
@@ -29,7 +29,7 @@ func FuzzReaders(f *testing.F) {
 		"# bytes N type op time algbw busbw res\n8 2 float sum 0.010 1.00 1.50 2e-07\n",
 		`{"version":3,"args":["all_reduce_perf"],"nccl_version":22807,"config":{"ngpus":2,"devices":[{"rank":0,"hostname":"h"}]},` +
 			`"results":[{"size":8,"count":2,"type":"float","redop":"sum","root":" -1","in_place":{"time":1,"alg_bw":1,"bus_bw":1,"nwrong":0}}]}`,
-		`{"schema":1,"kind":"check","verdict":"healthy","hosts":[{"name":"a"}],"pairs":[{"host_a":"a","host_b":"b","busbw_gb_s":null}]}`,
+		`{"schema":1,"kind":"check","verdict":"healthy","pairs":[{"host_a":"a","host_b":"b","busbw_gb_s":null}]}`,
 		`{"schema":1,"pattern":{"columns":["a"]},"results":[{"bytes":8,"time_us":1,"busbw_gb_s":1,"ideal_gb_s":2,"pattern":{"cells":["x"]}}]}`,
 		"host_a,host_b,busbw_gb_s\na,b,1.5\nb,c,\n",
 	} {
@@ -41,17 +41,17 @@ func FuzzReaders(f *testing.F) {
 		if err != nil {
 			return
 		}
-		drawn, err := page.Draw(Report(all).Render)
+		drawn, err := render(Report(all), output.HTML)
 		if err != nil || brokenPlace.Match(drawn) {
 			t.Fatalf("%v, %s", err, brokenPlace.Find(drawn))
 		}
-		if table, err := Report(all).Render(result.Table); err != nil || bytes.ContainsRune(table, '\x1b') {
+		if table, err := render(Report(all), result.Table); err != nil || bytes.ContainsRune(table, '\x1b') {
 			t.Fatalf("%v, %q", err, table)
 		}
-		if _, err := Report(all[:1]).Render(result.CSV); err != nil {
+		if _, err := render(Report(all[:1]), result.CSV); err != nil {
 			t.Fatal(err)
 		}
-		converted, _ := Report(all).Render(result.JSON)
+		converted, _ := render(Report(all), result.JSON)
 		again, err := resultfile.ReadAny(bytes.NewReader(converted))
 		if err != nil || len(again) != len(all) {
 			t.Fatalf("%v from %s", err, converted)
@@ -61,4 +61,10 @@ func FuzzReaders(f *testing.F) {
 			t.Fatalf("%v, %s", err, c.Summary)
 		}
 	})
+}
+
+func render(r Report, format result.Format) ([]byte, error) {
+	var text bytes.Buffer
+	err := r.Write(&text, format)
+	return text.Bytes(), err
 }

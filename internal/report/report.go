@@ -6,36 +6,64 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 
+	"gocomm/internal/diagnose"
 	"gocomm/internal/fault"
+	"gocomm/internal/output"
+	"gocomm/internal/page"
 	"gocomm/internal/result"
 )
 
 // Report is the documents of some files: one or more.
 type Report []result.Saved
 
-// Render returns the report in one format.
-func (r Report) Render(format result.Format) ([]byte, error) {
-	switch format {
-	case result.JSON:
-		return r.json()
-	case result.CSV:
-		return r.csv()
+// Write writes the report in one format.
+func (r Report) Write(w io.Writer, format result.Format) error {
+	var text []byte
+	var err error
+	switch {
+	case format == output.HTML:
+		return page.Write(w, r, "")
+	case format == result.JSON:
+		return r.writeJSON(w)
+	case format == result.CSV && slices.ContainsFunc(r, result.Saved.HasPairs):
+		return r.writePairs(w)
+	case format == result.CSV:
+		text = r.csv()
 	default:
-		return r.table()
+		text, err = r.table()
 	}
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(text)
+	return err
 }
 
-// json has a document on each line. One that gocomm wrote keeps every field, and gains its file's name.
-func (r Report) json() ([]byte, error) {
-	text, err := asJSON(r[0])
-	for i := 1; i < len(r) && err == nil; i++ {
-		var line []byte
-		line, err = asJSON(r[i])
-		text = append(text, line...)
+// writeJSON has a document on each line. One that gocomm wrote keeps every field, and gains its file's name.
+func (r Report) writeJSON(w io.Writer) error {
+	for _, saved := range r {
+		if err := writeJSON(w, saved); err != nil {
+			return err
+		}
 	}
-	return text, err
+	return nil
+}
+
+func writeJSON(w io.Writer, saved result.Saved) error {
+	if saved.JSON == nil && saved.Check != nil {
+		c := *saved.Check
+		c.File, c.Nodes = saved.File, len(c.Hosts)
+		return c.WriteJSON(w)
+	}
+	text, err := asJSON(saved)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(text)
+	return err
 }
 
 func asJSON(saved result.Saved) ([]byte, error) {
@@ -51,22 +79,13 @@ func asJSON(saved result.Saved) ([]byte, error) {
 			return fmt.Appendf(text.Bytes()[:text.Len()-1], `,"file":%s}`+"\n", name), nil
 		}
 		return append(text.Bytes(), '\n'), nil
-	case saved.Kind == result.PairsKind:
-		return result.Answer{JSON: struct {
-			result.Kind
-			File  string        `json:"file,omitempty"`
-			Pairs []result.Pair `json:"pairs"`
-		}{result.NewKind(saved.Kind), saved.File, saved.Pairs}}.Render(result.JSON)
 	default:
 		return result.Convert(&saved.Document, saved.File)
 	}
 }
 
 // csv has one header, so replays of different files lose those files' own columns.
-func (r Report) csv() ([]byte, error) {
-	if slices.ContainsFunc(r, result.Saved.HasPairs) {
-		return r.pairsCSV()
-	}
+func (r Report) csv() []byte {
 	docs := make([]result.Document, len(r))
 	for i, saved := range r {
 		docs[i] = withNames(saved.Document)
@@ -80,20 +99,18 @@ func (r Report) csv() ([]byte, error) {
 	for _, doc := range docs {
 		parts = append(parts, result.Rows(result.CSV, &doc)...)
 	}
-	return bytes.Join(parts, nil), nil
+	return bytes.Join(parts, nil)
 }
 
-func (r Report) pairsCSV() ([]byte, error) {
-	records := [][]string{{"host_a", "host_b", "busbw_gb_s"}}
-	for _, saved := range r {
-		if !saved.HasPairs() {
-			return nil, fault.Usage.Errorf("one CSV cannot hold both rows and pairs; report them apart, or as JSON")
+func (r Report) writePairs(w io.Writer) error {
+	checks := make([]result.Check, len(r))
+	for i, saved := range r {
+		if saved.Check == nil {
+			return fault.Usage.Errorf("one CSV cannot hold both rows and pairs; report them apart, or as JSON")
 		}
-		for _, pair := range saved.Pairs {
-			records = append(records, []string{pair.A, pair.B, result.Cell(pair.BusBW)})
-		}
+		checks[i] = diagnose.ForCSV(*saved.Check, len(r) > 1)
 	}
-	return result.Answer{CSV: records}.Render(result.CSV)
+	return result.WriteCheckCSV(w, checks...)
 }
 
 // withNames lists, in a run's method, what its rows have: the table and CSV take their columns from there.

@@ -22,7 +22,7 @@ func (r Report) table() ([]byte, error) {
 			comment(&text, "%s", saved.Title())
 		}
 		if saved.HasPairs() {
-			text.WriteString(diagnosis(saved.Diagnosis))
+			text.WriteString(diagnosis(saved.Check))
 		} else if err := writeRun(&text, withNames(saved.Document)); err != nil {
 			return nil, err
 		}
@@ -58,7 +58,7 @@ func writeRun(text *strings.Builder, doc result.Document) error {
 	return err
 }
 
-func diagnosis(d result.Diagnosis) string {
+func diagnosis(d *result.Check) string {
 	text := new(strings.Builder)
 	if d.Verdict != "" {
 		fmt.Fprintf(text, "verdict: %s\n", d.Verdict)

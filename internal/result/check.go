@@ -40,6 +40,8 @@ type Diagnosed struct {
 	Exclude string `json:"exclude"`
 	// References are the typical bandwidths, each with its group and size.
 	References []Reference `json:"-"`
+	// BeyondPairs are the findings that affect the verdict, and that the transfers between hosts do not show.
+	BeyondPairs []Finding `json:"-"`
 }
 
 // The verdicts of a check.
@@ -104,6 +106,9 @@ type Interval struct {
 	Suspects []Suspect `json:"suspects"`
 	Typical
 }
+
+// DefaultTolerance is in percent.
+const DefaultTolerance = 10
 
 // Thresholds are what a check's bandwidths are held to. A minimum of 0 sets none.
 type Thresholds struct {

@@ -2,11 +2,11 @@ package result
 
 // Measurements is what one pass of a check has measured. Rounds count from 1 within each list.
 type Measurements struct {
-	Hosts    []CheckHost  `json:"hosts"`
-	Within   []WithinHost `json:"within_hosts"`
-	GPUPairs []GPUPair    `json:"gpu_pairs"`
-	Job      []JobMeasurement   `json:"job"`
-	Pairs    []HostPair   `json:"pairs"`
+	Hosts    []CheckHost      `json:"hosts"`
+	Within   []WithinHost     `json:"within_hosts"`
+	GPUPairs []GPUPair        `json:"gpu_pairs"`
+	Job      []JobMeasurement `json:"job"`
+	Pairs    []HostPair       `json:"pairs"`
 }
 
 // CheckHost is a machine in a check. No two have one name.
@@ -84,3 +84,6 @@ func (m *Measurement) IsWrong() bool { return m.Wrong > 0 }
 
 // Broken reports whether it failed or had wrong data.
 func (m *Measurement) Broken() bool { return m.Failed() || m.IsWrong() }
+
+// IsDiagonal reports whether it pairs a host with itself, as the diagonal of a matrix does.
+func (p *HostPair) IsDiagonal() bool { return *p.A == *p.B }

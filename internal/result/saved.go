@@ -9,7 +9,6 @@ import (
 // Saved is any document that a report can show: a run, a check, or pairs from a CSV.
 type Saved struct {
 	Document
-	Diagnosis
 	// Check is set in place of the Document for a check, or pairs from a CSV.
 	Check *Check `json:"-"`
 	// File is where it was read from, where there are several to tell apart.
@@ -17,31 +16,6 @@ type Saved struct {
 	// JSON is the document as gocomm wrote it, with the fields that are not read. It is nil for one
 	// that was read from another form.
 	JSON []byte `json:"-"`
-}
-
-// Diagnosis is what a report shows of a check.
-type Diagnosis struct {
-	Verdict  string `json:"verdict"`
-	Suspects []struct {
-		Host   string `json:"host"`
-		Reason string `json:"reason"`
-	} `json:"suspects"`
-	Findings []struct {
-		Severity string `json:"severity"`
-		Message  string `json:"message"`
-		NextStep string `json:"next_step"`
-	} `json:"findings"`
-	Pairs []Pair `json:"pairs"`
-}
-
-// Pair is a measurement between two hosts. One that failed has no bandwidth.
-type Pair struct {
-	A     string   `json:"host_a"`
-	B     string   `json:"host_b"`
-	BusBW *float64 `json:"busbw_gb_s"`
-	// The rest comes only from a check's CSV.
-	Round, LocalRank, Wrong int64  `json:"-"`
-	Error                   string `json:"-"`
 }
 
 // Origin says what is known of a run's program and size, for a heading.
@@ -75,7 +49,7 @@ func (r Row) overRanks(time float64) *float64 {
 }
 
 // HasPairs reports whether the document is of a kind that has pairs in place of rows.
-func (s Saved) HasPairs() bool { return s.Kind == "check" || s.Kind == PairsKind }
+func (s Saved) HasPairs() bool { return s.Check != nil }
 
 // Title tells a document from others: by its file, and in a log by its first line.
 func (s Saved) Title() string {

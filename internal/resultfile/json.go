@@ -41,12 +41,10 @@ func readDocument(object jsonfile.Object, saved *result.Saved) error {
 	if err != nil {
 		return err
 	}
-	if saved.Kind, saved.JSON = kind, object.Text; saved.HasPairs() {
-		if err := object.Decode(saved); err != nil {
-			return err
-		}
-		saved.Results, saved.Pattern = nil, nil
-		return checkPairs(saved.Pairs)
+	saved.Kind, saved.JSON = kind, object.Text
+	if kind == result.CheckKind || kind == result.PairsKind {
+		saved.Check, err = readCheck(object, kind)
+		return err
 	}
 	if err := checkRows(object, kind); err != nil {
 		return err

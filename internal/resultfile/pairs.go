@@ -1,7 +1,6 @@
 package resultfile
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -10,51 +9,150 @@ import (
 	"gocomm/internal/sheet"
 )
 
+const (
+	// maxPairs is enough for all pairs of 4,096 hosts, in both directions.
+	maxPairs = 17_000_000
+	// maxHosts and maxFindings bound what takes far more memory than a row does.
+	maxHosts, maxFindings = 1 << 18, 1 << 18
+	// maxErrors is how many different errors are kept. Later ones are recorded as "failed".
+	maxErrors = 1 << 16
+)
+
+func named(name string) *sheet.Column { return &sheet.Column{Names: []string{name}} }
+
 var (
 	hostAColumn, hostBColumn = &sheet.Column{Names: []string{"host_a"}, Key: true}, &sheet.Column{Names: []string{"host_b"}, Key: true}
 	pairColumns              = []*sheet.Column{hostAColumn, hostBColumn, busBWColumn}
 
-	roundColumn, localRankColumn = &sheet.Column{Names: []string{"round"}}, &sheet.Column{Names: []string{"local_rank"}}
-	errorColumn                  = &sheet.Column{Names: []string{"error"}}
+	roundColumn, localRankColumn, pairErrorColumn = named("round"), named("local_rank"), named("error")
+	toleranceColumn                               = named("tolerance_pct")
+	findingColumn, severityColumn, categoryColumn = named("finding"), named("severity"), named("category")
+	messageColumn, nextStepColumn                 = named("message"), named("next_step")
 )
 
+// pairReader shares one copy of each name and error among the rows, of which there may be millions.
+type pairReader struct {
+	check   *result.Check
+	names   map[string]*string
+	details map[pairDetails]*result.Details
+}
+
+type pairDetails struct {
+	wrong int64
+	err   string
+}
+
 func readPairs(r io.Reader) ([]result.Saved, error) {
-	table, err := sheet.Read(r, append([]*sheet.Column{roundColumn, localRankColumn, wrongColumn, errorColumn}, pairColumns...)...)
-	if err == nil {
-		err = table.Require(pairColumns...)
-	}
+	table, err := sheet.Read(r, append([]*sheet.Column{
+		roundColumn, localRankColumn, wrongColumn, pairErrorColumn, toleranceColumn,
+		findingColumn, severityColumn, categoryColumn, messageColumn, nextStepColumn,
+	}, pairColumns...)...)
 	if err != nil {
 		return nil, err
 	}
-	saved := result.Saved{Document: result.Document{Schema: result.Schema, Kind: result.PairsKind, Complete: true}}
+	if err := table.Require(pairColumns...); err != nil {
+		return nil, err
+	}
+	table.MaxRows = maxPairs
+	p := pairReader{check: newCheck(result.PairsKind), names: map[string]*string{}, details: map[pairDetails]*result.Details{}}
+	tolerances := map[float64]bool{}
 	err = table.Each(func(row sheet.Row) {
-		host := func(column *sheet.Column) string {
-			name, known := row.FullText(column)
-			if !known {
-				row.Refuse(column, "is not a host's name")
-			}
-			return name
+		if tolerance, known := row.Decimal(toleranceColumn); known {
+			tolerances[tolerance] = true
+			p.check.Thresholds.Tolerance = tolerance
 		}
-		pair := result.Pair{A: host(hostAColumn), B: host(hostBColumn)}
-		if text, _ := row.Text(busBWColumn); !slices.Contains([]string{"n/a", "null", "nan", "failed"}, strings.ToLower(text)) {
-			pair.BusBW = optional(row.Decimal(busBWColumn))
+		if len(tolerances) > 1 {
+			row.Refuse(toleranceColumn, "differs from the rows above; keep such checks in separate files")
 		}
-		pair.Round, _ = row.Whole(roundColumn)
-		pair.LocalRank, _ = row.Whole(localRankColumn)
-		pair.Wrong, _ = row.Whole(wrongColumn)
-		if pair.BusBW == nil {
-			pair.Error, _ = row.FullText(errorColumn)
+		if _, isFinding := row.FullText(findingColumn); isFinding && table.Has(severityColumn) {
+			p.addFinding(row)
+		} else {
+			p.addPair(row)
 		}
-		saved.Pairs = append(saved.Pairs, pair)
 	})
-	return []result.Saved{saved}, err
+	if err != nil {
+		return nil, err
+	}
+	return []result.Saved{{Document: result.Document{Kind: result.PairsKind}, Check: p.check}}, validate(p.check)
 }
 
-func checkPairs(pairs []result.Pair) error {
-	for i, pair := range pairs {
-		if pair.A == "" || pair.B == "" || pair.BusBW != nil && *pair.BusBW < 0 {
-			return fmt.Errorf(`pair %d needs "host_a", "host_b", and a "busbw_gb_s" that is null or not negative`, i+1)
+func newCheck(kind string) *result.Check {
+	return &result.Check{Kind: result.NewKind(kind), Complete: true, Thresholds: result.Thresholds{Tolerance: result.DefaultTolerance}}
+}
+
+func (p *pairReader) host(row sheet.Row, column *sheet.Column) *string {
+	text, known := row.FullText(column)
+	if name := p.names[text]; name != nil {
+		return name
+	}
+	if !known {
+		row.Refuse(column, "is not a host's name")
+	} else if len(p.names) == maxHosts {
+		row.Refuse(column, "is one host more than the 262,144 that a file may have")
+	}
+	name := strings.Clone(text)
+	p.names[name] = &name
+	p.check.Hosts = append(p.check.Hosts, result.CheckHost{Name: name})
+	return &name
+}
+
+func isOneOf(text string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(text, word) })
+}
+
+func (p *pairReader) addPair(row sheet.Row) {
+	pair := result.HostPair{A: p.host(row, hostAColumn), B: p.host(row, hostBColumn)}
+	if text, _ := row.Text(busBWColumn); !isOneOf(text, "n/a", "null", "nan", "failed") {
+		pair.BusBW = optional(row.Decimal(busBWColumn))
+	}
+	round, _ := row.Whole(roundColumn)
+	localRank, _ := row.Whole(localRankColumn)
+	pair.Round, pair.LocalRank = int(round), int(localRank)
+
+	var details pairDetails
+	details.wrong, _ = row.Whole(wrongColumn)
+	if text, known := row.FullText(pairErrorColumn); known && !isOneOf(text, "0", "0.0", "none", "no", "false", "ok", "-", "n/a", "na", "null", "nan") {
+		details.err = text
+	}
+	if details.err == "" && *pair.A != *pair.B && (pair.BusBW == nil || *pair.BusBW == 0) {
+		details.err = noResult
+	}
+	pair.Details = p.share(details)
+	p.check.Pairs = append(p.check.Pairs, pair)
+}
+
+func (p *pairReader) share(d pairDetails) *result.Details {
+	if p.details[d] == nil && len(p.details) >= maxErrors {
+		d.wrong = min(d.wrong, 1)
+		if d.err != "" {
+			d.err = "failed"
 		}
 	}
-	return nil
+	if p.details[d] == nil {
+		d.err = strings.Clone(d.err)
+		p.details[d] = &result.Details{Wrong: d.wrong, Error: d.err}
+	}
+	return p.details[d]
+}
+
+// addFinding reads what result.WriteCheckCSV adds to the pairs. A finding has a row for each of its hosts.
+func (p *pairReader) addFinding(row sheet.Row) {
+	text := func(column *sheet.Column) string {
+		cell, _ := row.FullText(column)
+		return cell
+	}
+	all := &p.check.Inspection
+	if n := len(*all); n == 0 || (*all)[n-1].Code != text(findingColumn) || (*all)[n-1].Message != text(messageColumn) {
+		*all = append(*all, result.Finding{
+			Code: text(findingColumn), Severity: strings.ToLower(text(severityColumn)), Category: text(categoryColumn),
+			Message: text(messageColumn), NextStep: text(nextStepColumn),
+		})
+	}
+	if len(*all) > maxFindings {
+		row.Refuse(findingColumn, "is one finding more than the 262,144 that a file may have")
+	}
+	if _, known := row.FullText(hostAColumn); known {
+		last := &(*all)[len(*all)-1]
+		last.Hosts = append(last.Hosts, *p.host(row, hostAColumn))
+	}
 }

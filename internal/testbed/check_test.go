@@ -11,8 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"gocomm/internal/diagnose"
-	"gocomm/internal/verdict"
+	"gocomm/internal/result"
 )
 
 // checkOn runs the check on simulated hosts. Their links are slow enough for their times to be steady,
@@ -23,7 +22,7 @@ func checkOn(hosts, ranks int, args, faults string) launch {
 }
 
 // concludes requires an exit code and a list of suspects.
-func (o outcome) concludes(code int, exclude string) (doc verdict.Document) {
+func (o outcome) concludes(code int, exclude string) (doc result.Check) {
 	o.t.Helper()
 	if err := json.Unmarshal([]byte(o.stdout), &doc); err != nil || o.code != code || doc.Exclude != exclude {
 		o.fatalf("want exit code %d and suspects %q (%v)", code, exclude, err)
@@ -34,10 +33,10 @@ func (o outcome) concludes(code int, exclude string) (doc verdict.Document) {
 	return doc
 }
 
-func finds(t *testing.T, doc verdict.Document, code, pattern string) {
+func finds(t *testing.T, doc result.Check, code, pattern string) {
 	t.Helper()
 	matches := regexp.MustCompile(pattern).MatchString
-	if !slices.ContainsFunc(doc.Findings, func(f diagnose.Finding) bool { return f.Code == code && matches(f.Message) }) {
+	if !slices.ContainsFunc(doc.Findings, func(f result.Finding) bool { return f.Code == code && matches(f.Message) }) {
 		t.Errorf("no %s finding matches %q in %+v", code, pattern, doc.Findings)
 	}
 }
@@ -47,10 +46,10 @@ func TestCheckPassesAHealthyClusterAndSavesItsVerdict(t *testing.T) {
 	args := strings.ReplaceAll("--output @.json --output @.csv --output @.prom --output @.html", "@", saved)
 	o := checkOn(3, 6, args, "h2:*) export SIM_NET=IB/0 SIM_NOISY_GPU=1 NCCL_P2P_DISABLE=1;; h3:4) export NCCL_DEBUG=INFO;;").run(t)
 	doc := o.concludes(0, "")
-	if len(doc.Pairs) < 3*2*2 || doc.Figures.Host == nil || doc.Job[0].Ranks != 6 || !*doc.Hosts[0].GPUDirect || doc.Hosts[0].Transport != "IB" {
+	if len(doc.Pairs) < 3*2*2 || doc.Typical.Host == nil || doc.Job[0].Ranks != 6 || !*doc.Hosts[0].GPUDirect || doc.Hosts[0].Transport != "IB" {
 		o.fatalf("want every pair on both local ranks both ways, the hosts, the job and the transport")
 	}
-	if figure := *doc.Figures.Pair; figure > 0.020 {
+	if figure := *doc.Typical.Pair; figure > 0.020 {
 		t.Errorf("%g GB/s is more than the simulated link carries", figure)
 	}
 	finds(t, doc, "no-gpudirect", "^on h2,")
@@ -113,7 +112,7 @@ func TestCheckNamesTheHostsAtFault(t *testing.T) {
 			for _, f := range c.faults {
 				finds(t, doc, f.code, f.message)
 			}
-			if doc.Figures.Job == nil {
+			if doc.Typical.Job == nil {
 				t.Errorf("the hosts that work were not measured together: %+v", doc.Job)
 			}
 		})
@@ -131,7 +130,7 @@ func TestCheckOnHostMemory(t *testing.T) {
 		with("export LD_PRELOAD=" + filepath.Join(built, "mpi_faults.so") + " SIM_FAULT=wrong SIM_FAULT_RANK=1; [ $RANK = 0 ] || unset NCCL_SOCKET_IFNAME")
 	hostname, _ := os.Hostname()
 	o := l.run(t).fails(8, "wrong data")
-	if !strings.HasSuffix(o.stdout, "\nexclude: "+hostname+"#2\n") {
+	if !strings.Contains(o.stdout, "names literally: "+hostname+"#2\n") || strings.Contains(o.stdout, "exclude:") {
 		o.fatalf("want the second of the hosts that share a name")
 	}
 	if o.prints("NCCL_SOCKET_IFNAME: lo, where"); strings.Contains(o.stdout, "NICs:") {
@@ -152,7 +151,7 @@ func TestARepeatedCheckKeepsItsWorstIntervalWhenStopped(t *testing.T) {
 	t.Parallel()
 	saved := filepath.Join(t.TempDir(), "check.json")
 	p := onGPU(2, "check --duration 1h --output "+saved, "SIM_MBPS=20").start(t)
-	read := func() (doc verdict.Document) {
+	read := func() (doc result.Check) {
 		text, _ := os.ReadFile(saved)
 		_ = json.Unmarshal(text, &doc) // there may be no file yet
 		return doc

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"gocomm/internal/diagnose"
+	"gocomm/internal/result"
 )
 
 var escapeLabel = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
@@ -37,10 +38,11 @@ func labels(pairs ...string) string {
 	return "{" + strings.Join(items, ",") + "}"
 }
 
-func (d Document) prometheus() []byte {
+// prometheus returns the gauges of a check that has been diagnosed.
+func prometheus(d result.Check, running bool) []byte {
 	const bytesPerGB = 1e9
-	verdicts, suspects, findings, figures, hosts := map[string]float64{}, map[string]float64{}, map[string]float64{}, map[string]float64{}, map[string]float64{}
-	for _, verdict := range []string{diagnose.Healthy, diagnose.Inconclusive, diagnose.Unhealthy} {
+	verdicts, suspects, findings, typicals, hosts := map[string]float64{}, map[string]float64{}, map[string]float64{}, map[string]float64{}, map[string]float64{}
+	for _, verdict := range []string{result.Healthy, result.Inconclusive, result.Unhealthy} {
 		verdicts[labels("verdict", verdict)] = 0
 	}
 	verdicts[labels("verdict", d.Verdict)] = 1
@@ -53,25 +55,39 @@ func (d Document) prometheus() []byte {
 	for _, f := range d.Findings {
 		findings[labels("code", f.Code, "severity", f.Severity)]++
 	}
-	for _, f := range d.figures() {
-		figures[labels("scope", f.scope)] = f.value * bytesPerGB
+	for _, f := range figures(d) {
+		typicals[labels("scope", f.scope)] = f.value * bytesPerGB
 	}
+	type end struct {
+		host, direction string
+		localRank       int
+	}
+	best := map[end]float64{}
 	for _, p := range d.Pairs {
-		for direction, host := range map[string]string{"send": p.A, "receive": p.B} {
-			if key := labels("host", host, "local_rank", strconv.Itoa(p.LocalRank), "direction", direction); p.BusBW != nil {
-				hosts[key] = max(hosts[key], *p.BusBW*bytesPerGB)
+		if p.BusBW != nil && !p.IsDiagonal() {
+			for _, e := range []end{{*p.A, "send", p.LocalRank}, {*p.B, "receive", p.LocalRank}} {
+				best[e] = max(best[e], *p.BusBW)
 			}
 		}
 	}
+	for e, busBW := range best {
+		hosts[labels("host", e.host, "local_rank", strconv.Itoa(e.localRank), "direction", e.direction)] = busBW * bytesPerGB
+	}
 	var g gauges
-	g.add("healthy", "1 if the verdict is healthy.", map[string]float64{"": verdicts[labels("verdict", diagnose.Healthy)]})
+	g.add("healthy", "1 if the verdict is healthy.", map[string]float64{"": verdicts[labels("verdict", result.Healthy)]})
 	g.add("verdict", "1 for the check's verdict.", verdicts)
 	g.add("suspect", "1 for a host that the check names.", suspects)
 	g.add("findings", "The number of findings.", findings)
-	g.add("busbw_bytes_per_second", "Bus bandwidth within a typical host, between good hosts, and of the whole job.", figures)
+	g.add("busbw_bytes_per_second", "Bus bandwidth within a typical host, between good hosts, and of the whole job.", typicals)
 	g.add("host_busbw_bytes_per_second", "A rank's best transfer to or from another host.", hosts)
 	if !d.Started.IsZero() {
 		g.add("start_time_seconds", "When the check began, in Unix time.", map[string]float64{"": float64(d.Started.Unix())})
 	}
+	g.add("update_time_seconds", "When this file was written, in Unix time.", map[string]float64{"": float64(time.Now().Unix())})
+	isRunning := map[string]float64{"": 0}
+	if running {
+		isRunning[""] = 1
+	}
+	g.add("running", "1 until the check has ended. It stays 1 if the check was killed.", isRunning)
 	return g.Bytes()
 }

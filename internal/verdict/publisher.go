@@ -1,32 +1,41 @@
+// Package verdict prints and saves the document of gocomm check. docs/check.md describes every form.
 package verdict
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"gocomm/internal/diagnose"
 	"gocomm/internal/fault"
+	"gocomm/internal/gate"
 	"gocomm/internal/output"
+	"gocomm/internal/page"
+	"gocomm/internal/result"
 )
 
 // Publisher holds a check's latest document, and prints and saves it once, on any goroutine.
 type Publisher struct {
-	stdout, stderr io.Writer
-	to             output.Destination
-	metrics        []output.Extra
+	stderr  io.Writer
+	to      output.Destination
+	metrics []output.Extra
 
-	mu  sync.Mutex
-	doc *Document
+	mu     sync.Mutex
+	stdout io.Writer
+	check  *result.Check
+	// discardPrevious is set by Begin.
+	discardPrevious func()
 }
 
 // NewPublisher checks that the files can be saved. They may also end in .prom.
-func NewPublisher(stdout, stderr io.Writer, to output.Destination) (*Publisher, error) {
-	p := &Publisher{stdout: stdout, stderr: stderr, to: output.Destination{Format: to.Format}}
+func NewPublisher(stderr io.Writer, to output.Destination) (*Publisher, error) {
+	p := &Publisher{stderr: stderr, to: to}
+	p.to.Files = nil
 	for _, name := range to.Files {
 		switch extension := strings.ToLower(filepath.Ext(name)); {
 		case extension == ".prom":
@@ -44,43 +53,91 @@ func NewPublisher(stdout, stderr io.Writer, to output.Destination) (*Publisher, 
 	return p, p.to.Check()
 }
 
-// Hold replaces the document. Its lists may grow afterwards, but not change.
-func (p *Publisher) Hold(doc Document) {
+// Begin makes the files say that the check has not finished, so that no way of ending leaves an
+// earlier verdict in them. That one is kept as FILE.previous until this check has its own.
+func (p *Publisher) Begin() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.doc = &doc
+	if p.discardPrevious, err = p.to.KeepPrevious(); err != nil {
+		return err
+	}
+	p.check = &result.Check{Started: time.Now(), Thresholds: result.Thresholds{Tolerance: result.DefaultTolerance}}
+	unfinished := diagnose.Diagnose(*p.check)
+	return errors.Join(p.saveMetrics(unfinished, true), p.save(nil, unfinished))
+}
+
+// PrintTo makes Close print the document too.
+func (p *Publisher) PrintTo(stdout io.Writer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stdout = stdout
+}
+
+// Hold replaces the document, unless Close has been called. Its lists may grow afterwards, but not change.
+func (p *Publisher) Hold(c result.Check) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.check != nil {
+		p.check = &c
+	}
 }
 
 // Progress says how the latest of several passes went, and saves the files with the verdict so far.
-func (p *Publisher) Progress(latest diagnose.Judgement) error {
+func (p *Publisher) Progress(latest result.Diagnosed) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.doc == nil {
+	if p.check == nil {
 		return nil
 	}
-	output.Say(p.stderr, fmt.Sprintf("progress: in interval %d %s", len(p.doc.Intervals), summary(latest)))
-	finished := *p.doc
+	output.Say(p.stderr, fmt.Sprintf("progress: in interval %d %s", len(p.check.Intervals), gate.Check(latest).Reason))
+	finished := *p.check
 	finished.Complete = true // or the gauges would raise an alert for as long as the check runs
-	return cmp.Or(p.saveMetrics(finished), p.to.Publish(io.Discard, p.doc.Judged().answer()))
+	return errors.Join(p.saveMetrics(diagnose.Diagnose(finished), true), p.save(nil, diagnose.Diagnose(*p.check)))
 }
 
-// Close publishes the document, if there is one. cause is why the check ended early, or nil.
+// Close publishes the document that is held, once. cause is why the check ended early, or nil.
 func (p *Publisher) Close(cause error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.doc == nil {
+	if p.check == nil {
 		return nil
 	}
+	c := *p.check
+	p.check = nil
 	if cause != nil {
-		p.doc.Complete, p.doc.Error = false, cause.Error()
+		c.Complete, c.Error = false, cause.Error()
 	}
-	defer func() { p.doc = nil }()
-	return cmp.Or(p.saveMetrics(*p.doc), p.to.Publish(p.stdout, p.doc.Judged().answer()))
-}
-
-func (p *Publisher) saveMetrics(doc Document) (err error) {
-	for _, file := range p.metrics {
-		err = cmp.Or(err, file.Save(doc.Judged().prometheus()))
+	err := p.Publish(p.stdout, diagnose.Diagnose(c))
+	if err == nil && c.Complete {
+		p.discardPrevious()
 	}
 	return err
+}
+
+// Publish saves a check that has been diagnosed, and prints it unless stdout is nil.
+func (p *Publisher) Publish(stdout io.Writer, c result.Check) error {
+	return errors.Join(p.saveMetrics(c, false), p.save(stdout, c))
+}
+
+func (p *Publisher) saveMetrics(c result.Check, running bool) (err error) {
+	for _, file := range p.metrics {
+		err = errors.Join(err, file.Save(prometheus(c, running)))
+	}
+	return err
+}
+
+func (p *Publisher) save(stdout io.Writer, c result.Check) error {
+	return p.to.Stream(stdout, func(w io.Writer, format result.Format) error {
+		switch format {
+		case result.JSON:
+			return c.WriteJSON(w)
+		case result.CSV:
+			return result.WriteCheckCSV(w, c)
+		case output.HTML:
+			return page.Write(w, []result.Saved{{Check: &c}}, table(c))
+		default:
+			_, err := io.WriteString(w, table(c))
+			return err
+		}
+	})
 }

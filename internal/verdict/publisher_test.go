@@ -10,16 +10,17 @@ import (
 
 	"gocomm/internal/output"
 	"gocomm/internal/result"
+	"gocomm/internal/resultfile"
 )
 
 func TestTheGaugesOfARunningCheckAreThoseOfItsFinishedIntervals(t *testing.T) {
-	doc, err := Read(strings.NewReader("host_a,host_b,busbw_gb_s\na,b,100"))
+	doc, err := resultfile.ReadCheck(strings.NewReader("host_a,host_b,busbw_gb_s\na,b,100"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	doc.Complete = false
 	name := filepath.Join(t.TempDir(), "check.prom")
-	p, err := NewPublisher(io.Discard, io.Discard, output.Destination{Format: result.JSON, Files: []string{name}})
+	p, err := NewPublisher(io.Discard, output.Destination{Format: result.JSON, Files: []string{name}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +30,10 @@ func TestTheGaugesOfARunningCheckAreThoseOfItsFinishedIntervals(t *testing.T) {
 			t.Errorf("want %s (%v) in:\n%s", gauge, err, text)
 		}
 	}
-	p.Hold(doc)
-	saves(p.Progress(doc.Judgement), "healthy 1")
+	saves(p.Begin(), "healthy 0")
+	p.Hold(*doc)
+	saves(p.Progress(doc.Diagnosed), "healthy 1")
+	saves(nil, "running 1")
 	saves(p.Close(errors.New("timeout")), "healthy 0")
+	saves(nil, "running 0")
 }

@@ -5,31 +5,15 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"gocomm/internal/diagnose"
 	"gocomm/internal/result"
 	"gocomm/internal/words"
 )
 
 // mostAlike is how many findings of one code the table shows.
 const mostAlike = 5
-
-func (d Document) answer() result.Answer {
-	return result.Answer{Table: d.table(), CSV: d.csv(), JSON: d}
-}
-
-// csv holds the transfers between hosts, in the form that Read takes.
-func (d Document) csv() [][]string {
-	records := [][]string{{"host_a", "host_b", "busbw_gb_s", "round", "local_rank", "wrong", "error"}}
-	for _, p := range d.Pairs {
-		records = append(records,
-			[]string{p.A, p.B, result.Cell(p.BusBW), strconv.Itoa(p.Round), strconv.Itoa(p.LocalRank), strconv.FormatInt(p.Wrong, 10), p.Error})
-	}
-	return records
-}
 
 // lines keeps text from a file or a library on the line that it was given.
 type lines struct{ strings.Builder }
@@ -38,21 +22,26 @@ func (l *lines) add(format string, args ...any) {
 	l.WriteString(words.Printable(fmt.Sprintf(format, args...), math.MaxInt) + "\n")
 }
 
-func (d Document) table() string {
+func table(d result.Check) string {
 	var text lines
 	extent := words.Count(d.Nodes, "host")
 	if d.Ranks > 0 {
 		extent = fmt.Sprintf("%s on %s, backend %s", words.Count(d.Ranks, "rank"), extent, d.Backend)
 	}
-	text.add("%s: %s%s", d.Verdict, extent, d.transports())
+	text.add("%s: %s%s", d.Verdict, extent, transports(d))
 	if n := len(d.Intervals); n > 1 {
 		text.add("  the worst of %d intervals is number %d, from %s", n, d.WorstInterval, d.Intervals[d.WorstInterval-1].Started.Format(time.TimeOnly))
 	}
-	for _, f := range d.figures() {
+	for _, f := range figures(d) {
 		text.add("  %-15s %s GB/s", f.title, result.Figure(f.value))
 	}
-	for _, category := range []string{diagnose.Hardware, diagnose.Fabric, diagnose.Threshold, diagnose.Configuration, diagnose.Method} {
-		text.addFindings(category, slices.DeleteFunc(slices.Clone(d.Findings), func(f diagnose.Finding) bool { return f.Category != category }))
+	categories := []string{result.Hardware, result.Fabric, result.Threshold, result.Configuration, result.Coverage}
+	for _, category := range categories {
+		text.addFindings(category, slices.DeleteFunc(slices.Clone(d.Findings), func(f result.Finding) bool { return f.Category != category }))
+	}
+	text.addFindings("other", slices.DeleteFunc(slices.Clone(d.Findings), func(f result.Finding) bool { return slices.Contains(categories, f.Category) }))
+	if names := notExcluded(d); len(names) > 0 {
+		text.add("exclude these by hand, since SLURM would not take their names literally: %s", words.List(names))
 	}
 	table := words.Wrap(text.String(), words.Width)
 	if d.Exclude != "" { // scripts take this line whole
@@ -61,7 +50,17 @@ func (d Document) table() string {
 	return table
 }
 
-func (d Document) transports() string {
+func notExcluded(d result.Check) (names []string) {
+	excluded := slices.Sorted(strings.SplitSeq(d.Exclude, ","))
+	for _, s := range d.Suspects {
+		if _, found := slices.BinarySearch(excluded, s.Host); !found {
+			names = append(names, s.Host)
+		}
+	}
+	return names
+}
+
+func transports(d result.Check) string {
 	seen := map[string]bool{}
 	for _, h := range d.Hosts {
 		if h.GPUDirect != nil && *h.GPUDirect {
@@ -81,26 +80,26 @@ type figure struct {
 	value        float64
 }
 
-func (d Document) figures() (known []figure) {
+func figures(d result.Check) (known []figure) {
 	add := func(title, scope string, value *float64) {
 		if value != nil {
 			known = append(known, figure{title, scope, *value})
 		}
 	}
-	add("within a host", "host", d.Figures.Host)
-	add("between hosts", "pair", d.Figures.Pair)
-	add("the whole job", "job", d.Figures.Job)
+	add("within a host", "host", d.Typical.Host)
+	add("between hosts", "pair", d.Typical.Pair)
+	add("the whole job", "job", d.Typical.Job)
 	return known
 }
 
 // addFindings gives a next step once for each run of findings that share it.
-func (l *lines) addFindings(category string, findings []diagnose.Finding) {
+func (l *lines) addFindings(category string, findings []result.Finding) {
 	if len(findings) == 0 {
 		return
 	}
 	l.add("%s:", category)
 	var codes []string
-	alike := map[string][]diagnose.Finding{}
+	alike := map[string][]result.Finding{}
 	for _, f := range findings {
 		if alike[f.Code] = append(alike[f.Code], f); len(alike[f.Code]) == 1 {
 			codes = append(codes, f.Code)
