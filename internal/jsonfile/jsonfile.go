@@ -16,10 +16,7 @@ import (
 	"gocomm/internal/input"
 )
 
-const (
-	mostBytes = 1 << 30
-	space     = " \t\r\n"
-)
+const space = " \t\r\n"
 
 // IsJSON reports whether the result of input.Text starts like a JSON object.
 func IsJSON(text *bufio.Reader) bool {
@@ -33,12 +30,8 @@ type Object struct {
 	Line int // on which it starts
 }
 
-// ReadAll reads one or more objects.
-func ReadAll(r io.Reader) ([]Object, error) {
-	text, err := ReadText(r)
-	if err != nil {
-		return nil, err
-	}
+// Split finds the objects in the result of ReadText, without copying them.
+func Split(text []byte) ([]Object, error) {
 	var objects []Object
 	for line := 1; ; {
 		rest := bytes.TrimLeft(text, space)
@@ -49,18 +42,22 @@ func ReadAll(r io.Reader) ([]Object, error) {
 		if rest[0] != '{' {
 			return nil, fmt.Errorf("line %d: something follows the end of the JSON", line)
 		}
-		decoder := json.NewDecoder(bytes.NewReader(rest))
-		if err := decoder.Decode(new(struct{})); err != nil {
-			return nil, object.explainSyntax(err)
+		length, err := object.length()
+		if err != nil {
+			return nil, err
 		}
-		object.Text, text = rest[:decoder.InputOffset()], rest[decoder.InputOffset():]
+		object.Text, text = rest[:length], rest[length:]
 		objects, line = append(objects, object), line+newlines(object.Text)
 	}
 }
 
 // Read reads a file of one object.
 func Read(r io.Reader) (Object, error) {
-	objects, err := ReadAll(r)
+	text, err := ReadText(r)
+	if err != nil {
+		return Object{}, err
+	}
+	objects, err := Split(text)
 	if err != nil {
 		return Object{}, err
 	}
@@ -85,14 +82,8 @@ func ReadText(r io.Reader) ([]byte, error) {
 		}
 		return nil, errors.New("this is not a JSON object: it does not start with {")
 	}
-	var text bytes.Buffer
-	if _, err := text.ReadFrom(io.LimitReader(decoded, mostBytes+1)); err != nil {
-		return nil, err
-	}
-	if text.Len() > mostBytes {
-		return nil, errors.New("the file is larger than 1 GiB")
-	}
-	return input.Escape(text.Bytes()), nil
+	text, err := readLimited(decoded)
+	return input.Escape(text), err
 }
 
 func newlines(text []byte) int { return bytes.Count(text, []byte("\n")) }
@@ -102,11 +93,23 @@ func (o Object) LineAt(offset int64) int {
 	return o.Line + newlines(o.Text[:min(offset, int64(len(o.Text)))])
 }
 
-func (o Object) explainSyntax(err error) error {
-	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
-		return fmt.Errorf("line %d: not valid JSON: %w", o.LineAt(syntax.Offset-1), err)
+// length finds the end of an object that other text may follow. A json.Decoder would need twice the
+// object's size in memory to do so.
+func (o Object) length() (int, error) {
+	if json.Valid(o.Text) {
+		return len(bytes.TrimRight(o.Text, space)), nil
 	}
-	return fmt.Errorf("line %d: the JSON is cut short", o.LineAt(int64(len(bytes.TrimRight(o.Text, space)))))
+	syntax := new(json.SyntaxError)
+	errors.As(json.Unmarshal(o.Text, new(struct{})), &syntax) // invalid text has no other error
+	before := o.Text[:max(syntax.Offset-1, 0)]
+	switch {
+	case json.Valid(before):
+		return len(bytes.TrimRight(before, space)), nil
+	case !strings.HasPrefix(syntax.Error(), "unexpected end"):
+		return 0, fmt.Errorf("line %d: not valid JSON: %w", o.LineAt(syntax.Offset-1), syntax)
+	default:
+		return 0, fmt.Errorf("line %d: the JSON is cut short", o.LineAt(int64(len(bytes.TrimRight(o.Text, space)))))
+	}
 }
 
 // Decode fills in a struct, and ignores the fields that it lacks.

@@ -1,7 +1,6 @@
 package resultfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +19,7 @@ func readJSON(r io.Reader) ([]result.Saved, error) {
 	if perflog.IsJSON(text) {
 		return converted(perflog.ReadJSON(text))
 	}
-	objects, err := jsonfile.ReadAll(bytes.NewReader(text))
+	objects, err := jsonfile.Split(text)
 	if err != nil {
 		return nil, err
 	}
