@@ -8,7 +8,6 @@ import (
 	"gocomm/internal/groups"
 	"gocomm/internal/ideal"
 	"gocomm/internal/job"
-	"gocomm/internal/output"
 	"gocomm/internal/result"
 )
 
@@ -39,17 +38,15 @@ func readBenchmark(v *values) task {
 	if v.IsSet("baseline") {
 		measure = withBaseline(v.String("baseline"), to, measure)
 	}
-	return withLocalRanks(v, measuring(config, to, measure))
+	return withLocalRanks(v, measuring(config, v.recording("benchmark", to), measure))
 }
 
-func measuring(config bench.Config, to output.Destination, measure measurement) task {
-	return task{startupTimeout: config.StartupTimeout, onEveryRank: func(r rank) error {
-		recorder, err := r.recorder(to)
-		if err != nil {
-			return err
-		}
-		return measure(r.job, config, recorder)
-	}}
+func measuring(config bench.Config, onStart func(*ending) error, measure measurement) task {
+	return task{
+		startupTimeout: config.StartupTimeout,
+		onStart:        onStart,
+		onEveryRank:    func(r rank) error { return measure(r.job, config, r.recorder()) },
+	}
 }
 
 func readConfig(v *values) bench.Config {

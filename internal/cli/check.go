@@ -57,6 +57,7 @@ func checkFlags() []cli.Flag {
 		&cli.StringSliceFlag{
 			Category: printing, Name: "output", KeepSpace: true, Usage: "FILE: also save as .json, .csv, .txt, .html or Prometheus's .prom; may be repeated",
 		},
+		forceFlag(printing),
 	}, linkFlags(judging))
 }
 

@@ -4,8 +4,13 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
 
 	"gocomm/internal/fault"
 	"gocomm/internal/launcher"
@@ -30,28 +35,56 @@ func commands() []command {
 
 // Run runs the program and returns its exit code. It must be called on the locked main thread.
 func Run(args []string) int {
-	launch := launcher.Detect()
-	help := io.Writer(os.Stdout)
-	if launch.Rank != 0 {
-		help = io.Discard
-	}
+	// Go would otherwise die of writing to a closed pipe, before it has saved the results.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	c, rest := find(args[1:])
 	if path := cmp.Or(launcher.StartedAs(), args[0]); standin.Claims(path) {
 		c, rest = standInCommand(path, args[1:]), longForms(args[1:], standInFlags())
 	}
+	var launch launcher.Launch
+	if c.usesLauncher(rest) {
+		launch = launcher.Detect()
+	}
+	help := io.Writer(os.Stdout)
+	if launch.Rank != 0 {
+		help = io.Discard
+	}
 	t, err := c.parse(rest, help)
 	switch {
-	case err != nil && c.launched && launch.Launched(), err == nil && t.onEveryRank != nil:
-		return int(runJob(launch, t, err, c.recode))
-	case launch.Rank != 0: // a failure here could end rank 0 before it has spoken
-		return int(fault.Success)
+	case err != nil && launch.Launched(), err == nil && t.onEveryRank != nil:
+		return int(runJob(launcher.Detect(), t, err, c.recode))
 	case err == nil && t.alone != nil:
 		err = t.alone()
 	}
-	if err != nil {
+	var exit passedOn
+	switch {
+	case errors.As(err, &exit):
+		return int(exit)
+	case errors.Is(err, syscall.EPIPE): // as quietly as any program before "| head"
+		return int(fault.CodeOf(stoppedBy(syscall.SIGPIPE)))
+	case err != nil:
 		output.Say(os.Stderr, err)
 	}
 	return int(fault.CodeOf(c.recode(err)))
+}
+
+// usesLauncher is false for a command line that only reads files. That runs in any process, even one
+// that has inherited a launcher's variables. It must be known of a line that cannot be parsed, too.
+func (c command) usesLauncher(args []string) bool {
+	given := func(flag string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool {
+			name, value, _ := strings.Cut(arg, "=")
+			return (name == "-"+flag || name == "--"+flag) && value != "false"
+		})
+	}
+	switch c.name {
+	case "check":
+		return !given("from")
+	case "plan":
+		return given("run")
+	default:
+		return c.launched
+	}
 }
 
 func find(args []string) (c command, rest []string) {

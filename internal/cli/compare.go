@@ -29,7 +29,7 @@ var compareCommand = command{
 			logRoutineFlag(),
 			flag("2. Judging", "tolerance", strconv.Itoa(compare.DefaultTolerance),
 				"PERCENT: how much longer a row may take. A regression is beyond both this and the runs' spread, and exits with 7"),
-		}, outputFlags("3. Results"))
+		}, answerFlags("3. Results"))
 	},
 	read: func(v *values) task {
 		if v.NArg() != 2 {

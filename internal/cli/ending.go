@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"sync"
@@ -14,12 +15,15 @@ import (
 
 // ending is how rank 0 finishes its output, whichever goroutine gets there first.
 type ending struct {
+	stdout       io.Writer
 	save         atomic.Pointer[func(cause error) error]
 	catchSignals sync.Once
 
 	// These are set by keepPrevious, and used on the main goroutine.
 	beforeRun       output.Snapshot
 	discardPrevious func()
+	// recorder is set by record, on rank 0.
+	recorder *output.Recorder
 }
 
 // saveWith has save called however the job ends, perhaps more than once. A later call replaces it.
@@ -32,7 +36,7 @@ func (e *ending) saveWith(save func(cause error) error) {
 // line is refused later, as when it does not suit the job's size, the files are put back.
 func (e *ending) keepPrevious(to output.Destination) (err error) {
 	for _, name := range to.Files {
-		for _, each := range []string{name, output.PreviousName(name)} {
+		for _, each := range []string{name, output.PreviousName(name), output.IncompleteName(name)} {
 			if err := e.beforeRun.Add(each); err != nil {
 				return fault.Usage.Errorf("--output: cannot keep the earlier %q: %w", each, err)
 			}
@@ -42,12 +46,24 @@ func (e *ending) keepPrevious(to output.Destination) (err error) {
 	return err
 }
 
-// settle does what keepPrevious promised, once the outcome is known.
-func (e *ending) settle(code fault.Code) {
+// record sets the earlier results aside, and has the files say that the run is incomplete.
+func (e *ending) record(recorder *output.Recorder, kind string, to output.Destination) error {
+	if err := e.keepPrevious(to); err != nil {
+		return err
+	}
+	e.recorder = recorder
+	e.saveWith(recorder.Close)
+	return recorder.MarkIncomplete(kind)
+}
+
+// settle does what keepPrevious promised, once the outcome is known. recode is the command's.
+func (e *ending) settle(outcome error, recode func(error) error) {
+	refused := fault.CodeOf(outcome) == fault.CodeOf(recode(fault.Usage.Errorf("bad usage")))
+	measured := e.recorder != nil && e.recorder.HasRows() // a threshold may prove unusable only then
 	switch {
-	case code == fault.Success && e.discardPrevious != nil:
+	case outcome == nil && e.discardPrevious != nil:
 		e.discardPrevious()
-	case code == fault.Usage:
+	case refused && !measured:
 		if err := e.beforeRun.Restore(); err != nil {
 			output.Say(os.Stderr, fmt.Sprintf("cannot put the earlier result back: %v", err))
 		}

@@ -102,6 +102,15 @@ func linkFlags(category string) []cli.Flag {
 	}
 }
 
+// answerFlags are the outputFlags of a command that measures nothing.
+func answerFlags(category string) []cli.Flag {
+	return append(outputFlags(category), forceFlag(category))
+}
+
+func forceFlag(category string) cli.Flag {
+	return &cli.BoolFlag{Category: category, Name: "force", Usage: "save even over a file that holds a measurement"}
+}
+
 func outputFlags(category string, moreFormats ...string) []cli.Flag {
 	return []cli.Flag{
 		flag(category, "format", "table", strings.Join(slices.Concat(formatNames, moreFormats), "|")+": what stdout carries"),

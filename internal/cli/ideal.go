@@ -20,7 +20,7 @@ var idealCommand = command{
 			flag("", "routine", "allreduce", "NAME: allreduce, allgather, reducescatter, broadcast, reduce or alltoall"),
 			flag("", "ranks", "", "N: the ranks in the group, one for each GPU"),
 			flag("", "nodes", "1", "N: the nodes that they span"),
-		}, linkFlags(""), outputFlags(""))
+		}, linkFlags(""), answerFlags(""))
 	},
 	read: func(v *values) task {
 		r, to := read(v, "routine", routine.Parse), v.destination()

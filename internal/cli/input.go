@@ -28,17 +28,38 @@ func allSaved(to output.Destination, more []savedFile) (all []savedFile) {
 // inputsKept is readInput for a command that saves files. It refuses an input that is one of them.
 func inputsKept(to output.Destination, more ...savedFile) opener {
 	return func(name string, read func(io.Reader) error) error {
-		input, _ := os.Stat(name)
-		if name == "-" {
-			input, _ = os.Stdin.Stat()
-		}
-		for _, saved := range allSaved(to, more) {
-			if existing, err := os.Stat(saved.name); err == nil && input != nil && os.SameFile(input, existing) {
-				return fault.Usage.Errorf("--%s %q %w", saved.flag, saved.name, errOverwritesInput)
-			}
+		if err := notSavedOver(name, allSaved(to, more)); err != nil {
+			return err
 		}
 		return readInput(name, read)
 	}
+}
+
+// inputsApart is the same refusal, for a run that replaces its files before it reads its inputs.
+func (v *values) inputsApart(to output.Destination) error {
+	replaced := allSaved(to, nil)
+	for _, name := range to.Files {
+		replaced = append(replaced, savedFile{"output", output.PreviousName(name)}, savedFile{"output", output.IncompleteName(name)})
+	}
+	for _, flag := range []string{"patternfile", "baseline", "graph", "transformer", "model"} {
+		if err := notSavedOver(v.String(flag), replaced); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func notSavedOver(name string, all []savedFile) error {
+	input, _ := os.Stat(name)
+	if name == "-" {
+		input, _ = os.Stdin.Stat()
+	}
+	for _, saved := range all {
+		if existing, err := os.Stat(saved.name); err == nil && input != nil && os.SameFile(input, existing) {
+			return fault.Usage.Errorf("--%s %q %w", saved.flag, saved.name, errOverwritesInput)
+		}
+	}
+	return nil
 }
 
 // savedApart refuses two flags that name one file, of which the second would replace the first.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/urfave/cli/v2"
 
@@ -36,7 +35,7 @@ func withLocalRanks(v *values, t task) task {
 		return t
 	case !started && !launcher.Detect().Launched():
 		return task{alone: func() error {
-			return fmt.Errorf("%s starts %d ranks: %w", asked, ranks, launcher.StartLocal(ranks, os.Args, v.IsSet("patternfile") || v.IsSet("baseline")))
+			return runLocalRanks(v, t, ranks, fmt.Sprintf("%s starts %d ranks", asked, ranks))
 		}}
 	case started:
 		return t.after(func(r rank) error {

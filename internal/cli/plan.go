@@ -62,7 +62,7 @@ func planFlags() []cli.Flag {
 
 		flag(answerHeading, "trace", "", "FILE: save the predicted timeline, for ui.perfetto.dev"),
 		flag(answerHeading, "save-graph", "", "FILE: save the graph as planned, in the form that --graph reads"),
-	}, modelFlags(), outputFlags(answerHeading), planRunFlags())
+	}, modelFlags(), answerFlags(answerHeading), planRunFlags())
 }
 
 type planOptions struct {
@@ -71,6 +71,7 @@ type planOptions struct {
 	strategy   string
 	extraFiles [2]savedFile
 	to         output.Destination
+	extraGuard output.Guard
 }
 
 func readPlanOptions(v *values) planOptions {
@@ -97,7 +98,8 @@ func readPlanOptions(v *values) planOptions {
 		}
 	}
 	strategy := v.choice("strategy", plan.Gocomm, plan.DeepCompile, plan.None)
-	o := planOptions{source, budget, strategy, [2]savedFile{{"trace", v.String("trace")}, {"save-graph", v.String("save-graph")}}, v.destination()}
+	extraFiles := [2]savedFile{{"trace", v.String("trace")}, {"save-graph", v.String("save-graph")}}
+	o := planOptions{source, budget, strategy, extraFiles, v.destination(), v.guard()}
 	v.savedApart(o.to, o.extraFiles[:]...)
 	return o
 }
@@ -132,6 +134,9 @@ func (o planOptions) extras() (files [2]*output.Extra, err error) {
 	for i, each := range o.extraFiles {
 		if each.name != "" {
 			file, err := output.NewExtra(each.flag, each.name)
+			if err == nil && o.extraGuard != nil {
+				err = o.extraGuard(each.name, nil)
+			}
 			if err != nil {
 				return files, err
 			}

@@ -41,7 +41,8 @@ func refuseRunFlags(v *values) {
 func readPlanRun(v *values, o planOptions) task {
 	config := readJob(v)
 	options := rehearse.Options{Steps: int(v.whole("steps", 1)), Timeout: config.Timeout, StartupTimeout: config.StartupTimeout}
-	return task{startupTimeout: config.StartupTimeout, onEveryRank: func(r rank) error {
+	o.to.Guard = nil // it measures
+	return task{startupTimeout: config.StartupTimeout, onStart: v.recording("plan", o.to), onEveryRank: func(r rank) error {
 		j, own := r.job, []any{config.Backend, float64(options.Steps)}
 		if first, err := job.Broadcast(j, own); err != nil {
 			return err
@@ -80,6 +81,9 @@ func readPlanRun(v *values, o planOptions) task {
 			outcome.Measured = &best[i]
 		}
 		report.Ran = &plan.Run{Backend: comm.Info().Backend, Ranks: j.Size, Nodes: j.Hosts, Steps: options.Steps}
+		if err := r.end.close(nil); err != nil { // so that no later error replaces the plan
+			return err
+		}
 		return o.publish(r.stdout, problem, report)
 	}}
 }
@@ -90,9 +94,6 @@ func (o planOptions) loadOnFirstRank(j *job.Job) (*plan.Problem, error) {
 		return nil, nil
 	}
 	if _, err := o.extras(); err != nil {
-		return nil, err
-	}
-	if err := o.to.Check(); err != nil {
 		return nil, err
 	}
 	o.source.JobRanks = j.Size

@@ -31,7 +31,7 @@ var predictCommand = command{
 			flag(heading, "patternfile", "", "FILE: a job's calls, in place of sizes; --routine, -d and -o fill in what it leaves out"),
 		}, modelFlags(), []cli.Flag{
 			flag("3. Method", "method", predict.Piecewise, "piecewise|alphabeta: straight lines between the points, or alpha + beta x size"),
-		}, outputFlags(answerHeading))
+		}, answerFlags(answerHeading))
 	},
 	read: func(v *values) task {
 		model, choice := v.model()
@@ -73,8 +73,8 @@ func readQuestion(v *values, p *predict.Predictor, open opener) func() (result.A
 		Type: readOr(v, "dtype", dtype.Parse, dtype.Float32), Op: readOr(v, "op", dtype.ParseOp, dtype.Sum),
 	}
 	return func() (result.Answer, error) {
-		var file *pattern.File
-		if err := open(name, func(r io.Reader) (err error) { file, err = pattern.Read(r, defaults); return err }); err != nil {
+		file, err := readPattern(open, name, defaults)
+		if err != nil {
 			return result.Answer{}, err
 		}
 		return p.Job(file)

@@ -36,7 +36,9 @@ var profileCommand = command{
 			flag(grouping, "members", "", "RANKS: one group of these, such as 0,2,5 or 4-7; the other ranks wait"),
 		}, runFlags(), groupFlags(), linkFlags(hardware), outputFlags(results))
 	},
-	read: func(v *values) task { return measuring(readProfile(v), v.destination(), bench.Profile) },
+	read: func(v *values) task {
+		return measuring(readProfile(v), v.recording("profile", v.destination()), bench.Profile)
+	},
 }
 
 func readProfile(v *values) bench.Config {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"io"
+	"os"
 
 	"gocomm/internal/bench"
 	"gocomm/internal/job"
@@ -21,13 +23,25 @@ func readReplay(v *values, config bench.Config, to output.Destination) measureme
 	return func(j *job.Job, config bench.Config, recorder bench.Recorder) error {
 		var file *pattern.File
 		if j.Rank == 0 {
-			if err := inputsKept(to)(name, func(r io.Reader) (err error) {
-				file, err = pattern.Read(r, defaults)
-				return err
-			}); err != nil {
+			var err error
+			if file, err = readPattern(inputsKept(to), name, defaults); err != nil {
 				return err
 			}
 		}
 		return bench.Replay(j, config, name, file, recorder)
 	}
+}
+
+func readPattern(open opener, name string, defaults pattern.Defaults) (file *pattern.File, err error) {
+	err = open(name, func(r io.Reader) (err error) {
+		file, err = pattern.Read(r, defaults)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range file.Warnings {
+		output.Say(os.Stderr, fmt.Sprintf("warning: %q: %s", name, warning))
+	}
+	return file, nil
 }

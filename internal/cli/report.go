@@ -26,7 +26,7 @@ var reportCommand = command{
 	},
 	takesArguments: true,
 	flags: func() []cli.Flag {
-		return slices.Concat([]cli.Flag{logRoutineFlag()}, linkFlags("2. Ideal bandwidth, for a log or a CSV"), outputFlags("3. Results"))
+		return slices.Concat([]cli.Flag{logRoutineFlag()}, linkFlags("2. Ideal bandwidth, for a log or a CSV"), answerFlags("3. Results"))
 	},
 	read: func(v *values) task {
 		if !v.Args().Present() {

@@ -25,18 +25,18 @@ type rank struct {
 
 // runJob starts MPI even for a bad command line, so that the ranks can report it once.
 func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) error) fault.Code {
-	var end ending
+	stdout, stdoutErr := output.ClaimStdout()
+	end := ending{stdout: stdout}
 	startup := job.DefaultStartupTimeout
 	if usageErr == nil {
 		startup = t.startupTimeout
 	}
-	if usageErr == nil && launch.Rank == 0 {
+	if usageErr == nil && stdoutErr == nil && launch.Rank == 0 {
 		usageErr = t.start(&end)
 	}
 	if launch.LacksPMI() && launch.Size > 1 && launch.Rank == 0 { // Open MPI 4 exits without returning an error
 		output.Say(os.Stderr, "note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
 	}
-	stdout, stdoutErr := output.ClaimStdout()
 	j, err := job.Start(job.Options{Threads: mpi.ThreadSingle, StartupTimeout: startup, LastWords: end.report, Recode: recode})
 	if err != nil && t.withoutMPI != nil && !launch.Launched() && stdoutErr == nil {
 		watchdog.Start(0, func(err error) { os.Exit(int(failAlone(launch, err))) }).Expect("reading the hardware", startup)
@@ -49,13 +49,13 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 		if saveErr := end.close(err); saveErr != nil {
 			output.Say(os.Stderr, saveErr)
 		}
-		end.settle(fault.CodeOf(err))
+		end.settle(err, recode)
 		return failAlone(launch, err)
 	}
 	switch { // an unknown launcher leaves a process wrong about its rank until now
 	case j.Rank != 0:
 		end.save.Store(nil)
-	case launch.Rank != 0 && usageErr == nil:
+	case launch.Rank != 0 && usageErr == nil && stdoutErr == nil:
 		usageErr = t.start(&end)
 	}
 	if err = cmp.Or(usageErr, stdoutErr); err == nil {
@@ -69,7 +69,7 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 		end.report(err, !said)
 	}
 	if j.Rank == 0 {
-		end.settle(fault.CodeOf(err))
+		end.settle(err, recode)
 	}
 	if finishErr := j.Finish(); finishErr != nil && err == nil {
 		return failAlone(launch, finishErr)
@@ -91,17 +91,26 @@ func (t task) start(end *ending) error {
 	return t.onStart(end)
 }
 
+// recording returns the onStart of a command that measures, and saves a document of this kind.
+func (v *values) recording(kind string, to output.Destination) func(*ending) error {
+	return func(end *ending) error {
+		if err := v.inputsApart(to); err != nil {
+			return err
+		}
+		recorder, err := output.NewRecorder(end.stdout, os.Stderr, to.Format, to.Files)
+		if err != nil {
+			return err
+		}
+		return end.record(recorder, kind, to)
+	}
+}
+
 // recorder returns where this rank's measurements go. They are saved however the job ends.
-func (r rank) recorder(to output.Destination) (bench.Recorder, error) {
+func (r rank) recorder() bench.Recorder {
 	if r.job.Rank != 0 {
-		return output.Discard{}, nil
+		return output.Discard{}
 	}
-	recorder, err := output.NewRecorder(r.stdout, os.Stderr, to.Format, to.Files)
-	if err != nil {
-		return nil, err
-	}
-	r.end.saveWith(recorder.Close)
-	return recorder, nil
+	return r.end.recorder
 }
 
 // failAlone reports an error that the ranks cannot share, because MPI is not running. Usually all

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -94,19 +95,22 @@ func readStandIn(v *values, args []string) task {
 	if v.IsSet("output_file") && !strings.EqualFold(filepath.Ext(jsonName), ".json") {
 		v.refuse("%s %q: the name must end in .json", v.spelling("output_file"), jsonName)
 	}
-	return withLocalRanks(v, task{startupTimeout: table.Config.StartupTimeout, onEveryRank: func(r rank) error {
+	t := task{startupTimeout: table.Config.StartupTimeout}
+	t.onStart = func(end *ending) error { return recordStandIn(end, table, jsonName, args) }
+	t.onEveryRank = func(r rank) error {
 		if r.job.GPU = firstGPU; firstGPU != nil && launcher.StartedAs() != "" {
 			r.job.GPU = result.Some(*firstGPU + r.job.LocalRank)
 		}
-		recorder, err := r.standInRecorder(table, jsonName, args)
-		if err != nil {
-			return err
+		recorder := r.recorder()
+		if r.job.Rank == 0 { // keep no rows, so that -N 0 runs in bounded memory
+			recorder = output.Forgetful{Recorder: r.end.recorder}
 		}
 		if err := bench.Emulate(r.job, table.Config, recorder); err != nil {
 			return err
 		}
 		return sharedVerdict(r.job, table)
-	}})
+	}
+	return withLocalRanks(v, t)
 }
 
 // readEmulation leaves -b and -e as they are given: nccl-tests moves neither to suit the other.
@@ -160,18 +164,21 @@ func upTo[T ~int](v *values, name string, last T) T {
 	return T(max(slices.Index(choices, v.choice(name, choices...)), 0))
 }
 
-// standInRecorder keeps no rows, so that -N 0 runs in bounded memory.
-func (r rank) standInRecorder(table *standin.Table, jsonName string, args []string) (bench.Recorder, error) {
-	recorder, err := r.recorder(output.Destination{Format: table})
-	printer, prints := recorder.(*output.Recorder)
-	if !prints {
-		return recorder, err
+// recordStandIn leaves an earlier JSON file where it is, and takes another name, as nccl-tests does.
+func recordStandIn(end *ending, table *standin.Table, jsonName string, args []string) error {
+	recorder, err := output.NewRecorder(end.stdout, os.Stderr, table, nil)
+	if err != nil {
+		return err
 	}
+	var saved output.Destination
 	if jsonName != "" {
 		table.JSONName = standin.UnusedName(jsonName)
-		err = printer.SaveAlso("output_file", table.JSONName, standin.JSON{Table: table, Args: args})
+		saved.Files = []string{table.JSONName}
+		if err := recorder.SaveAlso("output_file", table.JSONName, standin.JSON{Table: table, Args: args}); err != nil {
+			return err
+		}
 	}
-	return output.Forgetful{Recorder: printer}, err
+	return end.record(recorder, "benchmark", saved)
 }
 
 // sharedVerdict returns rank 0's on every rank, so that the message blames none.

@@ -14,7 +14,7 @@ var topoCommand = command{
 	summary:  "show the hosts' GPUs, links, NICs, CPU binding and libraries",
 	examples: []string{"gocomm topo", "mpirun -np 16 gocomm topo --output hosts.json"},
 	launched: true,
-	flags:    func() []cli.Flag { return outputFlags("") },
+	flags:    func() []cli.Flag { return answerFlags("") },
 	read: func(v *values) task {
 		to := v.destination()
 		return task{

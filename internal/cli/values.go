@@ -131,7 +131,8 @@ func (v *values) names(name string, known []string) []string {
 // destination reads outputFlags. Any of moreFormats leaves the Format nil.
 func (v *values) destination(moreFormats ...string) output.Destination {
 	formats := map[string]result.Format{"table": result.Table, "csv": result.CSV, "json": result.JSON}
-	return output.Destination{Format: formats[v.choice("format", slices.Concat(formatNames, moreFormats)...)], Files: v.StringSlice("output")}
+	format := formats[v.choice("format", slices.Concat(formatNames, moreFormats)...)]
+	return output.Destination{Format: format, Files: v.StringSlice("output"), Guard: v.guard()}
 }
 
 func (v *values) seconds(name string) time.Duration {

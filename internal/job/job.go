@@ -7,6 +7,7 @@ package job
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -88,6 +89,11 @@ func (j *Job) join(threads mpi.ThreadLevel) error {
 		return cmp.Or(fmt.Errorf("%s started %d ranks (%s), but %s (%s) sees 1, so each would run alone: "+
 			"use that library's own mpirun, set GOCOMM_MPI_LIB to the launcher's library, or give srun --mpi=pmix or --mpi=pmi2",
 			j.Launch.Name, j.Launch.Size, j.Launch.SizeVariable, library.Version, library.Path), mpi.Finalize())
+	}
+	if size := launcher.WorldSize(); size > 1 && j.Size == 1 {
+		err := fmt.Errorf("WORLD_SIZE is %d, as torchrun sets it, but MPI sees 1 rank, so each would run alone: "+
+			"launch with mpirun or srun, or unset WORLD_SIZE to run one rank", size)
+		return errors.Join(err, mpi.Finalize())
 	}
 	j.world.Store(world)
 	j.shareToken()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 )
 
 // Family is one of the two binary interfaces that MPI libraries come in.
@@ -59,6 +60,9 @@ func Detect() Launch {
 	return Launch{}
 }
 
+// WorldSize returns the ranks that torchrun, Kubeflow or Ray says there are, or 0. MPI cannot join those.
+func WorldSize() int { return number("WORLD_SIZE") }
+
 // Launched reports whether a launcher started this process.
 func (l Launch) Launched() bool { return l.Name != "" }
 
@@ -102,6 +106,6 @@ func (l Launch) prefix(hosts, perHost int) string {
 }
 
 func number(variable string) int {
-	n, _ := strconv.Atoi(os.Getenv(variable))
+	n, _ := strconv.Atoi(strings.TrimSpace(os.Getenv(variable)))
 	return n
 }

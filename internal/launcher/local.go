@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// startedAs marks the ranks that StartLocal starts, and holds the name by which gocomm was called.
+// startedAs marks the ranks that LocalCommand starts, and holds the name by which gocomm was called.
 const startedAs = "GOCOMM_STARTED_AS"
 
 // localDefaults, which only Open MPI reads, let it start the ranks wherever one process could run: as
@@ -25,25 +25,20 @@ var localDefaults = [][2]string{
 	{"OMPI_MCA_hwloc_base_binding_policy", "none"}, {"PRTE_MCA_hwloc_default_binding_policy", "none"},
 }
 
-// StartedAs returns the first argument that StartLocal was given, in a process that it started.
+// StartedAs returns the first argument that LocalCommand was given, in a process that it started.
 func StartedAs() string { return os.Getenv(startedAs) }
 
-// StartLocal replaces this process with an mpirun that runs its command line on so many ranks of this
-// host. Signals and the exit code thus need no passing on. It returns only an error. Unless it is
-// to pass stdin on, mpirun gets none, since it would swallow the input of a script's loop.
-func StartLocal(ranks int, args []string, passStdin bool) error {
+// LocalCommand returns an mpirun that runs this process's command line on so many ranks of this host.
+// It has a session of its own, so that a terminal's Ctrl-C reaches it only once, through the caller:
+// after a second one it would leave the ranks no time to save. It ends if the calling thread does.
+func LocalCommand(ranks int, args []string) (*exec.Cmd, error) {
 	mpirun, err := findMpirun()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	program, err := ownPath(args[0])
 	if err != nil {
-		return err
-	}
-	if !passStdin {
-		if err := closeStdin(); err != nil {
-			return err
-		}
+		return nil, err
 	}
 	env := append(os.Environ(), startedAs+"="+args[0])
 	// Open MPI gives a named host one slot, and would yield while it waits even with cores to spare.
@@ -55,15 +50,10 @@ func StartLocal(ranks int, args []string, passStdin bool) error {
 	}
 	// Naming the host keeps the ranks off the other nodes of a SLURM allocation.
 	where := []string{"-np", strconv.Itoa(ranks), "-host", "localhost", program}
-	return fmt.Errorf("cannot run %s: %w", mpirun[0], syscall.Exec(mpirun[0], slices.Concat(mpirun, where, args[1:]), env))
-}
-
-func closeStdin() error {
-	null, err := syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	return syscall.Dup3(null, syscall.Stdin, 0)
+	command := exec.Command(mpirun[0], slices.Concat(mpirun[1:], where, args[1:])...)
+	command.Env = env
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+	return command, nil
 }
 
 // findMpirun reads GOCOMM_MPIRUN as a program, or else as one with options.

@@ -15,19 +15,31 @@ const maxEmptyResult = 16 << 20
 
 func matches(pattern string, text []byte) bool { return regexp.MustCompile(pattern).Match(text) }
 
-// measuredNothing reports whether a file is empty, or was left by a run that ended before its first result.
-func measuredNothing(r io.Reader) bool {
+// readStart returns enough of a file to tell how its run went. One that cannot be read is never taken
+// for empty, and fails again when it is copied.
+func readStart(r io.Reader) []byte {
 	text, err := io.ReadAll(io.LimitReader(r, maxEmptyResult))
+	if err != nil {
+		return []byte(err.Error())
+	}
+	return text
+}
+
+// endedEarly reports whether a file of any format says that its run did not reach its end.
+func endedEarly(text []byte) bool {
+	return matches(`(?m)"complete": ?false|^# incomplete|^inconclusive: |^<p class="alert">.*</b> (failed|did not reach)`, text)
+}
+
+// measuredNothing reports whether a file is empty, or was left by a run that ended before its first result.
+func measuredNothing(text []byte) bool {
 	hasBandwidth := func() bool { return matches(`\d GB/s`, text) }
 	switch text = bytes.TrimSpace(text); {
-	case err != nil:
-		return false
 	case len(text) == 0:
 		return true
 	case text[0] == '{':
 		return isEmptyJSON(text)
 	case matches(`^<!DOCTYPE html>[\s\S]*<title>gocomm `, text):
-		return !bytes.Contains(text, []byte("<td>")) && !hasBandwidth() && matches(`(?i)incomplete|inconclusive`, text)
+		return !bytes.Contains(text, []byte("<td>")) && !hasBandwidth() && (endedEarly(text) || matches(`(?i)inconclusive`, text))
 	case matches(`^inconclusive: `, text): // a check's table
 		return !hasBandwidth()
 	case matches(`(?m)^# incomplete`, text) && !matches(`(?m)^[^#\n]`, text): // any other table

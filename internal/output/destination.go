@@ -11,7 +11,12 @@ import (
 type Destination struct {
 	Format result.Format
 	Files  []string
+	// Guard, if there is one, may refuse to let a file be replaced.
+	Guard Guard
 }
+
+// Guard returns an error if the file of that name must not be replaced by text.
+type Guard func(name string, text []byte) error
 
 // Check says why a file cannot be written, and changes none.
 func (d Destination) Check() error {
@@ -34,8 +39,18 @@ func (d Destination) Publish(stdout io.Writer, answer Renderer) error {
 	if err != nil {
 		return err
 	}
-	for _, f := range files {
-		err = cmp.Or(err, f.save(answer.Render))
+	texts := make([][]byte, len(files))
+	for i, f := range files {
+		texts[i], err = f.render(answer.Render)
+		if err == nil && d.Guard != nil {
+			err = d.Guard(f.name, texts[i])
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, write(stdout, text))
+	for i, f := range files {
+		err = cmp.Or(err, f.replace(texts[i]))
+	}
+	return cmp.Or(err, write(stdout, text, files))
 }

@@ -1,9 +1,6 @@
 package output
 
-import (
-	"gocomm/internal/fault"
-	"gocomm/internal/result"
-)
+import "gocomm/internal/fault"
 
 // Extra is a file that a flag of its own asks for, such as a trace.
 type Extra struct{ file file }
@@ -18,6 +15,4 @@ func NewExtra(flag, name string) (Extra, error) {
 }
 
 // Save replaces the file in one step.
-func (e Extra) Save(text []byte) error {
-	return e.file.save(func(result.Format) ([]byte, error) { return text, nil })
-}
+func (e Extra) Save(text []byte) error { return e.file.replace(text) }

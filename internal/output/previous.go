@@ -17,6 +17,9 @@ import (
 // the target, whose folder is known to be writable.
 func PreviousName(name string) string { return followLinks(name) + ".previous" }
 
+// IncompleteName returns where a run that ended early is kept, if FILE.previous holds one that did not.
+func IncompleteName(name string) string { return followLinks(name) + ".incomplete" }
+
 // KeepPrevious copies each file to FILE.previous. The caller then replaces the file at once, so a
 // reader never finds it missing. A file from a run that measured nothing is not kept, since it would
 // displace the last result. Nor is a .prom file. Call discard once the run has succeeded.
@@ -41,13 +44,27 @@ func keepPrevious(name string, displaced *Snapshot) error {
 		return err
 	}
 	defer func() { _ = earlier.Close() }()
-	if measuredNothing(earlier) {
+	start := readStart(earlier)
+	if measuredNothing(start) {
 		return nil
 	}
-	if err := displaced.Add(PreviousName(name)); err != nil {
+	kept := PreviousName(name)
+	if endedEarly(start) && holdsCompleteRun(kept) {
+		kept = IncompleteName(name)
+	}
+	if err := displaced.Add(kept); err != nil {
 		return err
 	}
-	return copyTo(PreviousName(name), earlier)
+	return copyTo(kept, earlier)
+}
+
+func holdsCompleteRun(name string) bool {
+	file, _ := openRegular(name)
+	if file == nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return !endedEarly(readStart(file))
 }
 
 // Snapshot remembers files as they were. It holds them open, which keeps their contents after they

@@ -31,6 +31,8 @@ type Recorder struct {
 
 	mu       sync.Mutex
 	doc      *result.Document // nil before Begin and after Close
+	unbegun  *result.Document // what the files hold between MarkIncomplete and Begin
+	hasRows  bool
 	saveDue  time.Time
 	lateSave *time.Timer
 	warned   bool // about a failed save
@@ -38,7 +40,7 @@ type Recorder struct {
 	nextProgress time.Duration
 }
 
-// NewRecorder checks that the named files can be written. It changes none of them before Begin.
+// NewRecorder checks that the named files can be written, and changes none of them.
 func NewRecorder(stdout, stderr io.Writer, format result.Format, names []string) (*Recorder, error) {
 	files, err := newFiles(names)
 	if err != nil {
@@ -52,7 +54,7 @@ func (r *Recorder) Begin(doc result.Document) error {
 	doc.Warnings, doc.Skipped, doc.Results = []string{}, []result.Skipped{}, []result.Row{}
 	head := r.format.Head(&doc)
 	r.mu.Lock()
-	r.doc = &doc
+	r.doc, r.unbegun = &doc, nil
 	r.saveOrWarn()
 	r.mu.Unlock()
 	return r.print(head)
@@ -63,6 +65,7 @@ func (r *Recorder) Add(row result.Row, left int) error {
 	var line []byte
 	r.Amend(func(*result.Document) {
 		r.doc.Results = append(r.doc.Results, row)
+		r.hasRows = true
 		line = r.format.Row(r.doc, row)
 		r.saveSoon()
 		if elapsed, done := time.Since(r.doc.Started), len(r.doc.Results); elapsed >= r.nextProgress && left > 0 {
@@ -71,6 +74,13 @@ func (r *Recorder) Add(row result.Row, left int) error {
 		}
 	})
 	return r.print(line) // outside the lock, so that a reader who has stopped does not stop the saving
+}
+
+// HasRows reports whether anything has been measured.
+func (r *Recorder) HasRows() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.hasRows
 }
 
 // Warn prints and records a remark, unless it has been made before.
@@ -85,7 +95,8 @@ func (r *Recorder) Warn(text string) {
 
 // Close finishes the files and stdout, recording the error that ends the run, if any. Nothing is
 // recorded after it.
-func (r *Recorder) Close(cause error) (err error) {
+func (r *Recorder) Close(cause error) error {
+	err := r.closeUnbegun(cause)
 	r.Amend(func(*result.Document) {
 		if cause != nil {
 			r.doc.Error = cause.Error()
@@ -141,11 +152,15 @@ func (r *Recorder) save() (err error) {
 	return err
 }
 
-func (r *Recorder) print(text []byte) error { return write(r.stdout, text) }
+func (r *Recorder) print(text []byte) error { return write(r.stdout, text, r.files) }
 
-func write(stdout io.Writer, text []byte) error {
+// write goes on without a reader, as after "| head", if the results are also saved to files.
+func write(stdout io.Writer, text []byte, files []file) error {
 	if len(text) == 0 {
 		return nil
+	}
+	if len(files) > 0 {
+		stdout = IgnoreBrokenPipe(stdout)
 	}
 	if _, err := stdout.Write(text); err != nil {
 		return fmt.Errorf("printing the results: %w", err)

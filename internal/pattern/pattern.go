@@ -53,6 +53,8 @@ type Row struct {
 type File struct {
 	Columns []string // as the file spells them, trimmed
 	Rows    []Row
+	// Warnings are about rows that contradict themselves.
+	Warnings []string
 }
 
 // Read reads a pattern file. An error is one line, and leaves naming the file to the caller.
@@ -69,6 +71,7 @@ func Read(r io.Reader, defaults Defaults) (*File, error) {
 	if err := table.Each(func(cells sheet.Row) { file.Rows = append(file.Rows, reader.read(cells)) }); err != nil {
 		return nil, err
 	}
+	file.Warnings = reader.warnings()
 	return file, nil
 }
 

@@ -18,6 +18,10 @@ type rowReader struct {
 	routines func(string) (routine.Routine, error)
 	types    func(string) (dtype.Type, error)
 	ops      func(string) (dtype.Op, error)
+
+	// mismatches describe the first rows whose count and bytes disagree, and moreMismatches counts the rest.
+	mismatches     []string
+	moreMismatches int
 }
 
 func newRowReader(table *sheet.Table, defaults Defaults) *rowReader {
@@ -27,7 +31,9 @@ func newRowReader(table *sheet.Table, defaults Defaults) *rowReader {
 		}
 		return dtype.ParseOp(name)
 	}
-	return &rowReader{table, defaults, remembered(parseRoutine), remembered(dtype.Parse), remembered(parseOp)}
+	return &rowReader{
+		table: table, defaults: defaults, routines: remembered(parseRoutine), types: remembered(dtype.Parse), ops: remembered(parseOp),
+	}
 }
 
 // remembered parses each name once: a long file repeats a few, and parsing them would be most of the work.
@@ -60,6 +66,9 @@ func (r *rowReader) read(cells sheet.Row) Row {
 		row.Calls = &calls
 	}
 	r.size(&row, cells, routineKnown, typeKnown)
+	if typeKnown || !r.table.Has(typeColumn) && row.Type == r.defaults.Type {
+		r.compareSizes(row, cells, routineKnown)
+	}
 	return row
 }
 
@@ -103,6 +112,39 @@ func (r *rowReader) size(row *Row, cells sheet.Row, routineKnown, typeKnown bool
 	default:
 		row.HasCount, row.Count = true, count
 	}
+}
+
+// compareSizes notes a row whose bytes are neither the count's total nor one rank's share. That is no
+// error, since NCCL's log gives the sum of the bytes for calls that it ran as a group.
+func (r *rowReader) compareSizes(row Row, cells sheet.Row, routineKnown bool) {
+	const maxNamed = 5
+	count, countKnown := cells.Count(countColumn)
+	bytes, bytesKnown := cells.Bytes(bytesColumn)
+	share := count * row.Type.Size()
+	if !countKnown || !bytesKnown || bytes == share {
+		return
+	}
+	maySplit := !routineKnown || row.Routine.Blocks(2) > 1
+	if maySplit && share > 0 && bytes > 0 && bytes%share == 0 && (row.Ranks == 0 || bytes/share == int64(row.Ranks)) {
+		return
+	}
+	if len(r.mismatches) == maxNamed {
+		r.moreMismatches++
+		return
+	}
+	used := "bytes"
+	if row.HasCount {
+		used = "count"
+	}
+	r.mismatches = append(r.mismatches, fmt.Sprintf("line %d: the count, %d of %s, is %d bytes, but the bytes column says %d; using the %s",
+		row.Line, count, row.Type, share, bytes, used))
+}
+
+func (r *rowReader) warnings() []string {
+	if r.moreMismatches == 0 {
+		return r.mismatches
+	}
+	return append(r.mismatches, "the count and the bytes also disagree in "+words.Count(r.moreMismatches, "more row"))
 }
 
 func named[T any](cells sheet.Row, c *sheet.Column, parse func(string) (T, error), fallback T) (value T, known bool) {

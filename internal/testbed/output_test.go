@@ -46,8 +46,8 @@ func TestAllFormatsCarryTheSameRows(t *testing.T) {
 func TestAJobThatMeasuresNothingKeepsTheOldFile(t *testing.T) {
 	path := writeFile(t, filepath.Join(t.TempDir(), "run.json"), "precious")
 	onHost(2, "-b 64T --output "+path).run(t).fails(1, "nothing to measure")
-	if got := string(readFile(t, path)); got != "precious" {
-		t.Errorf("the file now holds %q", got)
+	if got := string(readFile(t, path+".previous")); got != "precious" {
+		t.Errorf("the kept file holds %q", got)
 	}
 }
 

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"gocomm/internal/fault"
+	"gocomm/internal/launcher"
+	"gocomm/internal/output"
+)
+
+// orphanWait is how long a process that outlives mpirun may hold its output open.
+const orphanWait = 5 * time.Second
+
+// passedOn is the exit code of ranks that have already said what went wrong.
+type passedOn fault.Code
+
+func (p passedOn) Error() string { return fmt.Sprintf("mpirun ended with exit code %d", int(p)) }
+
+// runLocalRanks runs the ranks of -g, and marks their files as incomplete if they never got that far.
+func runLocalRanks(v *values, t task, ranks int, doing string) error {
+	files := v.StringSlice("output")
+	var before os.FileInfo
+	if len(files) > 0 {
+		before, _ = os.Stat(files[0])
+	}
+	err := runMpirun(v, ranks)
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("%s: %w", doing, err)
+	if len(files) == 0 || errors.Is(err, passedOn(fault.Usage)) {
+		return err
+	}
+	if now, _ := os.Stat(files[0]); now == nil || os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) {
+		end := ending{stdout: io.Discard}
+		if saveErr := errors.Join(t.onStart(&end), end.close(err)); saveErr != nil {
+			output.Say(os.Stderr, saveErr)
+		}
+	}
+	return err
+}
+
+// runMpirun passes signals on, and reports them itself: MPICH's mpirun often exits with 0 after one.
+func runMpirun(v *values, ranks int) error {
+	mpirun, err := launcher.LocalCommand(ranks, os.Args)
+	if err != nil {
+		return err
+	}
+	mpirun.Stdout, mpirun.Stderr, mpirun.WaitDelay = os.Stdout, os.Stderr, orphanWait
+	if v.IsSet("output") || v.IsSet("output_file") { // mpirun would end the job at a closed pipe
+		mpirun.Stdout, mpirun.Stderr = output.IgnoreBrokenPipe(os.Stdout), output.IgnoreBrokenPipe(os.Stderr)
+	}
+	// Otherwise mpirun gets no stdin, since it would swallow the input of a script's loop.
+	if slices.ContainsFunc([]string{v.String("patternfile"), v.String("baseline")}, mayBeStdin) {
+		mpirun.Stdin = os.Stdin
+	}
+	signals := stopSignals()
+	if err := mpirun.Start(); err != nil {
+		return err
+	}
+	done := make(chan error)
+	go func() { done <- mpirun.Wait() }()
+	var stopped error
+	for {
+		select {
+		case received := <-signals:
+			stopped = stoppedBy(received)
+			_ = mpirun.Process.Signal(syscall.SIGTERM) // it may have ended already
+		case err := <-done:
+			return outcomeOf(mpirun.ProcessState, stopped, err)
+		}
+	}
+}
+
+func mayBeStdin(name string) bool {
+	return name == "-" || strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "/proc/")
+}
+
+func outcomeOf(state *os.ProcessState, stopped, waitErr error) error {
+	if stopped != nil {
+		return stopped
+	}
+	if state == nil || state.Success() {
+		return waitErr
+	}
+	if status, _ := state.Sys().(syscall.WaitStatus); status.Signaled() {
+		return stoppedBy(status.Signal())
+	}
+	return passedOn(state.ExitCode())
+}
