@@ -33,18 +33,22 @@ func (v *values) guard() output.Guard {
 }
 
 // keepMeasurement refuses to replace a measurement by a text that does not hold it too.
-func keepMeasurement(name string, text []byte) error {
+func keepMeasurement(name string, next io.Reader) error {
 	file, err := os.Open(name)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	var old []byte
 	if err == nil {
-		old, err = io.ReadAll(io.LimitReader(file, int64(len(text))+guardBytes))
+		old, err = io.ReadAll(io.LimitReader(file, guardBytes))
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
 		return fault.Usage.Errorf("cannot tell whether %q holds a measurement: %w; give --force to overwrite it", name, err)
+	}
+	text, err := io.ReadAll(io.LimitReader(next, guardBytes))
+	if err != nil {
+		return err
 	}
 	if hasAllLines(text, old) || !holdsMeasurement(old, text) {
 		return nil

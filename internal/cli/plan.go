@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -135,7 +136,7 @@ func (o planOptions) extras() (files [2]*output.Extra, err error) {
 		if each.name != "" {
 			file, err := output.NewExtra(each.flag, each.name)
 			if err == nil && o.extraGuard != nil {
-				err = o.extraGuard(each.name, nil)
+				err = o.extraGuard(each.name, strings.NewReader(""))
 			}
 			if err != nil {
 				return files, err

@@ -1,7 +1,6 @@
 package output
 
 import (
-	"cmp"
 	"io"
 
 	"gocomm/internal/result"
@@ -15,8 +14,8 @@ type Destination struct {
 	Guard Guard
 }
 
-// Guard returns an error if the file of that name must not be replaced by text.
-type Guard func(name string, text []byte) error
+// Guard returns an error if the file of that name must not be replaced by what next holds.
+type Guard func(name string, next io.Reader) error
 
 // Check says why a file cannot be written, and changes none.
 func (d Destination) Check() error {
@@ -31,26 +30,18 @@ type Renderer interface {
 
 // Publish prints an answer and saves it. If a file cannot be written, it does neither.
 func (d Destination) Publish(stdout io.Writer, answer Renderer) error {
-	files, err := newFiles(d.Files)
-	if err != nil {
-		return err
-	}
 	text, err := answer.Render(d.Format)
 	if err != nil {
 		return err
 	}
-	texts := make([][]byte, len(files))
-	for i, f := range files {
-		texts[i], err = f.render(answer.Render)
-		if err == nil && d.Guard != nil {
-			err = d.Guard(f.name, texts[i])
+	return d.Stream(stdout, func(w io.Writer, format result.Format) (err error) {
+		rendered := text
+		if format != d.Format {
+			rendered, err = file{format: format}.render(answer.Render)
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			_, err = w.Write(rendered)
 		}
-	}
-	for i, f := range files {
-		err = cmp.Or(err, f.replace(texts[i]))
-	}
-	return cmp.Or(err, write(stdout, text, files))
+		return err
+	})
 }

@@ -152,20 +152,9 @@ func (r *Recorder) save() (err error) {
 	return err
 }
 
-func (r *Recorder) print(text []byte) error { return write(r.stdout, text, r.files) }
-
-// write goes on without a reader, as after "| head", if the results are also saved to files.
-func write(stdout io.Writer, text []byte, files []file) error {
-	if len(text) == 0 {
-		return nil
-	}
-	if len(files) > 0 {
-		stdout = IgnoreBrokenPipe(stdout)
-	}
-	if _, err := stdout.Write(text); err != nil {
-		return fmt.Errorf("printing the results: %w", err)
-	}
-	return nil
+func (r *Recorder) print(text []byte) error {
+	_, err := printer{r.stdout, len(r.files) > 0}.Write(text)
+	return err
 }
 
 func (r *Recorder) say(text string) { Say(r.stderr, text) }

@@ -3,6 +3,9 @@ package output
 import (
 	"errors"
 	"io"
+	"math"
+
+	"github.com/google/renameio/v2"
 
 	"gocomm/internal/result"
 )
@@ -16,23 +19,29 @@ func (d Destination) Stream(stdout io.Writer, write func(io.Writer, result.Forma
 	if err != nil {
 		return err
 	}
+	written := map[*renameio.PendingFile]file{}
 	for _, f := range files {
-		err = errors.Join(err, f.stream(write))
+		pending, writeErr := f.begin()
+		if writeErr == nil {
+			defer func() { _ = pending.Cleanup() }()
+			writeErr = write(pending, f.format)
+		}
+		if writeErr != nil {
+			err = errors.Join(err, f.explain(writeErr))
+			continue
+		}
+		if d.Guard != nil { // before any file changes
+			if err := d.Guard(f.name, io.NewSectionReader(pending, 0, math.MaxInt64)); err != nil {
+				return err
+			}
+		}
+		written[pending] = f
+	}
+	for pending, f := range written {
+		err = errors.Join(err, f.explain(pending.CloseAtomicallyReplace()))
 	}
 	if stdout == nil {
 		return err
 	}
-	return errors.Join(err, write(stdout, d.Format))
-}
-
-func (f file) stream(write func(io.Writer, result.Format) error) error {
-	pending, err := f.begin()
-	if err != nil {
-		return f.explain(err)
-	}
-	defer func() { _ = pending.Cleanup() }()
-	if err := write(pending, f.format); err != nil {
-		return f.explain(err)
-	}
-	return f.explain(pending.CloseAtomicallyReplace())
+	return errors.Join(err, write(printer{stdout, len(files) > 0}, d.Format))
 }
