@@ -55,7 +55,7 @@ func (d *diagnosis) noteTransient(what string, s series, hosts []string) {
 		fmt.Sprintf("%s %s in %d of %s: %s", what, verb, broken, words.Count(len(s), "run"), evidence(s)), "watch for it with --duration")
 	switch {
 	case code == result.WrongData:
-		f.Severity = result.Error
+		f.Severity, f.NextStep = result.Error, "do not run jobs there; on a GPU host, look at dmesg for Xid and ECC errors"
 	case 2*broken >= len(s): // no retest has cleared it
 		f.Code = result.Unassigned
 	}

@@ -29,13 +29,20 @@ func ReadCheck(r io.Reader) (*result.Check, error) {
 	case len(all) > 1:
 		return nil, fmt.Errorf("it has %d documents; keep one check in a file", len(all))
 	}
-	for _, h := range all[0].Check.Hosts {
+	c := all[0].Check
+	if c.Complete && len(c.Inspection)+len(c.Within)+len(c.Job) == 0 && !slices.ContainsFunc(c.Pairs, counts) {
+		return nil, errors.New("nothing in it was measured between two different hosts")
+	}
+	for _, h := range c.Hosts {
 		if h.Name == "" || strings.ContainsFunc(h.Name, func(r rune) bool { return r == ',' || unicode.IsSpace(r) || !unicode.IsGraphic(r) }) {
 			return nil, fmt.Errorf("%.40q is not a host's name: it has a space, a comma or a control character", h.Name)
 		}
 	}
-	return all[0].Check, nil
+	return c, nil
 }
+
+// counts is false on the diagonal of a matrix. The CSV of a one-host check has such a row too, with a round.
+func counts(p result.HostPair) bool { return !p.IsDiagonal() || p.Broken() || p.Round > 0 }
 
 func readCheck(object jsonfile.Object, kind string) (*result.Check, error) {
 	c := newCheck(kind)

@@ -48,6 +48,7 @@ func readDocument(object jsonfile.Object, saved *result.Saved) error {
 	if err := checkRows(object, kind); err != nil {
 		return err
 	}
+	saved.Complete = true // unless it says otherwise
 	if err := object.Decode(&saved.Document); err != nil {
 		return err
 	}

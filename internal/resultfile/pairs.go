@@ -16,6 +16,7 @@ const (
 	maxHosts, maxFindings = 1 << 18, 1 << 18
 	// maxErrors is how many different errors are kept. Later ones are recorded as "failed".
 	maxErrors = 1 << 16
+	blockSize = 1 << 16
 )
 
 func named(name string) *sheet.Column { return &sheet.Column{Names: []string{name}} }
@@ -35,6 +36,8 @@ type pairReader struct {
 	check   *result.Check
 	names   map[string]*string
 	details map[pairDetails]*result.Details
+	// blocks hold the earlier pairs, since growing one huge slice would copy it again and again.
+	blocks [][]result.HostPair
 }
 
 type pairDetails struct {
@@ -73,6 +76,7 @@ func readPairs(r io.Reader) ([]result.Saved, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.check.Pairs = slices.Concat(append(p.blocks, p.check.Pairs)...)
 	return []result.Saved{{Document: result.Document{Kind: result.PairsKind}, Check: p.check}}, validate(p.check)
 }
 
@@ -102,7 +106,7 @@ func isOneOf(text string, words ...string) bool {
 
 func (p *pairReader) addPair(row sheet.Row) {
 	pair := result.HostPair{A: p.host(row, hostAColumn), B: p.host(row, hostBColumn)}
-	if text, _ := row.Text(busBWColumn); !isOneOf(text, "n/a", "null", "nan", "failed") {
+	if text, _ := row.FullText(busBWColumn); text != "" && text[0] <= '9' || !isOneOf(text, "n/a", "null", "nan", "failed") {
 		pair.BusBW = optional(row.Decimal(busBWColumn))
 	}
 	round, _ := row.Whole(roundColumn)
@@ -118,11 +122,17 @@ func (p *pairReader) addPair(row sheet.Row) {
 		details.err = noResult
 	}
 	pair.Details = p.share(details)
+	if len(p.check.Pairs) == blockSize {
+		p.blocks, p.check.Pairs = append(p.blocks, p.check.Pairs), make([]result.HostPair, 0, blockSize)
+	}
 	p.check.Pairs = append(p.check.Pairs, pair)
 }
 
 func (p *pairReader) share(d pairDetails) *result.Details {
-	if p.details[d] == nil && len(p.details) >= maxErrors {
+	if known := p.details[d]; known != nil {
+		return known
+	}
+	if len(p.details) >= maxErrors {
 		d.wrong = min(d.wrong, 1)
 		if d.err != "" {
 			d.err = "failed"

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-const campaign = `host_a,host_b,busbw_gb_s
+const pairsCSV = `host_a,host_b,busbw_gb_s
 n1,n2,181.5
 n1,n3,120.0
 n1,n4,180.1
@@ -25,17 +25,19 @@ func checkFrom(t *testing.T, text, args string) outcome {
 	return launch{args: "check " + args + " --from " + writeFile(t, filepath.Join(t.TempDir(), "saved"), text)}.run(t)
 }
 
-func TestCheckJudgesACampaign(t *testing.T) {
-	table := checkFrom(t, campaign, "").fails(7, "unhealthy; suspects: n3$").stdout
+func TestCheckJudgesACSVOfPairs(t *testing.T) {
+	table := checkFrom(t, pairsCSV, "").fails(7, "unhealthy; suspects: n3$").stdout
 	if manual := string(readFile(t, root+"/docs/check.md")); !strings.Contains(manual, strings.ReplaceAll("\n"+strings.TrimSpace(table), "\n", "\n    ")) {
 		t.Errorf("the manual does not show:\n%s", table)
 	}
-	checkFrom(t, campaign, "--format json --tolerance 40").concludes(0, "")
-	finds(t, checkFrom(t, campaign, "--format json --tolerance 40 --min-busbw 200").concludes(7, ""), "below-min-busbw", "between good hosts")
+	finds(t, checkFrom(t, pairsCSV, "--format json --tolerance 40").concludes(7, ""), "many-bad-links", "1 of 10 pairs")
+	noFailure := strings.Replace(pairsCSV, "n1,n5,\n", "", 1)
+	checkFrom(t, noFailure, "--format json --tolerance 40").concludes(0, "")
+	finds(t, checkFrom(t, noFailure, "--format json --tolerance 40 --min-busbw 200").concludes(7, ""), "below-min-busbw", "between good hosts")
 
 	long := strings.Repeat("rack-", 12) + `"\`
 	metrics := filepath.Join(t.TempDir(), "check.prom")
-	checkFrom(t, strings.ReplaceAll(campaign, "n3", long), "--format json --output "+metrics).concludes(7, long)
+	checkFrom(t, strings.ReplaceAll(pairsCSV, "n3", long), "--format json --output "+metrics).concludes(7, "")
 	if text := string(readFile(t, metrics)); !strings.Contains(text, `rack-\"\\"} 1`+"\n") {
 		t.Errorf("the suspect's name is not escaped in:\n%s", text)
 	}
@@ -55,7 +57,7 @@ func TestCheckComparesWithABaseline(t *testing.T) {
 		{"routine": "allreduce", "bytes": 8, "time_us": 1, "busbw_gb_s": 1}, {"routine": "allreduce", "bytes": 1024, "time_us": 1, "busbw_gb_s": 400}]}`
 	finds(t, against(sweep, job).concludes(7, ""), "below-baseline", "25% below the baseline's 400")
 	against(strings.Replace(sweep, "nccl", "mpi", 1), job).fails(2, "backend")
-	against(strings.ReplaceAll(sweep, "allreduce", "alltoall"), job).fails(2, "has an allreduce")
+	against(strings.ReplaceAll(sweep, "allreduce", "alltoall"), job).fails(2, "no bandwidth to compare")
 }
 
 func TestCheckRefusesBadMeasurements(t *testing.T) {
@@ -67,9 +69,9 @@ func TestCheckRefusesBadMeasurements(t *testing.T) {
 		header + "a,,1":                  "line 2.*not a host's name",
 		header + `"a,c",b,1`:             "not a host's name",
 		header + "a,a,1":                 "two different hosts",
-		"bytes,time_us\n8,1":             "not a check's JSON",
+		"bytes,time_us\n8,1":             "a benchmark's result",
 		`{"schema": 2, "kind": "check"}`: "newer gocomm",
-		`{"schema": 1, "kind": "check"}`: `no "hosts"`,
+		`{"schema": 1, "kind": "check"}`: "two different hosts",
 		start + `"pairs": [{"host_a": "a", "host_b": "c"}]}`:                   `"c" is not among`,
 		start + `"pairs": [{"host_a": "a", "host_b": "b", "local_rank": -1}]}`: "local rank",
 		start + `"gpu_pairs": [{"host": "a", "local_rank_b": 1}]}`:             "local ranks",
@@ -78,7 +80,7 @@ func TestCheckRefusesBadMeasurements(t *testing.T) {
 		checkFrom(t, text, "").fails(2, message)
 	}
 	for args, message := range map[string]string{"--tolerance 100": "percentage", "--all-pairs": "exclude each other", "--min-efficiency x": "not a number"} {
-		checkFrom(t, campaign, args).fails(2, message)
+		checkFrom(t, pairsCSV, args).fails(2, message)
 	}
 	launch{args: "check --duration soon"}.run(t).fails(2, "not a time")
 }

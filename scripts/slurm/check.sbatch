@@ -42,6 +42,6 @@ printf '%s\n' "$verdict"
 suspects=$(sed -n 's/^exclude: //p' <<<"$verdict")
 if [[ $suspects ]]; then
   echo "$suspects" >"$name.exclude"
-  echo "To avoid these nodes: sbatch --exclude=$suspects"
+  echo "To avoid these nodes: sbatch --exclude=$suspects" # gocomm lists only names that need no quotes
 fi
 exit "$code"
