@@ -9,8 +9,8 @@ import (
 
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/choose"
-	"gocomm/internal/bar"
 	"gocomm/internal/fault"
+	"gocomm/internal/gate"
 	"gocomm/internal/ideal"
 	"gocomm/internal/job"
 	"gocomm/internal/ncclenv"
@@ -49,7 +49,8 @@ type runner struct {
 	omissions []omission
 	// wrongData describes the first check that failed.
 	wrongData error
-	verdict   verdict
+	// judged is what the thresholds made of the curves. All ranks hold the same.
+	judged []gate.Judgement
 }
 
 // Run measures a sweep on all ranks. The caller passes its error, nil too, to the job's Agree. After
@@ -83,7 +84,7 @@ func run(j *job.Job, config Config, recorder Recorder, work func(*runner) error)
 	if err := r.closeStages(); err != nil {
 		return err
 	}
-	return cmp.Or(r.wrongData, r.world.Close(), r.pronounce())
+	return cmp.Or(r.wrongData, r.world.Close(), gate.Sweep(r.judged, r.config.Thresholds.Set() && r.cutShort()))
 }
 
 func (r *runner) open() (err error) {
@@ -126,10 +127,13 @@ func (r *runner) conclude() error {
 		cause := slices.MaxFunc(r.omissions, func(a, b omission) int { return cmp.Compare(a.MaxBytes, b.MaxBytes) })
 		return cause.code.Errorf("nothing to measure: %s", cause)
 	}
-	r.recorder.Amend(func(doc *result.Document) {
-		doc.Complete = r.config.OpenEnded || !slices.ContainsFunc(r.plans, func(p *plan) bool { return p.cutShort })
-	})
+	r.recorder.Amend(func(doc *result.Document) { doc.Complete = !r.cutShort() })
 	return nil
+}
+
+// cutShort reports whether sizes that were asked for did not fit in memory.
+func (r *runner) cutShort() bool {
+	return !r.config.OpenEnded && slices.ContainsFunc(r.plans, func(p *plan) bool { return p.cutShort })
 }
 
 func (r *runner) runPlan(p *plan, measure func(*plan, *buffers) error) error {
@@ -209,7 +213,6 @@ func (r *runner) announce(p *plan) error {
 // together, so that the fastest can be marked.
 func (r *runner) measureAll(p *plan, buffers *buffers) error {
 	var toJudge []measured
-	judges := r.config.Bar != bar.Bar{}
 	for len(p.points) > 0 {
 		var rows []result.Row
 		rivals := p.points
@@ -224,14 +227,14 @@ func (r *runner) measureAll(p *plan, buffers *buffers) error {
 		if row := &rows[best]; len(r.config.tunings()) > 1 && rivals[0].tuning != (tuning{}) && !row.IsWrong() {
 			row.Notes = append(row.Notes, result.Fastest)
 		}
-		if judges {
+		if r.config.Thresholds.Set() {
 			toJudge = append(toJudge, measured{rivals[best], rows[best]})
 		}
 		if err := r.record(rows...); err != nil {
 			return err
 		}
 	}
-	return r.judge(toJudge, buffers)
+	return r.judge(toJudge, p.cutShort, buffers)
 }
 
 func (r *runner) runPoint(pt point, buffers *buffers) (result.Row, error) {
@@ -254,6 +257,9 @@ func (r *runner) record(rows ...result.Row) error {
 	left := len(rows)
 	for _, p := range r.plans {
 		left += len(p.points)
+	}
+	if r.cutShort() {
+		r.recorder.Amend(func(doc *result.Document) { doc.CutShort = true })
 	}
 	for _, row := range rows {
 		left--

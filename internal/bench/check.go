@@ -3,7 +3,7 @@ package bench
 import (
 	"fmt"
 
-	"gocomm/internal/fault"
+	"gocomm/internal/gate"
 	"gocomm/internal/job"
 	"gocomm/internal/result"
 	"gocomm/internal/routine"
@@ -43,12 +43,12 @@ func (r *runner) check(pt point, buffers *buffers, row *result.Row) error {
 		return err
 	}
 	row.Wrong, row.WrongRanks = result.Some(int64(total[0])), int(total[1])
-	if row.WrongRanks > 0 && r.wrongData == nil { // said at once, in case the run never reaches its end
+	if row.IsWrong() && r.wrongData == nil { // said at once, in case the run never reaches its end
 		message, err := job.Decide(r.job, finding{r.job.Hostname, mismatch}, describe)
 		if err != nil {
 			return err
 		}
-		r.wrongData = fault.WrongData.Errorf("wrong data in %s: %s", pt, message)
+		r.wrongData = gate.WrongData.Because("%s in %s: %s", result.WrongDataError, pt, message).Err()
 		r.recorder.Warn(r.wrongData.Error())
 	}
 	return nil

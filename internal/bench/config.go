@@ -5,9 +5,9 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/backend"
-	"gocomm/internal/bar"
 	"gocomm/internal/dtype"
 	"gocomm/internal/fault"
+	"gocomm/internal/gate"
 	"gocomm/internal/groups"
 	"gocomm/internal/ideal"
 	"gocomm/internal/result"
@@ -37,9 +37,9 @@ type Config struct {
 	// Algos and Protos are measured in every combination.
 	Algos, Protos []string
 	Links         ideal.Overrides
-	Bar           bar.Bar
+	Thresholds    gate.Thresholds
 	// Baseline is for rank 0 alone.
-	Baseline []result.Document `json:"-"`
+	Baseline gate.Baseline `json:"-"`
 
 	Warmup int64
 	// Iters is the calls in the one batch that is timed. With 0, the ranks choose the batches.

@@ -56,7 +56,7 @@ func readConfig(v *values) bench.Config {
 	c.Placement = v.choice("placement", result.InPlace, result.OutOfPlace, bench.BothPlacements)
 	c.Sweep, c.Replays = readSweep(v), v.IsSet("patternfile")
 	c.Algos, c.Protos = v.names("algo", bench.Algos), v.names("proto", bench.Protos)
-	c.Bar = readThresholds(v)
+	c.Thresholds = readThresholds(v)
 	c.Warmup, c.Iters = v.whole("warmup", 0), int64(v.optionalWhole("iters"))
 	c.Blocking, c.GraphLaunches = v.choice("blocking", "0", "1") == "1", v.whole("cudagraph", 0)
 	if v.err == nil {

@@ -40,7 +40,7 @@ func TestFlagsChangeTheDefaults(t *testing.T) {
 		"--routine Reduce_Scatter_Last --shape 8x2,4": func(c *config) {
 			c.Routines, c.Tensor = nil, bench.Tensor{Routines: []routine.OnAxis{{Routine: routine.ReduceScatter, Last: true}}, Shape: []int64{8, 2, 4}}
 		},
-		"--min-efficiency 70%": func(c *config) { c.Bar.MinEfficiency = 70 },
+		"--min-efficiency 70%": func(c *config) { c.Thresholds.MinEfficiency = 70 },
 		"-T 0":                 func(c *config) { c.Timeout, c.StartupTimeout = 0, 0 },
 		"-T 0.5":               func(c *config) { c.Timeout = 500 * time.Millisecond },
 		"-T 3600":              func(c *config) { c.Timeout, c.StartupTimeout = time.Hour, time.Hour },

@@ -11,14 +11,15 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/compare"
+	"gocomm/internal/diagnose"
 	"gocomm/internal/fault"
+	"gocomm/internal/gate"
 	"gocomm/internal/result"
 )
 
 var compareCommand = command{
 	name:    "compare",
-	summary: "the change between two results, and whether it is a regression",
+	summary: "the change between two results or checks, and whether it is a regression",
 	examples: []string{
 		"gocomm compare old.json new.json",
 		"gocomm compare <(cat old-*.json) <(cat new-*.json) --tolerance 5",
@@ -27,7 +28,7 @@ var compareCommand = command{
 	flags: func() []cli.Flag {
 		return slices.Concat([]cli.Flag{
 			logRoutineFlag(),
-			flag("2. Judging", "tolerance", strconv.Itoa(compare.DefaultTolerance),
+			flag("2. Judging", "tolerance", strconv.Itoa(gate.DefaultTolerance),
 				"PERCENT: how much longer a row may take. A regression is beyond both this and the runs' spread, and exits with 7"),
 		}, answerFlags("3. Results"))
 	},
@@ -38,25 +39,49 @@ var compareCommand = command{
 		to, tolerance := v.destination(), read(v, "tolerance", parseTolerance)
 		files := v.savedFiles(to)
 		return task{alone: func() error {
-			var sides [2][]result.Document
-			for i, name := range v.Args().Slice() {
-				all, err := files.read(name)
-				if err != nil {
-					return err
-				}
-				for _, saved := range all {
-					if saved.HasPairs() {
-						return fault.Usage.Errorf("%q: this %q document has no rows to compare", name, saved.Kind)
-					}
-					sides[i] = append(sides[i], saved.Document)
-				}
+			c, err := compareFiles(files, v.Args().Slice(), tolerance)
+			if err != nil {
+				return err
 			}
-			files.noteUnused()
-			c := compare.Runs(sides[0], sides[1], tolerance)
 			sayAll(c.Warnings)
 			return cmp.Or(to.Publish(os.Stdout, c.Answer()), c.Err())
 		}}
 	},
+}
+
+func compareFiles(files *savedFiles, names []string, tolerance float64) (gate.Comparison, error) {
+	var runs [2][]result.Document
+	var checks [2]*result.Check
+	for i, name := range names {
+		all, err := files.read(name)
+		if err != nil {
+			return gate.Comparison{}, err
+		}
+		if checks[i], err = onlyCheck(all); err != nil {
+			return gate.Comparison{}, fault.Usage.Errorf("%q: %w", name, err)
+		}
+		for _, saved := range all {
+			runs[i] = append(runs[i], saved.Document)
+		}
+	}
+	files.noteUnused()
+	switch {
+	case checks[0] == nil && checks[1] == nil:
+		return gate.Compare(runs[0], runs[1], tolerance), nil
+	case checks[0] == nil || checks[1] == nil:
+		return gate.Comparison{}, fault.Usage.Errorf("not comparable: one file is a check and the other is not; --baseline holds either to the other")
+	default:
+		return gate.CompareChecks(diagnosedAgain(checks[0]), diagnosedAgain(checks[1]), tolerance), nil
+	}
+}
+
+// diagnosedAgain keeps the saved findings if they are the worse ones.
+func diagnosedAgain(saved *result.Check) *result.Check {
+	c := diagnose.Diagnose(*saved)
+	if gate.OutcomeOfAll(saved.Findings) > gate.OutcomeOfAll(c.Findings) {
+		c.Findings, c.Suspects = saved.Findings, saved.Suspects
+	}
+	return &c
 }
 
 func parseTolerance(text string) (float64, error) {

@@ -13,7 +13,6 @@ import (
 	"gocomm/internal/backend"
 	"gocomm/internal/bench"
 	"gocomm/internal/dtype"
-	"gocomm/internal/fault"
 	"gocomm/internal/job"
 	"gocomm/internal/launcher"
 	"gocomm/internal/output"
@@ -183,11 +182,11 @@ func recordStandIn(end *ending, table *standin.Table, jsonName string, args []st
 
 // sharedVerdict returns rank 0's on every rank, so that the message blames none.
 func sharedVerdict(j *job.Job, table *standin.Table) error {
-	missed, err := job.Broadcast(j, table.Shortfall())
-	if missed != "" {
-		return fault.Missed.Errorf("%s", missed)
+	decision, err := job.Broadcast(j, table.Speed())
+	if err != nil {
+		return err
 	}
-	return err
+	return decision.Err()
 }
 
 // tableFor returns the format of --format nccl-tests, and has the sweep fill both its halves.

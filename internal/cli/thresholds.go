@@ -8,9 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/bar"
 	"gocomm/internal/bench"
-	"gocomm/internal/compare"
 	"gocomm/internal/gate"
 	"gocomm/internal/job"
 	"gocomm/internal/output"
@@ -19,17 +17,17 @@ import (
 )
 
 func barFlags() []cli.Flag {
-	const judging = "8. Thresholds, for the largest sizes of each curve; a miss exits with 7"
+	const judging = "8. Thresholds; a miss exits with 7, and what cannot be judged with 1"
 	return []cli.Flag{
-		flag(judging, "min-busbw", "", "GB/S: the least bus bandwidth"),
+		flag(judging, "min-busbw", "", "GB/S: the least bus bandwidth, at the largest sizes of each curve"),
 		flag(judging, "min-efficiency", "", "PERCENT: the same, as a share of the ideal"),
-		flag(judging, "baseline", "", "FILE: an earlier result, or nccl-tests' output, that this run may not trail"),
-		flag(judging, "tolerance", strconv.Itoa(compare.DefaultTolerance), "PERCENT: by how much it may trail, beyond the runs' own spread"),
+		flag(judging, "baseline", "", "FILE: an earlier result, or nccl-tests' output, to hold this run to, as gocomm compare does"),
+		flag(judging, "tolerance", strconv.Itoa(gate.DefaultTolerance), "PERCENT: by how much it may trail, beyond the runs' own spread"),
 	}
 }
 
-func readThresholds(v *values) bar.Bar {
-	b := bar.Bar{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}
+func readThresholds(v *values) gate.Thresholds {
+	b := gate.Thresholds{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}
 	if tolerance := read(v, "tolerance", parseTolerance); v.IsSet("baseline") {
 		b.Tolerance = &tolerance
 	} else if v.IsSet("tolerance") {
@@ -51,7 +49,7 @@ func withBaseline(name string, to output.Destination, measure measurement) measu
 			if err != nil {
 				return err
 			}
-			config.Baseline = baseline.Runs
+			config.Baseline = baseline
 		}
 		return measure(j, config, recorder)
 	}

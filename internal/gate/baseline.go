@@ -30,21 +30,30 @@ func slower(timeRatio, tolerance float64) bool {
 // Flaw says why nothing can pass against the baseline, or returns "".
 func (b Baseline) Flaw() string {
 	switch {
-	case slices.ContainsFunc(b.Runs, hasWrongData), b.Check != nil && HasWrongData(b.Check.Findings):
+	case slices.ContainsFunc(b.Runs, result.Document.HasWrongData), b.Check != nil && HasWrongData(b.Check.Findings):
 		return "the baseline has wrong data"
-	case slices.ContainsFunc(b.Runs, func(run result.Document) bool { return !run.Complete }), b.Check != nil && !b.Check.Complete:
+	case slices.ContainsFunc(b.Runs, result.Document.Incomplete), b.Check != nil && !b.Check.Complete:
 		return "the baseline is incomplete"
 	default:
 		return ""
 	}
 }
 
-// hasWrongData also goes by a log's footer, which in older logs is the only count.
-func hasWrongData(run result.Document) bool {
-	if run.Source != nil && run.Source.OutOfBounds != nil && *run.Source.OutOfBounds > 0 {
-		return true
+// runs gives a check's allreduce bandwidths as rows, so that a benchmark can be held to them.
+func (b Baseline) runs() []result.Document {
+	if b.Check == nil {
+		return b.Runs
 	}
-	return slices.ContainsFunc(run.Results, result.Row.IsWrong)
+	run := result.Document{Backend: b.Check.Backend, Complete: true}
+	for _, r := range b.Check.References {
+		if r.Ranks > 1 && r.BusBW > 0 {
+			run.Results = append(run.Results, result.Row{
+				Routine: routine.AllReduce.String(), GroupSize: r.Ranks, GroupNodes: r.Nodes, Bytes: r.Bytes, BusBW: &r.BusBW,
+				Time: float64(r.Bytes) * routine.AllReduce.BusFactor(r.Ranks) / r.BusBW / 1e3,
+			})
+		}
+	}
+	return []result.Document{run}
 }
 
 // References returns the bandwidths that a check can be held to, and their backend if the file says.

@@ -41,6 +41,9 @@ func Worst(decisions ...Decision) Decision {
 	return worst
 }
 
+// Passed reports whether the outcome is a pass.
+func (d Decision) Passed() bool { return d.Outcome == Pass }
+
 // Err is nil for a pass, and otherwise the reason with its exit code.
 func (d Decision) Err() error {
 	switch d.Outcome {

@@ -29,10 +29,11 @@ func newRun(doc result.Saved, documents int) run {
 	r := run{Title: doc.Title(), Origin: doc.Origin(), Facts: facts(doc.Document), Notes: slices.Concat(doc.Footnotes(), doc.Warnings), Open: documents == 1}
 	if doc.Error != "" {
 		r.Alerts = append(r.Alerts, "failed: "+doc.Error)
-	} else if !doc.Complete && doc.Results != nil {
-		r.Alerts = append(r.Alerts, "did not reach its end")
 	}
-	if slices.ContainsFunc(doc.Results, result.Row.IsWrong) {
+	if !doc.Complete && doc.Results != nil {
+		r.Alerts = append(r.Alerts, "is incomplete: it did not reach its end")
+	}
+	if doc.HasWrongData() {
 		r.Alerts = append(r.Alerts, "has rows with wrong data")
 	}
 	if doc.Source != nil && doc.Source.Unread > 0 {

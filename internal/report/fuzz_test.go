@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"gocomm/internal/compare"
+	"gocomm/internal/gate"
 	"gocomm/internal/output"
 	"gocomm/internal/result"
 	"gocomm/internal/resultfile"
@@ -56,7 +56,7 @@ func FuzzReaders(f *testing.F) {
 		if err != nil || len(again) != len(all) {
 			t.Fatalf("%v from %s", err, converted)
 		}
-		c := compare.Runs([]result.Document{all[0].Document}, []result.Document{again[0].Document}, 0)
+		c := gate.Compare([]result.Document{all[0].Document}, []result.Document{again[0].Document}, 0)
 		if _, err := c.Answer().Render(result.JSON); err != nil || c.Regressions > 0 {
 			t.Fatalf("%v, %s", err, c.Summary)
 		}

@@ -54,7 +54,7 @@ func cells(doc *Document, r Row) []cell {
 		{"time_max_us", Cell(r.overRanks(r.TimeMax))},
 		{"spread_pct", Cell(r.Spread)},
 		{"uneven", plain(r.Uneven)},
-		{"notes", joinNotes(r.Notes)},
+		{"notes", joinNotes(doc.csvNotes(r))},
 		{"ideal_limit", r.IdealLimit},
 		{"ideal_unknown", r.IdealUnknown},
 		{"group_times_us", groupTimes(r.Groups)},
@@ -107,7 +107,13 @@ func (csvFormat) Row(doc *Document, row Row) []byte {
 	return csvLine(cells(doc, row), func(c cell) string { return c.value })
 }
 
-func (csvFormat) Tail(*Document) ([]byte, error) { return nil, nil }
+// Tail says that a run is incomplete, if that was not known in time for any row to say it.
+func (csvFormat) Tail(doc *Document) ([]byte, error) {
+	if doc.Incomplete() && (!doc.CutShort || len(doc.Results) == 0) {
+		return []byte(Comment(IncompleteComment)), nil
+	}
+	return nil, nil
+}
 
 func csvLine(cells []cell, part func(cell) string) []byte {
 	record := make([]string, len(cells))

@@ -22,6 +22,7 @@ var (
 
 // Render returns a whole document.
 func Render(format Format, doc *Document) ([]byte, error) {
+	doc = doc.whole()
 	text := format.Head(doc)
 	for _, row := range doc.Results {
 		text = append(text, format.Row(doc, row)...)

@@ -15,6 +15,11 @@ const (
 	DefaultsAssumed  Note = "defaults-assumed"
 	Unaligned        Note = "unaligned"
 
+	// These are about the whole run. CSV has no other place for them.
+	RunIncomplete Note = "incomplete"
+	RunWrongData  Note = "wrong-data"
+	RowsSkipped   Note = "rows-skipped"
+
 	uneven Note = "uneven" // a field of its own in JSON and CSV
 )
 
@@ -35,6 +40,7 @@ var meanings = []struct {
 	{OtherHosts, "this job cannot spread the groups over nnodes hosts, and took the nearest it could."},
 	{DefaultsAssumed, "the file does not know the row's routine or type, so a default stood in."},
 	{Unaligned, "a rank's share is not a multiple of 16 bytes, which NCCL moves more slowly."},
+	{RowsSkipped, "the replay skipped some rows of its file, so these add up to less than the total."},
 }
 
 // Marks returns a row's notes as a table shows them.

@@ -10,6 +10,7 @@ import (
 // Rows returns all of a document's rows as Table or CSV, in parts. It uses every core, so it is for a
 // document that was read, and not for one that is being measured.
 func Rows(format Format, doc *Document) [][]byte {
+	doc = doc.whole()
 	parts, _ := inParallel(doc.Results, func(text *bytes.Buffer, row *Row) error {
 		_, err := text.Write(format.Row(doc, *row)) // a buffer takes every write
 		return err

@@ -105,7 +105,11 @@ func (p *Pattern) summary() []string {
 	if p == nil || p.Total == nil {
 		return nil
 	}
-	lines := []string{"total communication time: " + Duration(*p.Total) + " (calls times the time of each, with no overlap)"}
+	total := Duration(*p.Total)
+	if p.Uncounted > 0 {
+		total = "at least " + total
+	}
+	lines := []string{"total communication time: " + total + " (calls times the time of each, with no overlap)"}
 	if p.Uncounted > 0 {
 		lines = append(lines, "  not counted: "+words.Count(p.Uncounted, "row")+", skipped, wrong or with unknown calls")
 	}

@@ -34,6 +34,8 @@ type Document struct {
 	// These are for nccl-tests' header, and are not saved.
 	Processes       []Process `json:"-"`
 	ReducedMaxBytes int64     `json:"-"`
+	// CutShort means that the run was known to be incomplete when its latest row was written.
+	CutShort bool `json:"-"`
 }
 
 // Process is a rank's, with the number of its group.

@@ -137,8 +137,11 @@ func outliers(groups []Group) (lines []string) {
 
 func (tableFormat) Tail(doc *Document) ([]byte, error) {
 	lines := doc.Footnotes()
-	if !doc.Complete {
-		lines = append(lines, "incomplete: the sweep did not reach its end")
+	if doc.Incomplete() {
+		lines = append(lines, IncompleteComment)
+	}
+	if doc.HasWrongData() && !slices.ContainsFunc(doc.Results, Row.IsWrong) {
+		lines = append(lines, "wrong data: the run found some, though no row counts it")
 	}
 	return comments(lines), nil
 }

@@ -44,14 +44,13 @@ var (
 	timeMinColumn, timeMaxColumn        = column("time_min_us"), column("time_max_us")
 	spreadColumn, unevenColumn          = column("spread_pct"), column("uneven")
 
-	shapeColumn = column("shape")
+	shapeColumn, notesColumn = column("shape"), column("notes")
 
 	backendColumn, ranksColumn, nodesColumn = column("backend"), column("ranks"), column("nodes")
 )
 
-// readCSV starts a new run wherever the backend or the size of the job changes. CSV does not record
-// that a run ended early, so each counts as complete. A row's notes, groups and pattern cells, and
-// what explains its ideal, are not read.
+// readCSV starts a new run wherever the backend or the size of the job changes. A row's groups and
+// pattern cells, what explains its ideal, and the notes that are not about its run, are not read.
 func readCSV(r io.Reader) ([]result.Document, error) {
 	table, err := sheet.Read(r, columns...)
 	if err != nil {
@@ -80,8 +79,28 @@ func readCSV(r io.Reader) ([]result.Document, error) {
 		}
 		doc := &docs[len(docs)-1]
 		doc.Results = append(doc.Results, c.measurement(size, time))
+		readRunNotes(doc, c.text(notesColumn))
 	})
+	if table.HasComment(result.IncompleteComment) {
+		for i := range docs {
+			docs[i].Complete = false
+		}
+	}
 	return docs, err
+}
+
+// readRunNotes reads what the latest row says about its run.
+func readRunNotes(doc *result.Document, notes string) {
+	for note := range strings.FieldsSeq(notes) {
+		switch result.Note(note) {
+		case result.RunIncomplete:
+			doc.Complete = false
+		case result.RunWrongData:
+			doc.Error = result.WrongDataError + ", which no row counts"
+		case result.RowsSkipped:
+			doc.Results[len(doc.Results)-1].Notes = []result.Note{result.RowsSkipped}
+		}
+	}
 }
 
 // spellings give names their standard form, since a replay's CSV has them as its pattern file did.

@@ -21,25 +21,37 @@ type Point struct {
 	// Fastest and Slowest are the extremes of every batch of every measurement.
 	Fastest, Slowest float64
 	Launches         int
+	// Measurements are in order of time, the fastest first.
+	Measurements []Measurement
 }
 
-type measurement struct {
+// Measurement is a row, with its place among the others of its call and size.
+type Measurement struct {
 	*result.Row
-	launch int
+	Pass
+	// Fastest and Slowest are the extremes of its batches.
+	Fastest, Slowest float64
 }
+
+// Pass is one time through a sweep. A soak makes several in one launch. Both fields count from 0.
+type Pass struct{ Launch, Cycle int }
 
 // Of returns the series of some launches, in the order of their first rows.
-func Of(launches ...result.Document) []Series {
+func Of(launches ...result.Document) []Series { return By(result.Row.Call, launches) }
+
+// By is Of with another way to tell calls apart.
+func By(callOf func(result.Row) result.Call, launches []result.Document) []Series {
 	var calls []result.Call
-	byCall := map[result.Call][]measurement{}
+	byCall := map[result.Call][]Measurement{}
 	for launch, doc := range launches {
 		for i, row := range doc.Results {
-			call := row.Call()
+			call := callOf(row)
 			earlier := byCall[call]
 			if earlier == nil {
 				calls = append(calls, call)
 			}
-			byCall[call] = append(earlier, measurement{&doc.Results[i], launch})
+			fastest, slowest := extremes(&row)
+			byCall[call] = append(earlier, Measurement{&doc.Results[i], Pass{Launch: launch}, fastest, slowest})
 		}
 	}
 	all := make([]Series, len(calls))
@@ -49,29 +61,31 @@ func Of(launches ...result.Document) []Series {
 	return all
 }
 
-func points(all []measurement) (merged []Point) {
-	slices.SortFunc(all, func(a, b measurement) int {
-		return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.Time, b.Time))
-	})
+func points(all []Measurement) (merged []Point) {
+	slices.SortStableFunc(all, func(a, b Measurement) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	for len(all) > 0 {
 		n := 1
 		for n < len(all) && all[n].Bytes == all[0].Bytes {
 			n++
 		}
-		merged, all = append(merged, merge(all[:n])), all[n:]
+		merged, all = append(merged, merge(all[:n:n])), all[n:]
 	}
 	return merged
 }
 
-func merge(byTime []measurement) Point {
-	median := byTime[(len(byTime)-1)/2].Row
-	p := Point{Row: median, Fastest: median.Time, Slowest: median.Time}
-	launches := map[int]bool{}
-	for _, m := range byTime {
-		fastest, slowest := extremes(m.Row)
-		p.Fastest, p.Slowest, launches[m.launch] = min(p.Fastest, fastest), max(p.Slowest, slowest), true
+// merge takes the measurements of one size, in the order in which they were made.
+func merge(all []Measurement) Point {
+	p := Point{Fastest: all[0].Fastest, Measurements: all}
+	for i, m := range all {
+		if i > 0 && all[i-1].Launch == m.Launch {
+			all[i].Cycle = all[i-1].Cycle + 1
+		} else {
+			p.Launches++
+		}
+		p.Fastest, p.Slowest = min(p.Fastest, m.Fastest), max(p.Slowest, m.Slowest)
 	}
-	p.Launches = len(launches)
+	slices.SortFunc(all, func(a, b Measurement) int { return cmp.Compare(a.Time, b.Time) })
+	p.Row = all[(len(all)-1)/2].Row
 	return p
 }
 

@@ -16,6 +16,8 @@ var (
 	warning = regexp.MustCompile(`(?i)^ *(warning:|\[warn(ing)?\])`)
 )
 
+const maxComments, maxCommentLength = 10_000, 100
+
 // body yields the rows below a header.
 type body struct {
 	header
@@ -24,6 +26,7 @@ type body struct {
 	wanted   vocabulary
 	rows     int // so far
 	cells    []string
+	comments []string // the first maxComments
 }
 
 func newBody(text *lines, wanted vocabulary) (*body, error) {
@@ -38,6 +41,9 @@ func newBody(text *lines, wanted vocabulary) (*body, error) {
 func (b *body) next() (Row, error) {
 	for line, ok := b.text.next(); ok; line, ok = b.text.next() {
 		if isRemark(line) {
+			if len(b.comments) < maxComments && strings.HasPrefix(line, "# ") {
+				b.comments = append(b.comments, strings.Clone(line[:min(len(line), maxCommentLength)]))
+			}
 			continue
 		}
 		number := b.text.number
@@ -60,6 +66,11 @@ func (b *body) next() (Row, error) {
 		return Row{}, b.text.err
 	}
 	return Row{}, io.EOF
+}
+
+// HasComment reports whether a comment among the rows read so far starts with the text.
+func (b *body) HasComment(text string) bool {
+	return slices.ContainsFunc(b.comments, func(line string) bool { return strings.HasPrefix(line, "# "+text) })
 }
 
 func (b *body) row(line int, cells []string) (Row, error) {

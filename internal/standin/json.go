@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gocomm/internal/backend"
+	"gocomm/internal/gate"
 	"gocomm/internal/result"
 )
 
@@ -101,9 +102,9 @@ func (j JSON) Tail(doc *result.Document) ([]byte, error) {
 		d.Errors = append(d.Errors, doc.Error)
 	}
 	if doc.Complete {
-		d.OutOfBounds, d.Average = &outOfBounds{t.failedChecks, t.failedChecks == 0}, &average{t.meanBusBW(), "unchecked"}
+		d.OutOfBounds, d.Average = &outOfBounds{t.failedChecks, gate.Data(t.failedChecks).Passed()}, &average{t.meanBusBW(), "unchecked"}
 		if t.MinBusBW != nil {
-			d.Average.Okay = strconv.FormatBool(t.Shortfall() == "")
+			d.Average.Okay = strconv.FormatBool(t.Speed().Passed())
 		}
 	}
 	if doc.Complete || doc.Error != "" {

@@ -6,16 +6,13 @@ import (
 
 	"gocomm/internal/backend"
 	"gocomm/internal/bench"
+	"gocomm/internal/gate"
 	"gocomm/internal/result"
 	"gocomm/internal/routine"
 )
 
-const (
-	// passShare is how much of MinBusBW passes.
-	passShare = 0.9
-	// endlessLines is how many of an endless run's latest lines are kept for the JSON.
-	endlessLines = 1000
-)
+// endlessLines is how many of an endless run's latest lines are kept for the JSON.
+const endlessLines = 1000
 
 // Table is nccl-tests' text, as the result.Format of one run of a sweep. Each routine gets a header and
 // a footer of its own. It keeps its own totals, so the document need not keep its rows.
@@ -41,6 +38,7 @@ type Table struct {
 type totals struct {
 	busBW                float64
 	halves, failedChecks int
+	cutShort             bool
 }
 
 func (t totals) meanBusBW() float64 { return t.busBW / float64(max(t.halves, 1)) }
@@ -82,7 +80,7 @@ func (t *Table) Row(doc *result.Document, row result.Row) (text []byte) {
 		text = t.begin(doc, r)
 	}
 	l, h := newLine(t.routine, row), newHalf(t.routine, row)
-	t.totals = totals{t.busBW + h.BusBW, t.halves + 1, t.failedChecks + row.WrongRanks}
+	t.totals = totals{t.busBW + h.BusBW, t.halves + 1, t.failedChecks + row.WrongRanks, doc.CutShort}
 	switch i := slices.IndexFunc(t.waiting, func(w line) bool { w.OutOfPlace = nil; return w == l }); {
 	case i >= 0:
 		l.OutOfPlace, l.InPlace = t.waiting[i].OutOfPlace, h
@@ -115,28 +113,30 @@ func (t *Table) keep(l line) {
 	}
 }
 
-// Tail gives a run that failed no footer, which readers would take for a pass.
+// Tail gives a run that failed or is incomplete no footer, which readers would take for a pass.
 func (t *Table) Tail(doc *result.Document) ([]byte, error) {
-	if !t.begun || !doc.Complete && doc.Error != "" {
+	switch {
+	case !t.begun, !doc.Complete && doc.Error != "" && !doc.CutShort:
 		return nil, nil
+	case !doc.Complete:
+		return []byte(result.Comment(result.IncompleteComment)), nil
+	default:
+		return t.footer(), nil
 	}
-	return t.footer(), nil
 }
 
 func (t *Table) footer() []byte {
+	if t.cutShort {
+		return []byte(result.Comment(result.IncompleteComment))
+	}
 	verdicts := map[bool]string{true: "OK", false: "FAILED"}
 	var speed string
 	if t.MinBusBW != nil {
-		speed = verdicts[t.Shortfall() == ""]
+		speed = verdicts[t.Speed().Passed()]
 	}
 	return fmt.Appendf(nil, "# Out of bounds values : %d %s\n# Avg bus bandwidth    : %.6g %s\n#\n# Collective test concluded: %s\n#\n\n",
-		t.failedChecks, verdicts[t.failedChecks == 0], t.meanBusBW(), speed, t.program())
+		t.failedChecks, verdicts[gate.Data(t.failedChecks).Passed()], t.meanBusBW(), speed, t.program())
 }
 
-// Shortfall says how the rows so far miss MinBusBW, or returns "".
-func (t *Table) Shortfall() string {
-	if t.MinBusBW == nil || t.meanBusBW() >= passShare**t.MinBusBW {
-		return ""
-	}
-	return fmt.Sprintf("the mean busbw, %.6g GB/s, is below %g times NCCL_TESTS_MIN_BW, %g", t.meanBusBW(), passShare, *t.MinBusBW)
-}
+// Speed holds the rows so far to MinBusBW.
+func (t *Table) Speed() gate.Decision { return gate.MeanBusBW(t.meanBusBW(), t.MinBusBW) }

@@ -9,7 +9,8 @@ import (
 
 func TestThresholdsSetTheExitCode(t *testing.T) {
 	const once = oneSmallCall + "-w 0 -c 0 "
-	onGPU(2, once+"--min-busbw 1e-9 --min-efficiency 1e-9 --routine allreduce,gather").run(t).succeeds().saysOnce("--min-efficiency was not applied")
+	onGPU(2, once+"--min-busbw 1e-9 --min-efficiency 1e-9 --routine allreduce,gather").run(t).fails(1, "--min-efficiency cannot be judged on every curve")
+	onGPU(2, once+"--min-busbw 1e-9 --min-efficiency 1e-9").run(t).succeeds()
 	onHost(2, once+"--min-efficiency 1").run(t).fails(2, "cannot be judged: host memory on one node")
 	onGPU(4, once+"--min-efficiency 1e6 --group-size 2 -d int8,int32").run(t).fails(7, `int8, in place\) reaches .*% at 4 KiB in ranks .*1 more curve`)
 

@@ -1,4 +1,4 @@
-package compare
+package gate
 
 import (
 	"slices"
@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
 
 	"gocomm/internal/fault"
 	"gocomm/internal/result"
@@ -18,7 +17,7 @@ func sweep(backend string, times ...float64) result.Document {
 	for i, time := range times {
 		doc.Results = append(doc.Results, result.Row{
 			Routine: "allreduce", DType: "float32", Op: result.Some("sum"), Placement: result.InPlace,
-			GroupSize: 2, GroupNodes: 1, Bytes: 1024 << i, Time: time,
+			GroupSize: 2, GroupNodes: 1, Bytes: 1024 << i, Time: time, Samples: []float64{time},
 		})
 	}
 	return doc
@@ -44,7 +43,7 @@ func launches(times ...float64) (docs []result.Document) {
 func verdicts(c Comparison) string {
 	var all []string
 	for _, change := range c.Changes {
-		all = append(all, string(change.Verdict))
+		all = append(all, change.Verdict)
 	}
 	return strings.Join(all, " ")
 }
@@ -56,24 +55,36 @@ func TestARegressionIsBeyondBothToleranceAndSpread(t *testing.T) {
 		old, new []result.Document
 		want     string
 	}{
-		"at the tolerance":     {one(sweep("nccl", 100)), one(sweep("nccl", 110)), "unchanged"},
-		"past the tolerance":   {one(sweep("nccl", 100)), one(sweep("nccl", 111)), "regression"},
-		"faster":               {one(sweep("nccl", 100)), one(sweep("nccl", 80)), "faster"},
-		"within the batches":   {one(edited(sweep("nccl", 100), wide)), one(sweep("nccl", 139)), "unsure"},
-		"past the batches":     {one(edited(sweep("nccl", 100), wide)), one(sweep("nccl", 141)), "regression"},
-		"within CSV's spread":  {one(sweep("nccl", 100)), one(edited(sweep("nccl", 125), func(r *result.Row) { r.Spread = result.Some(30.0) })), "unsure"},
-		"one size of a sweep":  {one(sweep("mpi", 1, 2, 4, 8, 16)), one(sweep("mpi", 1, 2, 6, 8, 16)), "unchanged unchanged regression unchanged unchanged"},
-		"a quiet host":         {one(sweep("mpi", 1, 2, 4)), one(sweep("mpi", 1.5, 3.003, 6)), "regression regression regression"},
-		"a noisy host":         {one(sweep("mpi", 1, 2, 4)), one(sweep("mpi", 2.2, 4, 9)), "unsure unsure unsure"},
-		"a noisy GPU":          {one(sweep("nccl", 1, 2, 4)), one(sweep("nccl", 2.2, 4, 9)), "regression regression regression"},
-		"one cached size":      {launches(1), launches(3), "unsure"},
-		"one size past caches": {one(edited(sweep("mpi", 100), large)), one(edited(sweep("mpi", 140), large)), "regression"},
-		"five launches apart":  {launches(10, 11, 10, 12, 10), launches(13, 14, 13, 20, 15), "regression"},
-		"five that overlap":    {launches(10, 11, 10, 14, 10), launches(13, 14, 13, 20, 15), "unsure"},
-		"no time":              {one(sweep("nccl", 0)), one(sweep("nccl", 5)), "unchanged"},
+		"at the tolerance":      {one(sweep("nccl", 100)), one(sweep("nccl", 110)), "unchanged"},
+		"past the tolerance":    {one(sweep("nccl", 100)), one(sweep("nccl", 111)), "regression"},
+		"faster":                {one(sweep("nccl", 100)), one(sweep("nccl", 80)), "faster"},
+		"within the batches":    {one(edited(sweep("nccl", 100, 9, 9), wide)), one(sweep("nccl", 139, 9, 9)), "unsure unchanged unchanged"},
+		"past the batches":      {one(edited(sweep("nccl", 100), wide)), one(sweep("nccl", 141)), "regression"},
+		"a curve within them":   {one(edited(sweep("nccl", 100, 100), wide)), one(sweep("nccl", 115, 120)), "inconclusive inconclusive"},
+		"a plateau within them": {one(edited(sweep("nccl", 1, 1, 1, 1, 10, 10), wide)), one(sweep("nccl", 1, 1, 1, 1, 12, 12)), "unchanged unchanged unchanged unchanged inconclusive inconclusive"},
+		"twice, within them":    {one(edited(sweep("nccl", 10, 9, 9), func(r *result.Row) { r.Samples = []float64{1, 1, 5} })), one(sweep("nccl", 20, 9, 9)), "inconclusive unchanged unchanged"},
+		"within CSV's spread":   {one(sweep("nccl", 100)), one(edited(sweep("nccl", 125), func(r *result.Row) { r.Samples, r.Spread = nil, result.Some(30.0) })), "inconclusive"},
+		"one size of a sweep":   {one(sweep("mpi", 1, 2, 4, 8, 16)), one(sweep("mpi", 1, 2, 6, 8, 16)), "unchanged unchanged regression unchanged unchanged"},
+		"a quiet host":          {one(sweep("mpi", 1, 2, 4)), one(sweep("mpi", 1.5, 3.003, 6)), "regression regression regression"},
+		"a noisy host":          {one(sweep("mpi", 1, 2, 4)), one(sweep("mpi", 1.5, 1.9, 4)), "unsure unchanged unchanged"},
+		"a noisy, slow host":    {one(sweep("mpi", 1, 2, 4)), one(sweep("mpi", 2.2, 4, 9)), "inconclusive inconclusive inconclusive"},
+		"a noisy GPU":           {one(sweep("nccl", 1, 2, 4)), one(sweep("nccl", 2.2, 4, 9)), "regression regression regression"},
+		"a noisy log":           {one(logOf("a", 10, 10, 10)), one(logOf("a", 7, 11.2, 9)), "faster regression faster"},
+		"one cached size":       {launches(1), launches(3), "inconclusive"},
+		"one size past caches":  {one(edited(sweep("mpi", 100), large)), one(edited(sweep("mpi", 140), large)), "regression"},
+		"five launches apart":   {launches(10, 11, 10, 12, 10), launches(13, 14, 13, 20, 15), "regression"},
+		"five that overlap":     {launches(10, 11, 10, 14, 10), launches(13, 14, 13, 20, 15), "inconclusive"},
+		"five by luck":          {launches(10, 30, 10, 31, 11), launches(30, 10, 32, 29, 11), "unsure"},
+		"no time":               {one(sweep("nccl", 0)), one(sweep("nccl", 5)), "inconclusive"},
 	} {
-		got := Runs(c.old, c.new, DefaultTolerance)
-		if verdicts(got) != c.want || (fault.CodeOf(got.Err()) == fault.Missed) != strings.Contains(c.want, "regression") {
+		got := Compare(c.old, c.new, DefaultTolerance)
+		code := fault.Success
+		if strings.Contains(c.want, regression) {
+			code = fault.Missed
+		} else if strings.Contains(c.want, inconclusive) {
+			code = fault.Failure
+		}
+		if verdicts(got) != c.want || fault.CodeOf(got.Err()) != code {
 			t.Errorf("%s: got %s and %v, want %s", name, verdicts(got), got.Err(), c.want)
 		}
 	}
@@ -90,20 +101,18 @@ func TestRowsMatchByTheirWholeIdentity(t *testing.T) {
 		"bytes":     func(r *result.Row) { r.Bytes++ },
 		"ranks":     func(r *result.Row) { r.GroupSize++ },
 		"hosts":     func(r *result.Row) { r.GroupNodes++ },
-		"algo":      func(r *result.Row) { r.Algo = result.Some("Tree") },
-		"proto":     func(r *result.Row) { r.Proto = result.Some("Simple") },
 		"shape":     func(r *result.Row) { r.Shape = result.Shape{16, 16} },
 	} {
-		if c := Runs(one(old), one(edited(old, edit)), 0); c.Verdict != NotComparable || fault.CodeOf(c.Err()) != fault.Usage {
+		if c := Compare(one(old), one(edited(old, edit)), 0); c.Verdict != notComparable || fault.CodeOf(c.Err()) != fault.Usage {
 			t.Errorf("another %s: %s", name, c.Summary)
 		}
 	}
 	pasted := edited(old, func(r *result.Row) { r.GroupNodes, r.Algo = 0, nil })
-	if c := Runs(one(old), one(pasted), 0); len(c.Changes) != 1 {
+	if c := Compare(one(old), one(pasted), 0); len(c.Changes) != 1 {
 		t.Errorf("what is unstated must match: %s", c.Summary)
 	}
 	tree := edited(old, func(r *result.Row) { r.Algo = result.Some("Tree") })
-	if c := Runs([]result.Document{old, tree}, one(pasted), 0); len(c.Changes) != 0 {
+	if c := Compare([]result.Document{old, tree}, one(pasted), 0); len(c.Changes) != 0 {
 		t.Errorf("it chose between two algorithms: %s", c.Summary)
 	}
 }
@@ -114,25 +123,14 @@ func TestDifferencesAreListed(t *testing.T) {
 	old.NCCLSettings, fresh.NCCLSettings = map[string]string{}, map[string]string{"NCCL_IB_DISABLE": "1"}
 	old.Hosts, fresh.Hosts = []result.Host{{Name: "a"}, {Name: "b"}}, []result.Host{{Name: "a"}, {Name: "c", NCCLSettings: map[string]string{}}}
 	old.Devices, fresh.Devices = []result.Device{{Name: "A100"}}, []result.Device{{Name: "H100"}}
-	c := Runs(one(old), one(fresh), 0)
+	c := Compare(one(old), one(fresh), 0)
 	if diff := cmp.Diff([]Difference{
 		{"GPU", "A100", "H100", true}, {"NCCL", "2.21.5", "2.27.3", false},
 		{"host names", "b, 1 shared host", "c, 1 shared host", false}, {"NCCL_IB_DISABLE", "unset", "1 or unset", false},
 	}, c.Differences, cmp.AllowUnexported(Difference{})); diff != "" || len(c.Warnings) != 1 {
 		t.Error(diff, c.Warnings)
 	}
-	if c := Runs(one(old), one(sweep("mpi", 99)), 0); c.Verdict != NotComparable || c.Regressions != 0 {
+	if c := Compare(one(old), one(sweep("mpi", 99)), 0); c.Verdict != notComparable || c.Regressions != 0 {
 		t.Errorf("across backends: %s", c.Summary)
 	}
-}
-
-func TestSwappingTheSidesSwapsTheVerdicts(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		backend, times := rapid.SampledFrom([]string{"mpi", "nccl"}).Draw(t, "backend"), rapid.SliceOfN(rapid.Float64Range(1, 50), 1, 8)
-		a, b := one(sweep(backend, times.Draw(t, "a")...)), one(sweep(backend, times.Draw(t, "b")...))
-		forth, back := Runs(a, b, 5), Runs(b, a, 5)
-		if forth.Regressions != len(back.with(Faster)) || forth.OnlyOld != back.OnlyNew || Runs(a, a, 0).Err() != nil {
-			t.Fatalf("%s\n%s", verdicts(forth), verdicts(back))
-		}
-	})
 }

@@ -1,6 +1,7 @@
-package compare
+package gate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -44,7 +45,27 @@ func differences(before, after []result.Document) []Difference {
 			return "unset"
 		})
 	}
+	for _, tuning := range []struct {
+		what, variable string
+		of             func(result.Call) string
+	}{
+		{"algorithm", "NCCL_ALGO", func(c result.Call) string { return c.Algo }},
+		{"protocol", "NCCL_PROTO", func(c result.Call) string { return c.Proto }},
+	} {
+		if !slices.ContainsFunc(found, func(d Difference) bool { return d.What == tuning.variable }) {
+			add(tuning.what, false, func(doc result.Document) string { return inRows(doc, tuning.of) })
+		}
+	}
 	return found
+}
+
+// inRows lists the values that a run's rows have.
+func inRows(doc result.Document, value func(result.Call) string) string {
+	values := map[string]bool{}
+	for _, row := range doc.Results {
+		values[cmp.Or(value(row.Call()), "default")] = true
+	}
+	return strings.Join(slices.Sorted(maps.Keys(values)), ", ")
 }
 
 // distinct leaves out "", which a run has for what it does not record.

@@ -1,0 +1,111 @@
+package gate
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"gocomm/internal/result"
+	"gocomm/internal/words"
+)
+
+// Answer returns the comparison in every format.
+func (c Comparison) Answer() result.Answer {
+	return result.Answer{Table: words.PrintableLines(c.table()), CSV: c.records(), JSON: c}
+}
+
+func (c Comparison) table() string {
+	var text strings.Builder
+	if len(c.Differences) > 0 {
+		text.WriteString("what differed:\n")
+		for _, d := range c.Differences {
+			text.WriteString(words.Wrap(fmt.Sprintf("  %s: %s -> %s\n", d.What, d.Old, d.New), words.Width))
+		}
+		text.WriteString("\n")
+	}
+	for rest := c.Changes; len(rest) > 0; {
+		heading := rest[0].heading()
+		rows := [][]string{{"size (B)", "old (us)", "new (us)", "change", "spread", "old busbw", "new busbw", ""}}
+		for ; len(rest) > 0 && rest[0].heading() == heading; rest = rest[1:] {
+			rows = append(rows, rest[0].cells())
+		}
+		fmt.Fprintf(&text, "%s\n%s\n", words.Wrap(heading, words.Width), result.Aligned(rows))
+	}
+	text.WriteString(c.partsTable())
+	return text.String() + words.Wrap(c.Summary, words.Width) + "\n"
+}
+
+func (c Comparison) partsTable() string {
+	const maxListed = 50
+	if len(c.Parts) == 0 {
+		return ""
+	}
+	rows := [][]string{{"part", "old busbw", "new busbw", "change of time", ""}}
+	for _, p := range c.Parts[:min(len(c.Parts), maxListed)] {
+		rows = append(rows, []string{p.Name, result.Figure(p.OldBusBW), result.Figure(p.NewBusBW), shown(p.Percent, signedPercent), mark(p.Verdict)})
+	}
+	text := result.Aligned(rows)
+	if len(c.Parts) > maxListed {
+		text += fmt.Sprintf("%d more are in the CSV and JSON\n", len(c.Parts)-maxListed)
+	}
+	return text + "\n"
+}
+
+func (c Change) heading() string {
+	if c.Run == "" {
+		return c.call.String()
+	}
+	return c.Run + ": " + c.call.String()
+}
+
+func shown(value *float64, format func(float64) string) string {
+	if value == nil {
+		return "n/a"
+	}
+	return format(*value)
+}
+
+func signedPercent(value float64) string { return fmt.Sprintf("%+.1f%%", value) }
+
+func mark(verdict string) string {
+	if verdict == unchanged || verdict == notComparable {
+		return ""
+	}
+	return verdict
+}
+
+func (c Change) cells() []string {
+	return []string{
+		strconv.FormatInt(c.Bytes, 10), result.Figure(c.OldTime), result.Figure(c.NewTime),
+		shown(c.Percent, signedPercent),
+		shown(c.Spread, func(v float64) string { return fmt.Sprintf("%.1f%%", v) }),
+		shown(c.OldBusBW, result.Figure), shown(c.NewBusBW, result.Figure), mark(c.Verdict),
+	}
+}
+
+func (c Comparison) partRecords() [][]string {
+	records := [][]string{{"name", "old_busbw_gb_s", "new_busbw_gb_s", "change_pct", "verdict"}}
+	for _, p := range c.Parts {
+		records = append(records, []string{p.Name, result.Cell(&p.OldBusBW), result.Cell(&p.NewBusBW), result.Cell(p.Percent), p.Verdict})
+	}
+	return records
+}
+
+func (c Comparison) records() [][]string {
+	if c.Parts != nil {
+		return c.partRecords()
+	}
+	records := [][]string{{
+		"routine", "dtype", "op", "root", "placement", "group_size", "group_nodes", "algo", "proto", "shape", "bytes",
+		"old_time_us", "new_time_us", "old_busbw_gb_s", "new_busbw_gb_s", "change_pct", "spread_pct", "verdict", "run",
+	}}
+	for _, r := range c.Changes {
+		k := r.call
+		records = append(records, []string{
+			k.Routine, k.DType, k.Op, k.Root, k.Placement, result.Stated(k.GroupSize), result.Stated(k.GroupNodes), k.Algo, k.Proto, k.Shape,
+			strconv.FormatInt(r.Bytes, 10), result.Cell(&r.OldTime), result.Cell(&r.NewTime), result.Cell(r.OldBusBW), result.Cell(r.NewBusBW),
+			result.Cell(r.Percent), result.Cell(r.Spread), r.Verdict, r.Run,
+		})
+	}
+	return records
+}

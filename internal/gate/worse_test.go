@@ -1,0 +1,112 @@
+package gate
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"gocomm/internal/result"
+)
+
+// design is what both sides of a trial share.
+type design struct {
+	backend       string
+	hosts         []string
+	sizes, cycles int
+	samples       bool
+}
+
+func drawDesign(t *rapid.T) design {
+	return design{
+		backend: rapid.SampledFrom([]string{"mpi", "nccl"}).Draw(t, "backend"), hosts: []string{"a", "b"}[:rapid.IntRange(1, 2).Draw(t, "hosts")],
+		sizes: rapid.IntRange(1, 6).Draw(t, "sizes"), cycles: rapid.SampledFrom([]int{1, 1, 2, 4}).Draw(t, "cycles"), samples: rapid.Bool().Draw(t, "samples"),
+	}
+}
+
+// factors are mostly near 1, so that a trial often fails for one reason alone.
+var factors = rapid.SampledFrom([]float64{1, 1, 1, 1, 1, 1, 1.01, 1.03, 0.97, 1.08, 0.8, 1.15, 1.4, 2.2, 7})
+
+func (d design) draw(t *rapid.T, launches int) (docs []result.Document) {
+	for _, host := range slices.Repeat(d.hosts, launches) {
+		doc := result.Document{Backend: d.backend, Complete: true, Hosts: []result.Host{{Name: host}}}
+		for i := range d.sizes * d.cycles {
+			row := result.Row{Routine: "allreduce", GroupNodes: 1, Bytes: 4 << 20 << (i % d.sizes), Time: 100, BusBW: result.Some(100.0), Efficiency: result.Some(50.0)}
+			if d.samples {
+				row.Samples = []float64{1, 1, 1, factors.Draw(t, "batch"), factors.Draw(t, "batch")}
+			}
+			doc.Results = append(doc.Results, slowed(row, factors.Draw(t, "time")))
+		}
+		docs = append(docs, doc)
+	}
+	return docs
+}
+
+func slowed(row result.Row, by float64) result.Row {
+	row.Time, row.BusBW, row.Efficiency = row.Time*by, result.Some(*row.BusBW/by), result.Some(*row.Efficiency/by)
+	return row
+}
+
+// worsened slows some rows of a run, and may do it one other harm.
+func worsened(t *rapid.T, doc result.Document) result.Document {
+	doc = edited(doc, func(r *result.Row) { *r = slowed(*r, max(factors.Draw(t, "slowdown"), 1)) })
+	row := rapid.IntRange(0, len(doc.Results)-1).Draw(t, "row")
+	switch rapid.SampledFrom([]string{"none", "none", "none", "drop", "crash", "corrupt"}).Draw(t, "harm") {
+	case "drop":
+		doc.Results = slices.Delete(doc.Results, row, row+1)
+	case "crash":
+		doc.Complete = false
+	case "corrupt":
+		doc.Results[row].Wrong = result.Some(int64(1))
+	}
+	return doc
+}
+
+// trials makes up for rapid's 100 checks, few of which come near a pass.
+const trials = 20
+
+func TestAWorseRunNeverPassesCompare(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d, launches := drawDesign(t), rapid.SampledFrom([]int{1, 1, 2, 3, 5, 6})
+		old := d.draw(t, launches.Draw(t, "old launches"))
+		if err := Compare(old, old, DefaultTolerance).Err(); err != nil {
+			t.Fatalf("against itself: %v", err)
+		}
+		for range trials {
+			fresh := d.draw(t, launches.Draw(t, "new launches"))
+			before := Compare(old, fresh, DefaultTolerance)
+			i := rapid.IntRange(0, len(fresh)-1).Draw(t, "run")
+			worse := worsened(t, fresh[i])
+			if d.sizes == 1 && len(worse.Results) < len(fresh[i].Results) {
+				continue // that is a soak of fewer cycles, which nothing tells from a sound one
+			}
+			fresh[i] = worse
+			if before.Err() != nil && Compare(old, fresh, DefaultTolerance).Err() == nil {
+				t.Fatalf("it passes, and before: %s", before.Summary)
+			}
+		}
+	})
+}
+
+func TestAWorseRunNeverMeetsAThreshold(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d := drawDesign(t)
+		d.cycles = 1
+		baseline := Baseline{Runs: d.draw(t, rapid.IntRange(1, 5).Draw(t, "launches"))}
+		thresholds := rapid.SampledFrom([]Thresholds{{MinBusBW: 99}, {MinEfficiency: 49}, {Tolerance: result.Some(10.0)}}).Draw(t, "thresholds")
+		judge := func(run result.Document) error {
+			if len(run.Results) == 0 {
+				return Sweep(nil, !run.Complete)
+			}
+			return Sweep([]Judgement{thresholds.Curve(run, baseline)}, !run.Complete)
+		}
+		for range trials {
+			run := d.draw(t, 1)[0]
+			worse := worsened(t, run)
+			worse.Complete = worse.Complete && len(worse.Results) == len(run.Results) // the benchmark marks any row that memory left out
+			if before := judge(run); before != nil && judge(worse) == nil {
+				t.Fatalf("it passes, and before: %v", before)
+			}
+		}
+	})
+}
