@@ -45,10 +45,9 @@ func (r *runner) teamOf(layout groups.Layout) (*team, error) {
 	t := &team{groups: layout}
 	t.group, t.rank = layout.Find(r.job.Rank)
 	t.fewestHosts, t.mostHosts = r.job.HostOf.Span(layout)
-	var err error
-	t.links, err = r.hardware.Links(r.job, layout)
+	t.links = r.hardware.Links(layout)
 	r.teams = append(r.teams, t)
-	return t, err
+	return t, nil
 }
 
 // chosenTeam returns the groups that the flags ask for.

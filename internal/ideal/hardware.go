@@ -11,83 +11,108 @@ import (
 // Overrides are the bandwidths that the user gave, in GB/s. 0 leaves one to discovery.
 type Overrides struct{ Intra, Inter float64 }
 
-// Hardware is one rank's knowledge of the links. The first rank of each host answers for it.
+// Hardware is what the job's links would be without their faults. Only rank 0's has the hosts.
 type Hardware struct {
 	overrides Overrides
 	hosts     groups.Hosts
 	// gpus holds each rank's bus id, or "" on host memory.
-	gpus []string
-	node topo.Node
+	gpus  []string
+	nodes []topo.Node
 }
 
 // Discover reads the hardware, once for each host. All ranks call it, with their GPU's bus id if they
 // have one, and their NCCL_* settings.
 func Discover(j *job.Job, gpu string, settings map[string]string, overrides Overrides) (*Hardware, error) {
-	gpus, err := job.Decide(j, gpu, slices.Clone[[]string])
-	if err != nil {
-		return nil, err
+	type report struct {
+		GPU  string
+		Node *topo.Node
 	}
-	h := &Hardware{overrides: overrides, hosts: j.HostOf, gpus: gpus}
+	own := report{GPU: gpu}
 	needsGPUs, needsNICs := gpu != "" && overrides.Intra == 0, j.Hosts > 1 && overrides.Inter == 0
 	if j.LocalRank == 0 && (needsGPUs || needsNICs) {
 		if gpu == "" {
 			settings = nil // MPI does not read them
 		}
-		h.node = topo.Discover(settings, gpu != "")
+		node := topo.Discover(settings, gpu != "")
+		own.Node = &node
 	}
+	reports, err := job.Gather(j, own)
+	h := &Hardware{overrides: overrides, hosts: j.HostOf}
+	if err != nil || j.Rank != 0 {
+		return h, err
+	}
+	nodes := make([]topo.Node, j.Hosts)
+	for rank, r := range reports {
+		h.gpus = append(h.gpus, r.GPU)
+		if r.Node != nil {
+			nodes[j.HostOf[rank]] = *r.Node
+		}
+	}
+	h.nodes, _ = topo.Nominal(nodes)
 	return h, nil
 }
 
-// Links returns the links of each group of a layout, on rank 0. All ranks call it.
-func (h *Hardware) Links(j *job.Job, layout groups.Layout) ([]Links, error) {
-	var own []share
-	if j.LocalRank == 0 {
-		own = h.shares(layout, h.hosts[j.Rank])
+// Links returns the links of each group of a layout on rank 0, and nil on the others.
+func (h *Hardware) Links(layout groups.Layout) []Links {
+	if h.nodes == nil {
+		return nil
 	}
-	all, err := job.Gather(j, own)
-	if err != nil || j.Rank != 0 {
-		return nil, err
+	members := make([][]member, len(h.nodes))
+	for group, ranks := range layout {
+		gpus := map[int][]string{}
+		for _, rank := range ranks {
+			gpus[h.hosts[rank]] = append(gpus[h.hosts[rank]], h.gpus[rank])
+		}
+		for host := range gpus {
+			members[host] = append(members[host], member{group, gpus[host], len(gpus) > 1})
+		}
 	}
-	return combine(len(layout), slices.Concat(all...)), nil
+	links := make([]Links, len(layout))
+	for host, node := range h.nodes {
+		for i, s := range shares(node, members[host], h.overrides) {
+			l := &links[members[host][i].group]
+			l.shares = append(l.shares, s)
+		}
+	}
+	return links
+}
+
+// member is a group's ranks on one host.
+type member struct {
+	group       int
+	gpus        []string
+	usesNetwork bool
 }
 
 // share is what one host gives one group.
 type share struct {
-	Group, Ranks int
+	Ranks        int
 	Intra, Inter topo.Capacity
 	HostMemory   bool
 	Fabric       string
 }
 
-func (h *Hardware) shares(layout groups.Layout, host int) (shares []share) {
-	var crossing [][]string // the GPUs here of the groups that use the network
+// shares returns one for each member.
+func shares(node topo.Node, members []member, overrides Overrides) (all []share) {
+	var crossing [][]string // the GPUs of the members that use the network
 	var crossingShares []int
-	for group, ranks := range layout {
-		var gpus []string
-		for _, rank := range ranks {
-			if h.hosts[rank] == host {
-				gpus = append(gpus, h.gpus[rank])
-			}
+	for i, m := range members {
+		if m.usesNetwork {
+			crossing, crossingShares = append(crossing, m.gpus), append(crossingShares, i)
 		}
-		if len(gpus) == 0 {
-			continue
+		s := share{Ranks: len(m.gpus), Intra: topo.Capacity{GBps: overrides.Intra, Link: "--intra-bw"}}
+		if overrides.Intra == 0 {
+			s.Intra, s.HostMemory = node.Intra(m.gpus), m.gpus[0] == ""
 		}
-		if len(gpus) < len(ranks) {
-			crossing, crossingShares = append(crossing, gpus), append(crossingShares, len(shares))
-		}
-		s := share{Group: group, Ranks: len(gpus), Intra: topo.Capacity{GBps: h.overrides.Intra, Link: "--intra-bw"}}
-		if h.overrides.Intra == 0 {
-			s.Intra, s.HostMemory = h.node.Intra(gpus), gpus[0] == ""
-		}
-		shares = append(shares, s)
+		all = append(all, s)
 	}
 	users := len(slices.Concat(crossing...))
 	for i, k := range crossingShares {
-		s := &shares[k]
-		s.Inter = topo.Capacity{GBps: h.overrides.Inter * (float64(s.Ranks) / float64(users)), Link: "--inter-bw"}
-		if h.overrides.Inter == 0 {
-			s.Inter, s.Fabric = h.node.Inter(crossing, i), h.node.Fabric
+		s := &all[k]
+		s.Inter = topo.Capacity{GBps: overrides.Inter * (float64(s.Ranks) / float64(users)), Link: "--inter-bw"}
+		if overrides.Inter == 0 {
+			s.Inter, s.Fabric = node.Inter(crossing, i), node.Fabric
 		}
 	}
-	return shares
+	return all
 }

@@ -15,14 +15,6 @@ type Links struct{ shares []share }
 // Figure is an ideal bus bandwidth and the link that sets it, or why there is none.
 type Figure = topo.Capacity
 
-func combine(groups int, shares []share) []Links {
-	links := make([]Links, groups)
-	for _, s := range shares {
-		links[s.Group].shares = append(links[s.Group].shares, s)
-	}
-	return links
-}
-
 // Ideal returns the group's ideal bus bandwidth for a routine.
 func (l Links) Ideal(r routine.Routine) Figure {
 	if r == routine.Split {

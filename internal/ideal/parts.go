@@ -1,13 +1,8 @@
 package ideal
 
-import (
-	"slices"
+import "gocomm/internal/topo"
 
-	"gocomm/internal/groups"
-	"gocomm/internal/topo"
-)
-
-// Part is one host's share of a group: its hardware, and each rank's bus id, or "" on host memory.
+// Part is one host's share of a group: its nominal hardware, and each rank's bus id, or "" on host memory.
 type Part struct {
 	Node topo.Node
 	GPUs []string
@@ -16,11 +11,7 @@ type Part struct {
 // LinksOf returns the links of a group that has its hosts to itself, from hardware already read.
 func LinksOf(parts []Part, overrides Overrides) (l Links) {
 	for _, p := range parts {
-		h := Hardware{overrides: overrides, node: p.Node, gpus: p.GPUs, hosts: make(groups.Hosts, len(p.GPUs))}
-		if len(parts) > 1 { // one rank elsewhere stands for all the others
-			h.gpus, h.hosts = append(slices.Clone(h.gpus), ""), append(h.hosts, 1)
-		}
-		l.shares = append(l.shares, h.shares(groups.Strided(len(h.gpus), len(h.gpus), 1), 0)...)
+		l.shares = append(l.shares, shares(p.Node, []member{{gpus: p.GPUs, usesNetwork: len(parts) > 1}}, overrides)...)
 	}
 	return l
 }

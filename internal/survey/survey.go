@@ -28,6 +28,8 @@ type Host struct {
 	NCCLSettings map[string]string `json:"nccl_settings"`
 	// Problems say why a GPU or a library cannot be used.
 	Problems []string `json:"problems"`
+	// TimedOut means that one of its ranks could not read the hardware in time.
+	TimedOut bool `json:"-"`
 }
 
 // Rank is where one process runs.
@@ -41,8 +43,9 @@ type Rank struct {
 }
 
 type report struct {
-	Rank Rank
-	Host *Host // from a host's first rank
+	Rank     Rank
+	Host     *Host // from a host's first rank
+	TimedOut bool
 }
 
 // Job returns the hosts on rank 0. All ranks call it.
@@ -56,12 +59,21 @@ func Job(j *job.Job) ([]Host, error) {
 func Within(j *job.Job, settings map[string]string, forNCCL bool, limit time.Duration) ([]Host, error) {
 	own, err := deadline.Get(deadline.After(limit), func() (report, error) { return look(j.Rank, j.LocalRank, settings, forNCCL), nil })
 	if err != nil {
-		own = report{Rank: placed(j.Rank)}
+		own = report{Rank: placed(j.Rank), TimedOut: true}
 		if j.LocalRank == 0 {
 			own.Host = &Host{Name: j.Hostname, Problems: []string{"reading the hardware " + err.Error()}}
 		}
 	}
 	return collect(j, own)
+}
+
+// Nominal returns what the hosts' hardware would be without its faults, and the faults of each.
+func Nominal(hosts []Host) ([]topo.Node, [][]topo.Fault) {
+	nodes := make([]topo.Node, len(hosts))
+	for i, h := range hosts {
+		nodes[i] = h.Node
+	}
+	return topo.Nominal(nodes)
 }
 
 func collect(j *job.Job, own report) (hosts []Host, err error) {
@@ -75,6 +87,7 @@ func collect(j *job.Job, own report) (hosts []Host, err error) {
 		}
 		host := &hosts[j.HostOf[rank]]
 		host.Ranks = append(host.Ranks, r.Rank)
+		host.TimedOut = host.TimedOut || r.TimedOut
 	}
 	return hosts, err
 }

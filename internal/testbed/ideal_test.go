@@ -26,11 +26,11 @@ func hasNoIdeal(t *testing.T, row result.Row, why string) {
 	}
 }
 
-func TestTheIdealOfOneNodeComesFromItsWeakestGPU(t *testing.T) {
+func TestAWeakGPUDoesNotLowerTheIdealOfItsGroup(t *testing.T) {
 	doc, _ := onGPU(4, oneSmallCall+"--routine allreduce,gather --group-size 2", "SIM_WEAK_GPU=3").measure(t)
 	row := doc.Results[0]
-	hasIdeal(t, row, 2/(1.0/450+1.0/425), "NVLink")
-	if *row.Groups[0].Ideal != 450 || *row.Groups[1].Ideal != 425 {
+	hasIdeal(t, row, 450, "NVLink")
+	if *row.Groups[0].Ideal != 450 || *row.Groups[1].Ideal != 450 {
 		t.Errorf("%+v", row.Groups)
 	}
 	hasNoIdeal(t, doc.Results[1], "gather is bound by")
@@ -43,8 +43,8 @@ func TestTheIdealAcrossHosts(t *testing.T) {
 	doc, _ := onGPU(4, oneSmallCall+"--routine allreduce,broadcast,alltoall --inter-bw 500").across(2).
 		with(`[ $HOST = h1 ] || export SIM_WEAK_GPU=1`).measure(t)
 	verified(t, doc, 3)
-	hasIdeal(t, doc.Results[0], 425*3/2.0, "NVLink")
-	hasIdeal(t, doc.Results[1], 425, "NVLink")
+	hasIdeal(t, doc.Results[0], 450*3/2.0, "NVLink")
+	hasIdeal(t, doc.Results[1], 450, "NVLink")
 	hasIdeal(t, doc.Results[2], 500*3/4.0, "--inter-bw")
 
 	doc, _ = onHost(4, oneSmallCall+"--groups rail --inter-bw 50").across(2).measure(t)

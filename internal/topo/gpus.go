@@ -2,9 +2,11 @@ package topo
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"golang.org/x/sys/unix"
 )
 
 // library and device are the parts of NVML in use. Calling a function that the loaded driver lacks
@@ -23,6 +25,7 @@ type device interface {
 	GetPciInfo() (nvml.PciInfo, nvml.Return)
 	GetMaxPcieLinkGeneration() (int, nvml.Return)
 	GetMaxPcieLinkWidth() (int, nvml.Return)
+	GetMigMode() (int, int, nvml.Return)
 	GetFieldValues([]nvml.FieldValue) nvml.Return
 	GetNvLinkState(int) (nvml.EnableState, nvml.Return)
 	GetNvLinkRemoteDeviceType(int) (nvml.IntNvLinkDeviceType, nvml.Return)
@@ -39,8 +42,12 @@ func (r gpuReader) has(symbol string) bool { return r.symbols.LookupSymbol(symbo
 
 func (n *Node) readGPUs(sys sysfs, lib library) {
 	devices := sys.at("bus/pci/devices")
-	if n.Unread = n.askNVML(lib); len(n.Unread) > 0 {
-		n.addGPUsOnTheBus(devices)
+	n.Unread = n.askNVML(lib)
+	installed := gpusOnTheBus(devices)
+	if len(n.Unread) == 0 {
+		n.HiddenGPUs = max(0, len(installed)-max(len(n.GPUs), accessibleGPUs(sys.at("../dev"))))
+	} else {
+		n.addUnlisted(installed)
 	}
 	for i := range n.GPUs {
 		n.GPUs[i].Place = placeOf(devices.follow(n.GPUs[i].BusID))
@@ -64,6 +71,9 @@ func (n *Node) askNVML(lib library) (unread []string) {
 		if status == nvml.SUCCESS {
 			status = n.addGPU(gpuReader{handle, lib.Extensions()})
 		}
+		if status == nvml.ERROR_GPU_IS_LOST || status == nvml.ERROR_UNKNOWN {
+			n.FailedGPUs = append(n.FailedGPUs, i)
+		}
 		if status != nvml.SUCCESS {
 			unread = append(unread, fmt.Sprintf("GPU %d: %s", i, explain(status)))
 		}
@@ -86,6 +96,10 @@ func (n *Node) addGPU(r gpuReader) nvml.Return {
 	// The current generation drops while the GPU is idle. The maximum allows for the slot.
 	g.PCIeGeneration = positive(r.GetMaxPcieLinkGeneration())
 	g.PCIeLanes = positive(r.GetMaxPcieLinkWidth())
+	if r.has("nvmlDeviceGetMigMode") {
+		mode, _, status := r.GetMigMode()
+		g.MIG = status == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE
+	}
 	r.readNVLinks(&g)
 	n.GPUs = append(n.GPUs, g)
 	if n.Fabric == "" {
@@ -94,15 +108,34 @@ func (n *Node) addGPU(r gpuReader) nvml.Return {
 	return nvml.SUCCESS
 }
 
-// addGPUsOnTheBus lists the GPUs that NVML did not, so that their nearest NICs are still known.
-func (n *Node) addGPUsOnTheBus(devices sysfs) {
-	const nvidia, displayController = "0x10de", "0x03"
-	for _, id := range devices.names("") {
-		dir := devices.at(id)
-		if _, listed := n.gpu(id); !listed && dir.text("vendor") == nvidia && strings.HasPrefix(dir.text("class"), displayController) {
+// addUnlisted adds the GPUs that NVML did not list, so that their nearest NICs are still known.
+func (n *Node) addUnlisted(busIDs []string) {
+	for _, id := range busIDs {
+		if _, listed := n.gpu(id); !listed {
 			n.GPUs = append(n.GPUs, GPU{BusID: id})
 		}
 	}
+}
+
+func gpusOnTheBus(devices sysfs) (busIDs []string) {
+	const nvidia, displayController = "0x10de", "0x03"
+	for _, id := range devices.names("") {
+		if dir := devices.at(id); dir.text("vendor") == nvidia && strings.HasPrefix(dir.text("class"), displayController) {
+			busIDs = append(busIDs, id)
+		}
+	}
+	return busIDs
+}
+
+// accessibleGPUs counts the device files that this process may open. NVML omits both a GPU that a cgroup
+// hides and one that failed to start, but only the first has no such file.
+func accessibleGPUs(dev sysfs) (count int) {
+	for _, minor := range dev.names("nvidia") {
+		if _, err := strconv.Atoi(minor); err == nil && unix.Access(string(dev.at("nvidia"+minor)), unix.R_OK) == nil {
+			count++
+		}
+	}
+	return count
 }
 
 // fabric compares as NCCL does. A lone NVSwitch board completes its fabric too, but with a zero UUID.

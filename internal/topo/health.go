@@ -20,11 +20,10 @@ func (n *Node) findNarrowLinks(devices sysfs) {
 			return
 		}
 		slot, device := devices.at(p.PCIPath[len(p.PCIPath)-2]), devices.at(p.PCIPath[len(p.PCIPath)-1])
-		const widest = 32 // sysfs gives 63 or 255 for a width that is unknown
 		lanes, _ := device.number("current_link_width")
 		own, _ := device.number("max_link_width")
 		offered, _ := slot.number("max_link_width")
-		if possible := min(own, offered); 0 < lanes && lanes < possible && max(own, offered) <= widest {
+		if possible := min(own, offered); 0 < lanes && lanes < possible && max(own, offered) <= maxLanes {
 			n.NarrowLinks = append(n.NarrowLinks, NarrowLink{name, lanes, possible})
 		}
 	}

@@ -99,7 +99,7 @@ func keepFabric(ports []*port) {
 	}
 	for _, p := range ports {
 		if !p.asked && !p.mayBelongTo(fabric) {
-			p.leaveOut("beside a faster fabric")
+			p.leaveOut(besideFabric)
 		}
 	}
 }

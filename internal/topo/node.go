@@ -23,6 +23,10 @@ type Node struct {
 	// empty for an ordinary node.
 	Fabric      string       `json:"fabric,omitempty"`
 	NarrowLinks []NarrowLink `json:"narrow_links,omitempty"`
+	// HiddenGPUs are installed, but a device cgroup or a container keeps them from this job.
+	HiddenGPUs int `json:"hidden_gpus,omitempty"`
+	// FailedGPUs are NVML's indexes of those that no longer answer.
+	FailedGPUs []int `json:"failed_gpus,omitempty"`
 	// Unread says what could not be read.
 	Unread []string `json:"unread,omitempty"`
 }
@@ -38,6 +42,8 @@ type GPU struct {
 	NVLinks         []NVLinks `json:"nvlinks"`
 	InactiveNVLinks int       `json:"inactive_nvlinks,omitempty"`
 	SleepingNVLinks int       `json:"sleeping_nvlinks,omitempty"`
+	// MIG means that the GPU is partitioned, which turns its NVLinks off.
+	MIG bool `json:"mig,omitempty"`
 }
 
 // NVLinks are a GPU's links that have the same far end and speed.
@@ -57,6 +63,8 @@ const (
 type NIC struct {
 	Name string `json:"name"`
 	Link string `json:"link,omitempty"`
+	// Model is the card's board id, or else its PCI device id.
+	Model string `json:"model,omitempty"`
 	// GBps is one way, in 10^9 bytes per second.
 	GBps *float64 `json:"gbps"`
 	Place
@@ -64,6 +72,10 @@ type NIC struct {
 	BondedPorts int  `json:"bonded_ports,omitempty"`
 	// LeftOut says why the NIC does not count, and is empty if it does.
 	LeftOut string `json:"left_out,omitempty"`
+	// Excluded means that it would not count even if it were up and fast.
+	Excluded bool `json:"excluded,omitempty"`
+	// Cable is "present" or "absent" for an RDMA port that is down, and empty if sysfs does not show which.
+	Cable string `json:"cable,omitempty"`
 }
 
 // Capacity is a one-way bandwidth in 10^9 bytes per second, or the reason why there is no figure.

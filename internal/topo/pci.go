@@ -9,11 +9,16 @@ import (
 	"strings"
 )
 
+// maxLanes is the widest real link. sysfs gives 63 or 255 for a width that is unknown.
+const maxLanes = 32
+
 // Place is where a device is attached.
 type Place struct {
 	// PCIPath holds the bus ids from the root port down to the device.
 	PCIPath  []string `json:"pci_path,omitempty"`
 	NUMANode *int     `json:"numa_node"`
+	// CurrentLanes is the width that the device's PCIe link runs at, or 0 if that is unknown.
+	CurrentLanes int `json:"current_pcie_lanes,omitempty"`
 }
 
 func placeOf(device sysfs) Place {
@@ -28,6 +33,9 @@ func placeOf(device sysfs) Place {
 	}
 	if node, ok := device.number("numa_node"); ok && node >= 0 {
 		p.NUMANode = &node
+	}
+	if lanes, _ := device.number("current_link_width"); lanes <= maxLanes {
+		p.CurrentLanes = lanes
 	}
 	return p
 }

@@ -29,6 +29,9 @@ type connector struct {
 // attach fills in what the device behind an RDMA device or an interface tells.
 func (p *port) attach(device sysfs, number int) {
 	p.Place = placeOf(device)
+	if p.Model == "" && device != "" {
+		p.Model = device.text("device")
+	}
 	if subsystem := device.follow("subsystem"); subsystem != "" {
 		p.bus = subsystem.name()
 	}
@@ -54,8 +57,17 @@ func (p *port) overlaps(other *port) bool {
 
 func (p *port) usable() bool { return p.LeftOut == "" }
 
+// The reasons to leave a port out that a fault can cause.
+const (
+	down         = "down"
+	besideFabric = "beside a faster fabric"
+)
+
 // leaveOut keeps the first reason that it is given.
 func (p *port) leaveOut(reason string) {
+	if reason != down && reason != besideFabric {
+		p.Excluded = true
+	}
 	if p.usable() {
 		p.LeftOut = reason
 	}

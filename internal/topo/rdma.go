@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-const down = "down"
+const (
+	cablePresent = "present"
+	cableAbsent  = "absent"
+)
 
 func readRDMAPorts(class sysfs) []*port {
 	var ports []*port
@@ -30,7 +33,7 @@ func readRDMAPorts(class sysfs) []*port {
 func readRDMAPort(dir sysfs, number string) *port {
 	const amazon, gigabitsPerGB = "0x1d0f", 8
 	attributes := dir.at("ports", number)
-	p := &port{NIC: NIC{Name: dir.name()}, names: []string{dir.name()}}
+	p := &port{NIC: NIC{Name: dir.name(), Model: dir.text("board_id")}, names: []string{dir.name()}}
 	switch layer := attributes.text("link_layer"); {
 	case dir.text("device/vendor") == amazon:
 		p.Link = efa
@@ -47,10 +50,30 @@ func readRDMAPort(dir sysfs, number string) *port {
 		p.GBps = parseGBps(rate, gigabitsPerGB)
 	case state != "":
 		p.leaveOut(down)
+		p.Cable = cableOf(dir, attributes)
 	}
 	p.number, _ = strconv.Atoi(number)
 	p.attach(dir.follow("device"), p.number)
 	return p
+}
+
+// cableOf takes a port that has a physical link, or has had one since boot, to be cabled. One that is
+// Polling may have no cable or a dead one.
+func cableOf(dir, attributes sysfs) string {
+	drops, _ := attributes.number("counters/link_downed")
+	if interfaces := dir.at("device/net").names(""); len(interfaces) == 1 { // RoCE has no link_downed
+		ups, _ := dir.at("device/net", interfaces[0]).number("carrier_up_count")
+		drops += ups
+	}
+	_, physical, _ := strings.Cut(attributes.text("phys_state"), ": ")
+	switch {
+	case drops > 0, slices.Contains([]string{"LinkUp", "LinkErrorRecovery", "PortConfigurationTraining"}, physical):
+		return cablePresent
+	case physical == "Disabled":
+		return cableAbsent
+	default:
+		return ""
+	}
 }
 
 // widenToBonds gives a bond's speed to the one RDMA device that stands for all its members, whose

@@ -4,6 +4,9 @@
 //   SIM_GPUS        devices on the host (16); like the real NVML, it ignores CUDA_VISIBLE_DEVICES
 //   SIM_WEAK_GPU    the device that has fewer active links (none)
 //   SIM_WEAK_LINKS  how many it has (17)
+//   SIM_NARROW_GPU  the device that has 8 PCIe lanes, not 16 (none)
+//   SIM_LOST_GPU    the device that has fallen off the bus (none)
+//   SIM_NVML_HANG   1 keeps nvmlInit from returning
 //   SIM_NOISY_GPU   the device whose link 3 counts a CRC error every millisecond (none)
 //   SIM_FABRIC      a number that is the cluster UUID of a multi-node NVLink domain (0: a lone host)
 #include <stdint.h>
@@ -11,8 +14,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { UNINITIALIZED = 1, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3 };
+enum { UNINITIALIZED = 1, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, GPU_IS_LOST = 15 };
 enum { FIELD_COMMON_SPEED = 90, FIELD_CRC_ERRORS = 163, FIELD_SPEED = 164, FIELD_STATE = 165, VALUE_UNSIGNED_INT = 1 };
 enum { MOST_GPUS = 64, LINKS = 18, LINK_MBPS = 26562, REMOTE_SWITCH = 2, FABRIC_COMPLETED = 3 };
 
@@ -52,6 +56,7 @@ static int64_t setting(const char *name, int64_t otherwise) {
 }
 
 int nvmlInit_v2(void) {
+  while (setting("SIM_NVML_HANG", 0)) sleep(1);
   gpu_count = setting("SIM_GPUS", 16);
   if (gpu_count > MOST_GPUS) return INVALID_ARGUMENT;
   for (unsigned i = 0; i < gpu_count; i++) {
@@ -80,6 +85,7 @@ int nvmlDeviceGetCount_v2(unsigned *count) {
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct gpu **gpu) {
   NEED_INIT;
+  if (index == setting("SIM_LOST_GPU", -1)) return GPU_IS_LOST;
   return index < gpu_count ? (*gpu = &gpus[index], 0) : INVALID_ARGUMENT;
 }
 
@@ -101,7 +107,7 @@ int nvmlDeviceGetMaxPcieLinkGeneration(struct gpu *gpu, unsigned *generation) {
 
 int nvmlDeviceGetMaxPcieLinkWidth(struct gpu *gpu, unsigned *lanes) {
   NEED_INIT;
-  return *lanes = 16, 0;
+  return *lanes = gpu - gpus == setting("SIM_NARROW_GPU", -1) ? 8 : 16, 0;
 }
 
 int nvmlDeviceGetNvLinkState(struct gpu *gpu, unsigned link, unsigned *active) {
