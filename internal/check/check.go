@@ -54,6 +54,7 @@ type runner struct {
 	publisher *verdict.Publisher
 	stdout    io.Writer
 	hosts     []survey.Host
+	nominal   []topo.Node // the hosts' hardware without its faults
 	doc       result.Check
 	record    result.Measurements
 	worst     result.Diagnosed
@@ -144,6 +145,7 @@ func (r *runner) open() (err error) {
 	if r.hosts, err = survey.Within(j, settings, r.onGPUs(), r.Timeout); err != nil {
 		return err
 	}
+	r.nominal, _ = survey.Nominal(r.hosts)
 	if err := nameHosts(j, r.hosts); err != nil {
 		return err
 	}

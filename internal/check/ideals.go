@@ -30,7 +30,7 @@ func (r *runner) gpus(host int) []string {
 func (r *runner) allReduceIdeal(hosts []int) *result.Ideal {
 	parts := make([]ideal.Part, len(hosts))
 	for i, host := range hosts {
-		parts[i] = ideal.Part{Node: r.hosts[host].Node, GPUs: r.gpus(host)}
+		parts[i] = ideal.Part{Node: r.nominal[host], GPUs: r.gpus(host)}
 	}
 	figure := ideal.LinksOf(parts, r.Links).Ideal(routine.AllReduce)
 	if figure.Unknown == "" && !r.onGPUs() { // a sum on CPUs need not keep up with the link
@@ -40,10 +40,11 @@ func (r *runner) allReduceIdeal(hosts []int) *result.Ideal {
 }
 
 func (r *runner) transferIdeal(hosts diagnose.Match, local int) *result.Ideal {
-	a, b := r.hosts[hosts[0]], r.hosts[hosts[1]]
+	a, b := r.nominal[hosts[0]], r.nominal[hosts[1]]
 	switch {
 	case r.Links.Inter > 0 && r.onGPUs():
-		return expectation(ideal.Figure{GBps: r.Links.Inter / float64(max(len(a.Ranks), len(b.Ranks))), Link: "--inter-bw"})
+		ranks := max(len(r.hosts[hosts[0]].Ranks), len(r.hosts[hosts[1]].Ranks))
+		return expectation(ideal.Figure{GBps: r.Links.Inter / float64(ranks), Link: "--inter-bw"})
 	case r.Links.Inter > 0:
 		return expectation(ideal.Figure{GBps: r.Links.Inter, Link: "--inter-bw"})
 	case a.Fabric != "" && a.Fabric == b.Fabric && r.onGPUs(): // they do not use their NICs

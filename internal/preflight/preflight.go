@@ -1,11 +1,10 @@
-// Package preflight finds what is amiss with hosts without timing anything. All of it is warnings.
+// Package preflight finds what is amiss with hosts without timing anything.
 package preflight
 
 import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gocomm/internal/result"
@@ -19,14 +18,18 @@ type notes struct {
 	index    map[string]int
 }
 
-func (n *notes) add(code, category, host, message, next string) {
+func (n *notes) warn(code, category, host, message, next string) {
+	n.add(result.Warning, code, category, host, message, next)
+}
+
+func (n *notes) add(severity, code, category, host, message, next string) {
 	i, known := n.index[message]
 	if !known {
 		if n.index == nil {
 			n.index = map[string]int{}
 		}
 		i, n.index[message] = len(n.findings), len(n.findings)
-		n.findings = append(n.findings, result.Finding{Code: code, Severity: result.Warning, Category: category, Message: message, NextStep: next})
+		n.findings = append(n.findings, result.Finding{Code: code, Severity: severity, Category: category, Message: message, NextStep: next})
 	}
 	n.findings[i].Hosts = append(n.findings[i].Hosts, host)
 }
@@ -41,7 +44,12 @@ func (n *notes) list() []result.Finding {
 // Inspect looks at the hosts before anything is measured. NCCL's settings matter only onGPUs.
 func Inspect(hosts []survey.Host, onGPUs bool) []result.Finding {
 	var n notes
-	for _, d := range survey.Differences(hosts) {
+	nominal, faults := survey.Nominal(hosts)
+	for i, h := range hosts {
+		n.addFaults(h, faults[i])
+		n.addCoverage(h, onGPUs)
+	}
+	for _, d := range survey.Differences(slices.DeleteFunc(slices.Clone(hosts), func(h survey.Host) bool { return h.TimedOut })) {
 		code, category, next := "differing-software", result.Configuration, "make the hosts alike"
 		if strings.HasPrefix(d.Name, "NCCL_") {
 			code, next = "differing-setting", "give all ranks the same settings; Open MPI passes a variable on only with -x"
@@ -49,59 +57,23 @@ func Inspect(hosts []survey.Host, onGPUs bool) []result.Finding {
 			code, category, next = "differing-hardware", result.Hardware, "see gocomm topo for the whole picture"
 		}
 		for _, host := range d.Hosts {
-			n.add(code, category, host, fmt.Sprintf("%s: %s, where the others have %s", d.Name, d.Value, d.Usual), next)
+			n.warn(code, category, host, fmt.Sprintf("%s: %s, where the others have %s", d.Name, d.Value, d.Usual), next)
 		}
 	}
-	for _, h := range hosts {
-		for _, link := range h.NarrowLinks {
-			n.add("narrow-pcie", result.Hardware, h.Name,
+	for i, h := range hosts {
+		for _, link := range nominal[i].NarrowLinks { // those that are no fault
+			n.warn("narrow-pcie", result.Hardware, h.Name,
 				fmt.Sprintf("%s runs on %d PCIe lanes of its slot's %d", link.Device, link.Lanes, link.SlotLanes), "reseat the card or its riser")
 		}
 		if slices.ContainsFunc(h.Ranks, func(r survey.Rank) bool { return r.OneCore }) {
-			n.add("one-core", result.Configuration, h.Name, "ranks are bound to one core each, which a library's helper threads must then share",
+			n.warn("one-core", result.Configuration, h.Name, "ranks are bound to one core each, which a library's helper threads must then share",
 				"launch with mpirun --bind-to none, or give srun more --cpus-per-task")
 		}
-		for _, name := range slices.Sorted(maps.Keys(h.NCCLSettings)) {
-			if harm := harmOf(name, h.NCCLSettings[name]); onGPUs && harm != "" {
-				n.add("costly-setting", result.Configuration, h.Name, fmt.Sprintf("%s=%s %s", name, h.NCCLSettings[name], harm),
-					"unset it, in the environment or nccl.conf, unless this cluster needs it")
-			}
+		if onGPUs {
+			n.addSettings(h, len(hosts) > 1)
 		}
 	}
 	return n.list()
-}
-
-// harmOf says how a setting costs bandwidth, or returns "".
-func harmOf(name, value string) string {
-	number, err := strconv.ParseInt(value, 0, 64)
-	isNumber, folded := err == nil, strings.ToLower(value)
-	on, off, local := isNumber && number != 0, isNumber && number == 0, folded == "loc" || folded == "0"
-	const fewChannels = 8
-	switch {
-	case name == "NCCL_P2P_DISABLE" && on, name == "NCCL_P2P_LEVEL" && local:
-		return "keeps GPUs from using NVLink or PCIe directly"
-	case name == "NCCL_SHM_DISABLE" && on:
-		return "sends traffic between GPUs that lack direct access through the network"
-	case name == "NCCL_IB_DISABLE" && on, name == "NCCL_NET" && folded == "socket":
-		return "uses sockets in place of RDMA"
-	case name == "NCCL_NET_GDR_LEVEL" && local:
-		return "turns GPUDirect RDMA off"
-	case name == "NCCL_NVLS_ENABLE" && off:
-		return "turns off reduction in NVSwitches"
-	case name == "NCCL_PXN_DISABLE" && on:
-		return "keeps GPUs from reaching other NICs through NVLink"
-	case name == "NCCL_PROTO" && folded == "ll":
-		return "spends half of the bandwidth on flags"
-	case name == "NCCL_ALGO" && folded != "":
-		return "keeps NCCL from choosing the fastest algorithm for each size"
-	case slices.Contains([]string{"NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS", "NCCL_MAX_CTAS"}, name) && on && number < fewChannels:
-		return "leaves too few channels to fill fast links"
-	case name == "NCCL_BUFFSIZE" && on && number < 1<<20:
-		return "leaves too little data in flight to fill fast links"
-	case name == "NCCL_CHECK_POINTERS" && on, name == "NCCL_DEBUG" && folded == "trace":
-		return "slows every call"
-	}
-	return ""
 }
 
 // Transports looks at what NCCL chose. measured has the same hosts, in the same order.
@@ -111,10 +83,10 @@ func Transports(hosts []survey.Host, measured []result.CheckHost) []result.Findi
 		switch m, ports := measured[i], h.RDMAPorts(); {
 		case m.Transport == "":
 		case m.Transport == "Socket" && len(ports) > 0:
-			n.add("sockets-despite-rdma", result.Configuration, h.Name, "NCCL uses sockets, though there are RDMA ports: "+words.List(ports),
+			n.warn("sockets-despite-rdma", result.Configuration, h.Name, "NCCL uses sockets, though there are RDMA ports: "+words.List(ports),
 				"look at NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET; a container needs /dev/infiniband and libibverbs, and EFA its plugin")
 		case m.Transport != "Socket" && !*m.GPUDirect:
-			n.add("no-gpudirect", result.Configuration, h.Name, "NCCL uses "+m.Transport+" without GPUDirect RDMA, so data passes through host memory",
+			n.warn("no-gpudirect", result.Configuration, h.Name, "NCCL uses "+m.Transport+" without GPUDirect RDMA, so data passes through host memory",
 				"load nvidia-peermem or use a driver with DMA-BUF, and look at NCCL_NET_GDR_LEVEL")
 		}
 	}

@@ -43,6 +43,7 @@ func TestTheOddHostOutIsTheOneNamed(t *testing.T) {
 	hosts[3].NarrowLinks = []topo.NarrowLink{{Device: "mlx5_0", Lanes: 8, SlotLanes: 16}}
 	hosts[3].Ranks[0].OneCore, hosts[4].Ranks[0].OneCore = true, true
 	same(t, Inspect(hosts, true),
+		"hardware | degraded-nic | on h1, mlx5_0 runs at 200 Gb/s, where its peers' ports run at 400 Gb/s",
 		"configuration | differing-software | on h0, Driver: 535, where the others have 550",
 		"configuration | differing-setting | on h2, NCCL_P2P_DISABLE: 1, where the others have none",
 		"hardware | differing-hardware | on h1, NICs: 1 × InfiniBand 200 Gb/s (mlx5_0), where the others have 1 × InfiniBand 400 Gb/s (mlx5_0)",

@@ -91,3 +91,9 @@ func (g GPU) linksTo(peer string) bool {
 func hasGPU(gpus []GPU, busID string) bool {
 	return slices.ContainsFunc(gpus, func(g GPU) bool { return g.BusID == busID })
 }
+
+// KnowsNVLinks reports whether the state of a GPU's NVLinks, if it has any, could be read.
+func (n Node) KnowsNVLinks(busID string) bool {
+	g, _ := n.gpu(busID)
+	return g.NVLinks != nil
+}

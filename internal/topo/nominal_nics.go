@@ -114,9 +114,10 @@ func (nic *NIC) card() card { return card{nic.Link, nic.Model} }
 
 func (c card) is(nic *NIC) bool { return nic.card() == c }
 
-// card returns the most common kind among the host's rails.
+// card returns the most common kind among the host's cabled rails.
 func (h *host) card() card {
-	return slices.MaxFunc(groupBy(h.rails, (*NIC).card), func(a, b []*NIC) int { return len(a) - len(b) })[0].card()
+	cabled := func(ports []*NIC) int { return len(filtered(ports, (*NIC).cabled)) }
+	return slices.MaxFunc(groupBy(h.rails, (*NIC).card), func(a, b []*NIC) int { return cabled(a) - cabled(b) })[0].card()
 }
 
 // repairByPeers compares the hosts that have the card which users have for their rails. It goes by

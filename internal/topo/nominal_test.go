@@ -235,3 +235,18 @@ func TestFaultyNICs(t *testing.T) {
 		expect(t, name, alone(nominal[0], allEight...).GBps, c.gbps)
 	}
 }
+
+func TestEthernetIsComparedOnlyWithPeers(t *testing.T) {
+	host := func(megabits int) Node {
+		s := newTree(t).eightGPUs()
+		s.net("fast", s.pci(8, "0000:8c:00.0", "device=0x101d"), megabits)
+		s.net("mgmt", s.pci(8, "0000:8c:00.1", "device=0x101d"), 1000)
+		for i := range 4 {
+			s.net(fmt.Sprint("eno", i), s.pci(9, fmt.Sprint("0000:9c:00.", i), "device=0x1521"), -1, "operstate=down")
+		}
+		return s.discover(h100())
+	}
+	nominal, faults := Nominal([]Node{host(25_000), host(100_000)})
+	expect(t, "faults", messages(faults), []string{"0: fast runs at 25 Gb/s, where its peers' ports run at 100 Gb/s"})
+	expect(t, "network", alone(nominal[0], allEight...).GBps, 12.5)
+}
