@@ -16,7 +16,7 @@ const (
 
 func modelFlags() []cli.Flag {
 	return []cli.Flag{
-		flag(modelHeading, "model", "", "FILE: any gocomm result, nccl-tests' output, or a CSV of bytes,time_us"),
+		flag(modelHeading, "model", "", "FILE: any gocomm result, the output of nccl-tests, OSU or IMB, or a CSV of bytes,time_us"),
 		flag(modelHeading, "routine", "", "NAME: the curve's routine"),
 		flag(modelHeading, "group-size", "", "N: the ranks that it was measured on"),
 		flag(modelHeading, "group-nodes", "", "N: the nodes that it was measured on"),

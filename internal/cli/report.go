@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"gocomm/internal/fault"
 	"gocomm/internal/output"
 	"gocomm/internal/perflog"
 	"gocomm/internal/report"
@@ -19,21 +20,25 @@ import (
 
 var reportCommand = command{
 	name:    "report",
-	summary: "show, convert or draw saved results, and nccl-tests' logs",
+	summary: "show, convert or draw saved results, and the logs of nccl-tests, OSU and IMB",
 	examples: []string{
 		"gocomm report run.json old.log --output report.html",
 		"gocomm report slurm-1234.out --format json",
 	},
 	takesArguments: true,
 	flags: func() []cli.Flag {
-		return slices.Concat([]cli.Flag{logRoutineFlag()}, linkFlags("2. Ideal bandwidth, for a log or a CSV"), answerFlags("3. Results"))
+		return slices.Concat([]cli.Flag{
+			logRoutineFlag(),
+			flag("1. Reading", "ranks", "", "N: the ranks of a run whose file does not say, as OSU's does not"),
+			flag("1. Reading", "nodes", "", "N: the nodes of a run whose file does not say, such as the end of a log"),
+		}, linkFlags("2. Ideal bandwidth, for a log or a CSV"), answerFlags("3. Results"))
 	},
 	read: func(v *values) task {
 		if !v.Args().Present() {
 			v.refuse("name a file, or - for stdin; see gocomm report --help")
 		}
 		to, intra, inter := v.destination(), v.bandwidth("intra-bw"), v.bandwidth("inter-bw")
-		files := v.savedFiles(to)
+		files, ranks, nodes := v.savedFiles(to), v.optionalWhole("ranks"), v.optionalWhole("nodes")
 		return task{alone: func() error {
 			var all report.Report
 			for _, name := range v.Args().Slice() {
@@ -43,7 +48,13 @@ var reportCommand = command{
 				}
 				all = append(all, saved...)
 			}
-			if files.noteUnused(); intra > 0 || inter > 0 {
+			files.noteUnused()
+			notes, err := all.SetSize(ranks, nodes)
+			if err != nil {
+				return fault.Usage.Errorf("%w", err)
+			}
+			sayAll(notes)
+			if intra > 0 || inter > 0 {
 				sayAll(all.AddIdeal(intra, inter))
 			}
 			return to.Stream(os.Stdout, all.Write)

@@ -9,8 +9,10 @@ import (
 	"strconv"
 
 	"gocomm/costmodel"
+	"gocomm/internal/perflog"
 	"gocomm/internal/result"
 	"gocomm/internal/resultfile"
+	sweeps "gocomm/internal/series"
 	"gocomm/internal/words"
 )
 
@@ -45,10 +47,13 @@ func Read(r io.Reader, choice Key) (*Set, error) {
 	set, byKey, keys := new(Set), map[Key]*series{}, map[result.Call]Key{}
 	for _, doc := range docs {
 		set.Warnings = append(set.Warnings, resultfile.Warnings(doc)...)
+		if err := totalSizes(&doc, choice); err != nil {
+			return nil, err
+		}
 		if doc.Backend != docs[0].Backend {
 			return nil, fmt.Errorf("it mixes runs on the %.40q and %.40q backends; keep them in separate files", docs[0].Backend, doc.Backend)
 		}
-		for _, row := range doc.Results {
+		for _, row := range sweeps.AcrossAlgorithms(doc).Results {
 			key, seen := keys[row.Call()]
 			if !seen {
 				key = keyOf(row)
@@ -72,6 +77,22 @@ func Read(r io.Reader, choice Key) (*Set, error) {
 		set.Warnings = append(set.Warnings, "warning: the model comes from a run that had wrong data")
 	}
 	return set, nil
+}
+
+// totalSizes multiplies OSU's sizes, which are one rank's share, by the chosen number of ranks.
+func totalSizes(doc *result.Document, choice Key) error {
+	if doc.Source == nil || !doc.Source.PerRank || len(doc.Results) == 0 {
+		return nil
+	}
+	if choice[Routine] != "" && choice[Routine] != doc.Results[0].Routine {
+		return nil
+	}
+	if choice.Ranks() == 0 {
+		return fmt.Errorf("the sizes of the %s on line %d are one rank's share, and the file does not say how many ranks ran; give --group-size",
+			doc.Results[0].Routine, doc.Source.Line)
+	}
+	perflog.SetRanks(doc, choice.Ranks())
+	return nil
 }
 
 func (set *Set) build(s *series) (*Curve, error) {

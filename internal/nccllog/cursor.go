@@ -78,9 +78,11 @@ func (c *cursor) address() []byte {
 	return nil
 }
 
-func (c *cursor) pointer() uint64 {
+func (c *cursor) pointer() uint64 { return hex(c.address()) }
+
+func hex(text []byte) uint64 {
 	var value uint64
-	for _, digit := range c.address() {
+	for _, digit := range text {
 		value = value<<4 | uint64(digit&0xf+9*(digit>>6))
 	}
 	return value

@@ -2,6 +2,7 @@ package nccllog
 
 import (
 	"bytes"
+	"strings"
 
 	"gocomm/internal/dtype"
 	"gocomm/internal/routine"
@@ -22,7 +23,7 @@ func (o origin) known() bool { return len(o.hostAndPID) > 0 }
 
 // parseOrigin reads "host:pid:tid [dev] NCCL INFO " from the end of text.
 func parseOrigin(text []byte) origin {
-	text, tagged := cutSuffix(text, "] "+levelTag)
+	text, tagged := cutSuffix(withoutRank(text), "] "+levelTag)
 	text, deviceDigits := cutTrailing(text, digits)
 	device, numbered := decimal(deviceDigits)
 	text, bracketed := cutSuffix(text, " [")
@@ -37,6 +38,21 @@ func parseOrigin(text []byte) origin {
 		return origin{device: noDevice}
 	}
 	return origin{throughPID[len(text)+gluedSeconds(text, host):], int(device)}
+}
+
+// withoutRank removes the "[3] " or "[Rank 3] " that some builds put at the start of a message.
+func withoutRank(text []byte) []byte {
+	rest, bracketed := cutSuffix(text, "] ")
+	if !bracketed {
+		return text
+	}
+	rest, _ = cutTrailing(rest, digits)
+	rest, _ = cutSuffix(rest, "Rank ")
+	rest, _ = cutSuffix(rest, "rank ")
+	if rest, opened := cutSuffix(rest, "["); opened {
+		return rest
+	}
+	return text
 }
 
 // gluedSeconds returns how many bytes of host are the end of a time of day, as in "12:34:56.789node01".
@@ -93,13 +109,14 @@ func endsAnotherName(op operation) bool {
 type callLine struct {
 	call
 	pointer, stream uint64
+	opCount         uint64
 	folded          bool // Ray printed it in place of several alike
 }
 
 // parseCall reads what follows "opCount ". The stream may be missing.
 func parseCall(text []byte) (line callLine, ok bool) {
 	c := cursor{rest: text}
-	c.take(hexDigits)
+	line.opCount = hex(c.take(hexDigits))
 	c.expect(" sendbuff ")
 	c.address()
 	c.expect(" recvbuff ")
@@ -156,6 +173,21 @@ var (
 	}
 	protocols = []tunerName{{"LL", "LL"}, {"LL128", "LL128"}, {"SIMPLE", "Simple"}}
 )
+
+// Algorithm returns a logged name as NCCL_ALGO takes it, or "".
+func Algorithm(logged string) string { return writtenName(algorithms, logged) }
+
+// Protocol returns a logged name as NCCL_PROTO takes it, or "".
+func Protocol(logged string) string { return writtenName(protocols, logged) }
+
+func writtenName(names []tunerName, logged string) string {
+	for _, name := range names {
+		if strings.EqualFold(logged, name.logged) || strings.EqualFold(logged, name.written) {
+			return name.written
+		}
+	}
+	return ""
+}
 
 func lookUp(names []tunerName, word []byte) string {
 	for number, name := range names {

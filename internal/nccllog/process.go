@@ -11,6 +11,13 @@ const recentCalls = 16
 // maxHosts is beyond any cluster. Each new host name is compared with those before it.
 const maxHosts = 1 << 15
 
+// These bound the memory that a log takes, however well it was compressed.
+const (
+	maxProcesses     = 250_000
+	maxCommunicators = 1_000_000
+	maxMemberRows    = 20_000_000
+)
+
 type process struct {
 	name          string // "host:pid", or empty for the lines of one log that have no prefix
 	communicators map[uint64]*communicator

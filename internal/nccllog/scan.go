@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"hash/maphash"
 	"io"
 
 	"gocomm/internal/sheet"
@@ -30,18 +31,34 @@ var markers = [...]struct {
 // scan slides a window over the text. What came before an error is still counted.
 func (t *Tally) scan(text io.Reader) error {
 	filled, scanned := 0, 0
+	var soFar maphash.Hash
+	soFar.SetSeed(t.seed)
+	repeats := false
+	// A window is passed over if an earlier log was the same up to its end.
+	scanNew := func(window []byte, to int) {
+		_, _ = soFar.Write(window) // which never fails
+		sum := soFar.Sum64()
+		repeats = t.seen[sum]
+		if !repeats {
+			t.seen[sum] = true
+			t.scanRange(window, scanned, to)
+		}
+	}
 	for {
 		n, err := text.Read(t.window[filled:])
 		filled += n
 		if err != nil {
-			t.scanRange(t.window[:filled], scanned, filled)
+			scanNew(t.window[:filled], filled)
+			if repeats && filled > 0 {
+				t.repeated++
+			}
 			if errors.Is(err, io.EOF) {
 				err = nil
 			}
 			return cmp.Or(t.checkLimits(), err)
 		}
 		if filled == len(t.window) {
-			t.scanRange(t.window, scanned, filled-reach)
+			scanNew(t.window, filled-reach)
 			if err := t.checkLimits(); err != nil {
 				return err
 			}
@@ -111,8 +128,7 @@ func (t *Tally) readTuning(before, after []byte) {
 	from := parseOrigin(before)
 	op, known := t.operationNamed(before, name, from)
 	if len(name) == 0 {
-		// With nothing before it, the size may have lost its first digits.
-		op, known = unnamed, from.known() && !perRank
+		op, known = unnamed, t.startsMessage(before) && !perRank
 	}
 	if ok && known && 0 < size && size <= sheet.MaxNumber {
 		t.addTuning(from, tunedSize{op, size, perRank}, chosen)
@@ -122,10 +138,18 @@ func (t *Tally) readTuning(before, after []byte) {
 func (t *Tally) operationNamed(before, name []byte, from origin) (operation, bool) {
 	op, ok := parseOperation(name)
 	if ok && !from.known() && endsAnotherName(op) {
-		// Only in a log stripped of all its prefixes is a missing one no sign of a tear.
-		return op, !t.processes.anyKnown() && !bytes.Contains(before, []byte(levelTag))
+		return op, t.startsMessage(before)
 	}
 	return op, ok
+}
+
+// startsMessage reports whether what follows text is whole, and not what a tear has left of a name or a size.
+func (t *Tally) startsMessage(text []byte) bool {
+	if bytes.HasSuffix(withoutRank(text), []byte(levelTag)) {
+		return true
+	}
+	// Only in a log stripped of all its prefixes is a missing one no sign of a tear.
+	return !t.processes.anyKnown() && !bytes.Contains(text, []byte(levelTag))
 }
 
 func (t *Tally) readDevice(before, after []byte) {

@@ -19,18 +19,21 @@ type entry struct {
 type summary struct {
 	entries []*entry
 	// These count rows, for the warnings.
-	guessed, tuningOnly, shareOnly int
+	guessed, assumedPaired, tuningOnly, shareOnly int
 }
 
 // summarize leaves the Tally as it is, so that more logs can follow.
 func (t *Tally) summarize() summary {
 	var s summary
 	entries, entryOf := t.mergePlacements()
-	s.guessed = t.countCalls(entryOf)
-	pairExchanges(entries)
+	shares := t.assignRanks()
+	s.guessed = countCalls(shares, entryOf)
+	s.assumedPaired = pairExchanges(entries, transfersOfBusiest(shares, entryOf))
 	s.entries = slices.Collect(maps.Values(entries))
 	s.addTuningOnly(t.matchTunings(s.entries))
-	slices.SortFunc(s.entries, func(a, b *entry) int { return cmp.Compare(a.firstSeen, b.firstSeen) })
+	slices.SortFunc(s.entries, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.firstSeen, b.firstSeen), cmp.Compare(a.operation, b.operation))
+	})
 	return s
 }
 
@@ -60,8 +63,7 @@ func (t *Tally) mergePlacements() (map[placedCall]*entry, map[*row]*entry) {
 
 // countCalls sets each entry's calls to those of the rank that made most, over all its
 // communicators. It returns how many entries rest on a guess about which GPU a communicator is on.
-func (t *Tally) countCalls(entryOf map[*row]*entry) int {
-	shares := t.assignRanks()
+func countCalls(shares map[*member]share, entryOf map[*row]*entry) int {
 	byDevice := map[rank][]*member{}
 	for m, s := range shares {
 		device := rank{process: s.rank.process, device: s.rank.device}
@@ -90,27 +92,6 @@ func (t *Tally) countCalls(entryOf map[*row]*entry) int {
 		}
 	}
 	return len(guessed)
-}
-
-// pairExchanges turns as many Sends and Recvs of one size as match into sendrecv calls, since a
-// replay of either does both. What is left over keeps its name.
-func pairExchanges(entries map[placedCall]*entry) {
-	for _, key := range slices.Collect(maps.Keys(entries)) {
-		opposite := key
-		opposite.operation = recv
-		fewer, more := entries[key], entries[opposite]
-		if key.operation != send || more == nil {
-			continue
-		}
-		if fewer.calls > more.calls {
-			fewer, more = more, fewer
-		}
-		if more.calls -= fewer.calls; more.calls == 0 {
-			fewer.firstSeen = min(fewer.firstSeen, more.firstSeen)
-			delete(entries, more.placedCall)
-		}
-		fewer.operation = operation(routine.SendRecv)
-	}
 }
 
 // matchTunings applies the TUNING lines that were far from their calls, where the size leaves no

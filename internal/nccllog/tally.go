@@ -5,6 +5,7 @@ package nccllog
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 
 	"gocomm/internal/sheet"
@@ -22,20 +23,27 @@ type Tally struct {
 	// records orders rows by first appearance.
 	records int64
 
-	torn, folded, unsupported, truncated int
+	// seen has the hash of each log up to the end of each window.
+	seen map[uint64]bool
+	seed maphash.Seed
+	// communicators and memberRows count what the processes hold.
+	communicators, memberRows int
+
+	torn, folded, unsupported, truncated, repeated int
 }
 
 // NewTally returns an empty Tally.
 func NewTally() *Tally {
 	return &Tally{
 		processes: newProcesses(), rows: map[placedCall]*row{}, created: map[address]creation{}, window: make([]byte, windowSize),
+		seen: map[uint64]bool{}, seed: maphash.MakeSeed(),
 	}
 }
 
 // Read adds one log, plain or gzip.
 func (t *Tally) Read(r io.Reader) error {
 	t.processes.startLog()
-	text, compressed, err := Decode(r)
+	text, compressed, err := Open(r)
 	if err == nil {
 		err = t.scan(text)
 	}
@@ -51,6 +59,12 @@ func (t *Tally) checkLimits() error {
 	switch {
 	case len(t.rows)+len(t.unmatched) > sheet.MaxRows:
 		return errors.New("there are more than a million distinct calls, which no pattern file holds; convert the log of fewer steps")
+	case len(t.processes.byName) > maxProcesses:
+		return fmt.Errorf("there are more than %d processes; convert the logs of fewer ranks", maxProcesses)
+	case max(t.communicators, len(t.members), len(t.created)) > maxCommunicators:
+		return fmt.Errorf("the ranks have more than %d communicators in all; convert the logs of fewer ranks", maxCommunicators)
+	case t.memberRows > maxMemberRows:
+		return fmt.Errorf("the ranks have more than %d distinct calls in all; convert the logs of fewer ranks", maxMemberRows)
 	case t.processes.mostWithOnePID > maxHosts:
 		return fmt.Errorf("more than %d host names share one process ID; remove what is joined to the start of each name", maxHosts)
 	default:
@@ -68,12 +82,15 @@ func (t *Tally) Warnings() []string {
 	}
 	s := t.summarize()
 	warn(t.truncated, "gzip log", "%s ended early; the calls before the cut are counted")
+	warn(t.repeated, "log", "left out %s with the same text as an earlier one")
 	warn(t.torn, "torn call line",
 		"%s could not be read, so counts may be low; NCCL_DEBUG_FILE=nccl.%%h.%%p.log keeps processes from tearing each other's lines")
 	warn(t.folded, "call line", "Ray folded others into %s, so counts are low; set RAY_DEDUP_LOGS=0")
 	warn(t.unsupported, "call line", "left out %s with a routine or type that gocomm cannot replay")
 	warn(s.guessed, "row",
 		"for %s, calls is a guess: a process used several communicators, and only the lines of "+captureSettings+" tell whether on one GPU or several")
+	warn(s.assumedPaired, "row",
+		"for %s opCount does not show whether a Send and a Recv ran together; they count as one sendrecv, so the total may be half")
 	warn(s.tuningOnly, "row",
 		"for %s there are only TUNING lines, which give no type, count only a communicator's rank 0 and omit Send and Recv; set "+captureSettings)
 	warn(s.shareOnly, "row",
@@ -101,6 +118,7 @@ type member struct {
 	threadDevice int
 	stream       uint64
 	calls        map[*row]int64
+	transfers    transfers
 }
 
 // An address is all that names the communicator of a call that has lost its prefix.
@@ -127,7 +145,7 @@ type unmatchedTuning struct {
 func (t *Tally) addCall(from origin, line callLine) {
 	t.records++
 	p := t.processes.find(from)
-	comm := p.communicator(line.pointer, line.ranks)
+	comm := t.communicator(p, line.pointer, line.ranks)
 	if comm.member == nil {
 		if !from.known() {
 			comm.nodes = t.created[address{line.pointer, line.ranks}].nodes
@@ -135,11 +153,22 @@ func (t *Tally) addCall(from origin, line callLine) {
 		comm.member = t.member(p, comm.membership, from.device, line.stream)
 	}
 	r := t.row(placedCall{line.call, comm.nodes})
-	comm.member.calls[r]++
+	m := comm.member
+	distinct := len(m.calls)
+	m.calls[r]++
+	t.memberRows += len(m.calls) - distinct
+	m.transfers.add(r, line.opCount)
 	p.remember(r)
 	if line.folded {
 		t.folded++
 	}
+}
+
+func (t *Tally) communicator(p *process, pointer uint64, ranks int) *communicator {
+	earlier := len(p.communicators)
+	c := p.communicator(pointer, ranks)
+	t.communicators += len(p.communicators) - earlier
+	return c
 }
 
 func (t *Tally) member(p *process, key membership, threadDevice int, stream uint64) *member {
@@ -180,7 +209,7 @@ func (t *Tally) addTuning(from origin, size tunedSize, chosen choice) {
 
 func (t *Tally) addInit(from origin, line initLine) {
 	p := t.processes.find(from)
-	comm := p.communicator(line.pointer, line.ranks)
+	comm := t.communicator(p, line.pointer, line.ranks)
 	comm.member = nil
 	if line.nodes > 0 {
 		comm.nodes = line.nodes
@@ -191,7 +220,8 @@ func (t *Tally) addInit(from origin, line initLine) {
 	earlier, again := t.created[at]
 	t.created[at] = creation{p, comm.nodes, again && (earlier.shared || earlier.process != p)}
 	delete(t.processes.anonymous.communicators, line.pointer)
-	if line.rank == 0 && line.ranks > 1 {
-		p.led[span{line.ranks, line.nodes}] = true
+	if led := (span{line.ranks, line.nodes}); line.rank == 0 && line.ranks > 1 && !p.led[led] {
+		p.led[led] = true
+		t.memberRows++
 	}
 }

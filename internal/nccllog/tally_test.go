@@ -126,7 +126,7 @@ var logCases = []logCase{
 	one("gzip cut short", packed[:len(packed)-4], summed+"1", "1 gzip log ended early"),
 	{"a file for each rank", []string{sum(first), gzipped(sum(second)), ""}, summed + "1", nil},
 	{"a rotated log", []string{first.init(24) + sum(first), sum(first)}, summed + "2,2", nil},
-	{"files without prefixes", []string{bare(first), bare(first)}, summed + "1", nil},
+	{"files without prefixes", []string{bare(first), bare(second)}, summed + "1", nil},
 }
 
 func TestLogs(t *testing.T) {

@@ -50,7 +50,7 @@ func panels(docs []document) (all []panel, undrawn int) {
 	type slot struct{ panel, style int }
 	slots, next := map[owner]slot{}, map[string]slot{}
 	for i := range docs {
-		for _, s := range series.Of(docs[i].Document) {
+		for _, s := range series.Of(series.AcrossAlgorithms(docs[i].Document)) {
 			o := owner{i, s.Call}
 			o.call.Placement = ""
 			at, placed := slots[o]

@@ -51,14 +51,20 @@ func (v *evidence) add(e entry, placement string, h half) {
 // a root, which is -1 where there is none.
 func (v evidence) shapeFits(name string) bool {
 	h := cmp.Or(v.header, &header{})
+	if h.untyped { // MSCCL++ has four programs, and each runs in place if it can
+		r, err := routine.Parse(name)
+		return err == nil && !r.Rooted() && r != routine.ReduceScatter && (r.HasInPlace() == v.hasIn || r == routine.AllReduce)
+	}
 	if name == hypercube {
 		return !v.reduces && !v.saysNone && !v.rooted && !h.before2021 && (v.saysNoRoot || !h.op)
 	}
 	r, _ := routine.Parse(name)
+	// In 2021, alltoall printed an error for its in-place half, and did not count it.
+	inPlaceTells := v.checkedOut && v.hasIn && (r != routine.AllToAll || v.header == nil || h.root)
 	switch {
 	case r.Rooted() != v.rooted, v.reduces != (r.Reduces() || r == routine.SendRecv && v.saysNoRoot):
 		return false
-	case v.checkedOut && v.hasIn && v.checkedIn != r.HasInPlace(), v.saysNoRoot && !v.reduces && !v.saysNone && r == routine.SendRecv:
+	case inPlaceTells && v.checkedIn != r.HasInPlace(), v.saysNoRoot && !v.reduces && !v.saysNone && r == routine.SendRecv:
 		return false
 	case r == routine.Gather, r == routine.Scatter, r == routine.SendRecv:
 		return !h.before2021
@@ -143,6 +149,15 @@ func programs() (names []string) {
 		names = append(names, r.String())
 	}
 	return append(names, hypercube, allToAllV)
+}
+
+// blocksOf returns how many ranks' shares the larger buffer of a routine holds.
+func blocksOf(name string, ranks int) int64 {
+	r, err := routine.Parse(name)
+	if err != nil {
+		return int64(ranks) // hypercube and alltoallv
+	}
+	return r.Blocks(ranks)
 }
 
 // routineIn finds the routine in a name such as ./build/all_reduce_perf_mpi, or returns "".

@@ -85,6 +85,7 @@ type jsonConfig struct {
 // jsonReader goes value by value, because a crash leaves the file open in the middle of its results.
 type jsonReader struct {
 	*json.Decoder
+	usage
 	text          []byte
 	line, counted int // the line at an offset
 }
@@ -98,6 +99,10 @@ func ReadJSON(text []byte) (docs []result.Document, err error) {
 		r.evidence.saysNoRoot = true
 		err := d.each('{', func() error { return d.readField(r) })
 		cutShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		d.runCount++
+		if err == nil {
+			err = d.check()
+		}
 		if err != nil && !cutShort {
 			return nil, fmt.Errorf("line %d of nccl-tests' JSON: %w", d.currentLine(), jsonfile.Explain(err))
 		}
@@ -121,7 +126,9 @@ func (d *jsonReader) each(opening json.Delim, read func() error) error {
 		return fmt.Errorf("%.40q stands where %s belongs", fmt.Sprint(token), opening)
 	}
 	for err == nil && d.More() {
-		err = read()
+		if err = read(); err == nil {
+			err = d.check()
+		}
 	}
 	if err == nil {
 		_, err = d.Token()
@@ -130,8 +137,15 @@ func (d *jsonReader) each(opening json.Delim, read func() error) error {
 }
 
 func decoded[T any](d *jsonReader, use func(T)) error {
+	var text json.RawMessage
+	if err := d.Decode(&text); err != nil {
+		return err
+	}
+	if len(text) > maxJSONValue { // a list of empty objects takes many times its size
+		return fmt.Errorf("a value is larger than %d MiB", maxJSONValue>>20)
+	}
 	var value T
-	err := d.Decode(&value)
+	err := json.Unmarshal(text, &value)
 	if err == nil {
 		use(value)
 	}
@@ -145,18 +159,18 @@ func (d *jsonReader) readField(r *run) error {
 	}
 	switch doc := &r.doc; key {
 	case "version":
-		var version number
-		if err = d.Decode(&version); version.value > newestJSON {
-			return fmt.Errorf("it has version %g, and this gocomm reads up to version %d; use a newer gocomm, or the text", version.value, newestJSON)
-		}
-		return err
+		return decoded(d, func(version number) {
+			if version.value > newestJSON {
+				r.say("warning: nccl-tests' JSON has version %g, and is read as version %d, the newest that this gocomm knows", version.value, newestJSON)
+			}
+		})
 	case "args":
 		return decoded(d, func(args []string) { r.program = cmp.Or(args...) })
 	case "env": // all of it, secrets included, of which set keeps NCCL's
 		return decoded(d, func(env []string) {
 			for _, each := range env {
 				variable, value, _ := strings.Cut(each, "=")
-				r.set(variable, value)
+				r.set(&d.usage, variable, value)
 			}
 		})
 	case "nccl_version":
@@ -164,14 +178,17 @@ func (d *jsonReader) readField(r *run) error {
 	case "gocomm":
 		return decoded(d, func(v struct{ Version, Backend string }) { r.madeByGocomm(v.Version, v.Backend) })
 	case "config":
-		return decoded(d, r.setConfig)
+		return decoded(d, func(c jsonConfig) { r.setConfig(c, &d.usage) })
 	case "results":
 		return d.each('[', func() error {
 			line := d.currentLine()
-			if err := decoded(d, func(e jsonEntry) { r.addJSON(e, line) }); err != nil {
+			var e jsonEntry
+			if err := d.Decode(&e); err != nil {
 				r.unread(line)
 				return err
 			}
+			d.rows++
+			r.addJSON(e, line)
 			return nil
 		})
 	case "out_of_bounds":
@@ -187,7 +204,7 @@ func (d *jsonReader) readField(r *run) error {
 }
 
 // setConfig fills in a process's other GPUs, since only its first is listed.
-func (r *run) setConfig(c jsonConfig) {
+func (r *run) setConfig(c jsonConfig, used *usage) {
 	const mostPerProcess = 128
 	r.setMethod(int64(c.Warmup), int64(c.Iterations), int64(c.Aggregated), int64(c.Validation), int64(c.Graph))
 	r.doc.Method.Blocking = c.Blocking == "true" || c.Blocking == true
@@ -196,11 +213,15 @@ func (r *run) setConfig(c jsonConfig) {
 		perProcess = int(c.Devices[1].Rank) - int(c.Devices[0].Rank)
 	}
 	for _, d := range c.Devices {
+		if used.check() != nil {
+			return
+		}
 		for i := range min(max(perProcess, 1), mostPerProcess) {
 			device := result.Device{Rank: max(int(d.Rank), 0) + i, Host: d.Hostname, Ordinal: int(d.Device) + i, Name: d.Name}
 			if i == 0 {
 				device.PCIBusID = d.Bus
 			}
+			used.ranks++
 			r.seats[device.Rank] = seat{device, int(d.Group)}
 		}
 	}
@@ -217,7 +238,7 @@ func (r *run) addJSON(j jsonEntry, line int) {
 			r.cpuTime = h.CPUTime.known
 			read = r.add(e, placements[i], half{
 				time: h.Time.figure(), algBW: h.AlgBW.figure(), busBW: h.BusBW.figure(), wrong: h.NWrong.whole(), checked: h.NWrong.known,
-			})
+			}, len(r.rows))
 		}
 	}
 	if !read {

@@ -42,9 +42,8 @@ func TestJSONOfACrashKeepsItsWholeRows(t *testing.T) {
 
 func TestJSONRefusals(t *testing.T) {
 	for want, text := range map[string]string{
-		"it has version 4, and this gocomm reads up to version 3": strings.Replace(sampleJSON, `"version":1`, `"version":4`, 1),
-		`"type" is a JSON number`:                                 strings.Replace(sampleJSON, `"float"`, `7`, 1),
-		"stands where [ belongs":                                  `{"nccl_version":1,"results":7}`,
+		`"type" is a JSON number`: strings.Replace(sampleJSON, `"float"`, `7`, 1),
+		"stands where [ belongs":  `{"nccl_version":1,"results":7}`,
 	} {
 		if _, err := ReadJSON([]byte(text)); err == nil || !strings.Contains(strings.ToLower(err.Error()), strings.ToLower(want)) {
 			t.Errorf("got %v, want %s", err, want)

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"gocomm/internal/result"
-	"gocomm/internal/words"
 )
 
 // remarks are the lines around the table, each known by a phrase, since any prefix may come before it.
@@ -13,12 +12,13 @@ var remarks = []struct {
 	phrase string
 	read   func(t *reader, l remark)
 }{
-	{"nccl-tests version ", (*reader).readVersion},
-	{"Collective test starting: ", func(t *reader, l remark) { t.begin(nameStage).program = l.word() }},
+	{"ccl-tests version ", (*reader).readVersion},
+	{"Collective test starting: ", func(t *reader, l remark) { t.reach(nameStage).program = l.word() }},
 	{"Collective test concluded: ", (*reader).readConclusion},
-	{"nThread ", (*reader).readOptions},
+	{"minBytes ", (*reader).readOptions},
 	{"Rank ", (*reader).readRank},
 	{"busbw", (*reader).readHeader},
+	{"-place", (*reader).readPlacements},
 	{"Out of bounds values", (*reader).readBounds},
 	{"Avg bus bandwidth", (*reader).readAverage},
 	{"NCCL version ", (*reader).readLibrary},
@@ -54,7 +54,7 @@ func (l remark) after(keys ...string) string {
 
 // number is after for a count, and is 0 if there is none.
 func (l remark) number(keys ...string) int64 {
-	if n, ok := whole(l.after(keys...)); ok && n < 1<<31 {
+	if n, ok := whole(strings.TrimSuffix(l.after(keys...), ",")); ok && n < 1<<31 {
 		return n
 	}
 	return 0
@@ -69,32 +69,27 @@ func (t *reader) readRemark(line string, fields []string) {
 	}
 }
 
-func (t *reader) begin(next stage) *run {
-	t.endRow()
-	return t.reach(next, t.line)
-}
-
-// running reports whether a run has started, and not yet ended.
-func (t *reader) running() bool { return t.run != nil && t.stage < boundsStage }
-
 func (t *reader) readVersion(l remark) {
-	versions := &t.begin(versionStage).doc.Versions
-	_, l.rest, _ = strings.Cut(l.rest, "nccl-library=")
+	doc := &t.reach(versionStage).doc
+	if strings.Contains(l.line, "rccl-tests") {
+		doc.Source.Program = rcclTests
+	}
+	_, l.rest, _ = strings.Cut(l.rest, "ccl-library=")
 	code, _ := whole(l.word())
-	versions.NCCLTests, versions.NCCL = l.after("version"), ncclVersion(code)
+	doc.Versions.NCCLTests, doc.Versions.NCCL = l.after("version"), ncclVersion(code)
 }
 
 func (t *reader) readOptions(l remark) {
-	if l.after("minBytes") == "" {
+	if l.after("minBytes") == "" || l.after("maxBytes") == "" {
 		return
 	}
 	warmup := l.after("warmup", "iters:")
-	t.begin(optionsStage).setMethod(l.number("warmup", "iters:"), l.number("warmup", "iters:", warmup, "iters:"),
+	t.reach(optionsStage).setMethod(l.number("warmup", "iters:"), l.number("warmup", "iters:", warmup, "iters:"),
 		l.number("agg", "iters:"), l.number("validation:"), l.number("graph:"))
 }
 
 func (t *reader) readBlocking(remark) {
-	if t.running() {
+	if t.run.running() {
 		t.run.doc.Method.Blocking = true
 	}
 }
@@ -102,7 +97,7 @@ func (t *reader) readBlocking(remark) {
 // readMaker reads "gocomm VERSION, backend nccl, event timer, median batch".
 func (t *reader) readMaker(l remark) {
 	version, rest, found := strings.Cut(l.rest, ", backend ")
-	if !found || !t.running() {
+	if !found || !t.run.running() {
 		return
 	}
 	backend, method, _ := strings.Cut(strings.TrimSpace(rest), ",")
@@ -113,7 +108,7 @@ func (t *reader) readMaker(l remark) {
 
 // readTuning reads the algorithm, the protocol or both that gocomm chose for the next row.
 func (t *reader) readTuning(l remark) {
-	if t.endRow(); !t.running() {
+	if t.endRow(); !t.run.running() {
 		return
 	}
 	t.run.algo, t.run.proto = nil, nil
@@ -135,13 +130,14 @@ func (t *reader) readRank(l remark) {
 	if !ok || rank >= mostRanks || at < 3 || l.fields[at-2] != "on" || len(l.fields) < at+3 {
 		return
 	}
-	if t.endRow(); t.run == nil || t.stage >= rowsStage {
-		t.reach(optionsStage, t.line)
-	}
-	host := l.fields[at-1]
-	t.hosts[host], t.run.seats[int(rank)] = true, seat{group: int(l.number("Group")), Device: result.Device{
+	t.endRow()
+	host := escaped(l.fields[at-1])
+	r := t.rankRun(int(rank), host)
+	t.keep(&t.ranks)
+	t.runOnHost[host] = r
+	r.seats[int(rank)] = seat{group: int(l.number("Group")), Device: result.Device{
 		Rank: int(rank), Host: host, Ordinal: int(l.number("device")),
-		PCIBusID: strings.Trim(l.fields[at+2], "[]"), Name: strings.Join(l.fields[at+3:], " "),
+		PCIBusID: strings.Trim(l.fields[at+2], "[]"), Name: escaped(strings.Join(l.fields[at+3:], " ")),
 	}}
 }
 
@@ -150,14 +146,28 @@ func (t *reader) readHeader(l remark) {
 	if !ok {
 		return
 	}
-	if t.endRow(); t.stage != headerStage {
-		t.reach(headerStage, t.line)
+	h.inPlaceFirst, t.inPlaceFirst = t.inPlaceFirst, false
+	t.endRow()
+	r := t.run
+	if r == nil || r.stage != headerStage || t.listed() != nil {
+		r = t.reach(headerStage)
 	}
-	t.run.evidence.header, t.run.cpuTime = &h, h.cpuTime
+	r.evidence.header, r.cpuTime = &h, h.cpuTime
+	if h.untyped {
+		r.doc.Source.Program = mscclppTest
+	}
+}
+
+// readPlacements reads the line above the header. RCCL's can have in-place alone, and MSCCL++'s has it first.
+func (t *reader) readPlacements(l remark) {
+	in, out := slices.Index(l.fields, "in-place"), slices.Index(l.fields, "out-of-place")
+	if strings.HasSuffix(strings.TrimRight(l.line, " \t|"), "-place") && max(in, out) >= 0 {
+		t.inPlaceFirst = in >= 0 && (out < 0 || in < out)
+	}
 }
 
 func (t *reader) readBounds(l remark) {
-	doc := &t.begin(boundsStage).doc
+	doc := &t.reach(boundsStage).doc
 	if count, ok := whole(l.word()); ok {
 		doc.Source.OutOfBounds = &count
 	}
@@ -165,40 +175,29 @@ func (t *reader) readBounds(l remark) {
 }
 
 func (t *reader) readAverage(l remark) {
-	doc := &t.begin(averageStage).doc
+	doc := &t.reach(averageStage).doc
 	average := parseFigure(l.word())
 	doc.Source.AvgBusBW, doc.Complete = average.known(), true
 }
 
 func (t *reader) readConclusion(l remark) {
-	if r := t.begin(lastStage); r.program == "" {
+	if r := t.reach(lastStage); r.program == "" {
 		r.program = l.word()
 	}
 }
 
 func (t *reader) readLibrary(l remark) {
-	if t.running() {
+	if t.run.running() {
 		t.run.doc.Versions.NCCL, _, _ = strings.Cut(l.word(), "+")
 	}
 }
 
 // readMessage reads what follows NCCL INFO.
 func (t *reader) readMessage(message string) {
-	if variable, value, found := strings.Cut(message, " set by environment to "); found && t.running() && !strings.Contains(variable, " ") {
-		t.run.set(variable, strings.TrimSuffix(strings.TrimSpace(value), "."))
+	if variable, value, found := strings.Cut(message, " set by environment to "); found && t.run.running() && !strings.Contains(variable, " ") {
+		t.run.set(&t.usage, variable, strings.TrimSuffix(strings.TrimSpace(value), "."))
 	} else if rest, found := strings.CutPrefix(message, "NCCL version "); found {
 		t.readLibrary(remark{rest: rest})
-	}
-}
-
-// readFailure keeps the first, which has the cause. The lines after it only trace the calls.
-func (t *reader) readFailure(l remark) {
-	const longest = 300
-	failed := slices.ContainsFunc([]string{"failure", "timeout", "NCCL failure", "CUDA failure", "HIP failure"}, func(start string) bool {
-		return strings.HasPrefix(l.rest, start)
-	})
-	if failed && t.running() && t.run.doc.Error == "" {
-		t.run.doc.Error = words.Printable("Test "+strings.TrimSpace(l.rest), longest)
 	}
 }
 

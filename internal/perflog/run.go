@@ -1,4 +1,5 @@
-// Package perflog reads what nccl-tests' *_perf programs write: the text of any year, and the JSON.
+// Package perflog reads what other benchmarks write: the text and JSON of nccl-tests, of RCCL's fork of
+// it and of MSCCL++, and the text of the OSU and Intel MPI benchmarks.
 // Its errors leave naming the file to the caller.
 package perflog
 
@@ -28,7 +29,18 @@ type run struct {
 	firstUnread int // line
 	cpuTime     bool
 	algo, proto *string // of the rows to come
+
+	// The rest is for text alone.
+	stage        stage
+	prefix       string
+	overlaps     *run // the last that started, with the same prefix, while this one was writing
+	hostsUnknown bool
+	halves       int   // the most in a row
+	halfRows     []int // lines
+	mpi          *mpiTable
 }
+
+const rcclTests, mscclppTest = "rccl-tests", "mscclpp-test"
 
 type seat struct {
 	result.Device
@@ -59,6 +71,7 @@ type measured struct {
 	half
 	placement   string
 	algo, proto *string
+	order       int // in the file
 }
 
 // figure is a printed number, and how far rounding may have moved it. NaN stands for none.
@@ -82,7 +95,7 @@ func newRun(line int) *run {
 }
 
 // add reports whether the half has a time.
-func (r *run) add(e entry, placement string, h half) bool {
+func (r *run) add(e entry, placement string, h half, order int) bool {
 	if r.cpuTime { // -C prints the time to enqueue the call, so the call's own is in the bandwidth alone
 		const threeDigits = 200
 		if !(h.algBW.value >= threeDigits*h.algBW.slack) || h.algBW.value == 0 {
@@ -93,8 +106,7 @@ func (r *run) add(e entry, placement string, h half) bool {
 	if !(h.time.value >= 0 && h.time.value <= largest) {
 		return false
 	}
-	r.rows = append(r.rows, &measured{e, h, placement, r.algo, r.proto})
-	r.evidence.add(e, placement, h)
+	r.rows = append(r.rows, &measured{e, h, placement, r.algo, r.proto, order})
 	return true
 }
 
@@ -128,10 +140,36 @@ func (r *run) setMethod(warmup, iters, aggregated, check, graph int64) {
 	r.batch = iters * max(aggregated, 1) * max(graph, 1)
 }
 
+// started is false for a stray footer, or a list of ranks alone.
+func (r *run) started() bool {
+	if r.mpi != nil {
+		return !strings.Contains(r.mpi.name, "barrier") // which has no sizes
+	}
+	named := r.stage <= nameStage && r.stage > 0
+	return named || len(r.rows) > 0 || r.evidence.header != nil || r.doc.Method.Timer != "" || r.doc.Error != ""
+}
+
 // finish completes the document, once all of the run has been read.
 func (r *run) finish() result.Document {
+	if r.mpi != nil {
+		return r.finishMPI()
+	}
 	doc := &r.doc
+	if r.halves == 2 { // else the program prints one placement only
+		for _, line := range r.halfRows {
+			r.unread(line)
+		}
+	}
+	for _, m := range r.rows {
+		r.evidence.add(m.entry, m.placement, m.half)
+	}
 	ranks, nodes := r.placeRanks()
+	if r.hostsUnknown {
+		doc.Hosts = []result.Host{}
+		for i := range doc.Devices {
+			doc.Devices[i].Host = ""
+		}
+	}
 	routine, found := r.identify(ranks)
 	if found != ranks { // the list of ranks is missing, or a part of it
 		ranks, nodes, doc.Ranks, doc.Nodes = found, 0, found, 0
@@ -168,6 +206,9 @@ func (r *run) finish() result.Document {
 // placeRanks lists the devices and hosts, and returns the size of the first rank's group. With
 // NCCL_TESTS_SPLIT, that is not the job's.
 func (r *run) placeRanks() (ranks, nodes int) {
+	if len(r.seats) == 0 {
+		return r.doc.Ranks, r.doc.Nodes
+	}
 	doc, order := &r.doc, slices.Sorted(maps.Keys(r.seats))
 	hostIndex, groups, groupHosts := map[string]int{}, map[int]bool{}, map[string]bool{}
 	for _, rank := range order {
@@ -190,11 +231,12 @@ func (r *run) placeRanks() (ranks, nodes int) {
 	return ranks, len(groupHosts)
 }
 
+func (r *run) say(format string, args ...any) {
+	r.doc.Warnings = append(r.doc.Warnings, words.PrintableLines(fmt.Sprintf(format, args...)))
+}
+
 func (r *run) warn() {
-	doc, source := &r.doc, r.doc.Source
-	say := func(format string, args ...any) {
-		doc.Warnings = append(doc.Warnings, words.PrintableLines(fmt.Sprintf(format, args...)))
-	}
+	doc, source, say := &r.doc, r.doc.Source, r.say
 	if source.Unread > 0 {
 		say("warning: %s could not be read in full, the first on line %d", words.Count(source.Unread, "row"), r.firstUnread)
 	}
@@ -204,10 +246,15 @@ func (r *run) warn() {
 	switch {
 	case doc.Error != "":
 		say("warning: the run on line %d failed: %s", source.Line, doc.Error)
+	case !doc.Complete && r.mpi != nil:
+		say("warning: the run on line %d did not finish", source.Line)
 	case !doc.Complete:
 		say("warning: the run on line %d has no footer, so it crashed or was cut short", source.Line)
 	case source.OutOfBounds != nil && *source.OutOfBounds > 0:
 		doc.Error = "wrong data: " + words.Count(int(*source.OutOfBounds), "check") + " failed"
+		say("warning: the run on line %d had %s", source.Line, doc.Error)
+	case slices.ContainsFunc(doc.Results, result.Row.IsWrong):
+		doc.Error = "wrong data"
 		say("warning: the run on line %d had %s", source.Line, doc.Error)
 	}
 }
@@ -229,11 +276,12 @@ func (r *run) madeByGocomm(version, backend string) {
 	r.doc.Versions.Gocomm, r.doc.Versions.NCCLTests, r.doc.Backend = version, "", cmp.Or(backend, r.doc.Backend)
 }
 
-func (r *run) set(variable, value string) {
+func (r *run) set(used *usage, variable, value string) {
 	if r.doc.NCCLSettings == nil {
 		r.doc.NCCLSettings = map[string]string{}
 	}
-	if strings.HasPrefix(variable, "NCCL_") {
+	if old, isSet := r.doc.NCCLSettings[variable]; strings.HasPrefix(variable, "NCCL_") && (!isSet || old != value) {
+		used.keep(&used.settings)
 		r.doc.NCCLSettings[variable] = value
 	}
 }

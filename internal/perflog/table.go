@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gocomm/internal/dtype"
+	"gocomm/internal/nccllog"
 	"gocomm/internal/result"
 )
 
@@ -20,10 +22,16 @@ type header struct {
 	milliseconds bool // before March 2019
 	before2021   bool
 	cpuTime      bool
+	inPlaceFirst bool
+	untyped      bool // MSCCL++ has no type, and prints one half only
+	tuning       bool // RCCL can end a row with the algorithm and protocol
 }
 
 func parseHeader(line string, fields []string) (h header, ok bool) {
 	start := slices.Index(fields, "type")
+	if start < 0 {
+		return untypedHeader(fields)
+	}
 	if start < 2 {
 		return h, false
 	}
@@ -37,6 +45,7 @@ func parseHeader(line string, fields []string) (h header, ok bool) {
 		halves: 2, milliseconds: fields[start-1] == "N", cpuTime: names[first] == "cputime",
 	}
 	h.before2021 = h.milliseconds || strings.Contains(line, "count    type") // bfloat16 widened the column
+	h.tuning = slices.Contains(names, "algo") && slices.Contains(names, "proto")
 	names = names[first:]
 	h.errorAt = slices.IndexFunc(names, func(name string) bool { return name == "res" || name == "error" || strings.HasSuffix(name, "wrong") })
 	if h.width = slices.IndexFunc(names[1:], isTime) + 1; h.width == 0 {
@@ -47,6 +56,11 @@ func parseHeader(line string, fields []string) (h header, ok bool) {
 	}
 	h.countsErrors = strings.HasSuffix(names[h.errorAt], "wrong")
 	return h, true
+}
+
+func untypedHeader(fields []string) (h header, ok bool) {
+	ok = strings.Contains(strings.Join(fields, " "), "size count time algbw busbw #wrong")
+	return header{untyped: true, halves: 1, width: 4, errorAt: 3, countsErrors: true}, ok
 }
 
 // guessHeader is for a row that was pasted without one.
@@ -71,6 +85,28 @@ type draft struct {
 	line   int
 	header *header // nil if none has been seen
 	cells  []string
+
+	algo, proto *string
+}
+
+// placement returns that of the row's first or second half.
+func (d *draft) placement(half int) string {
+	if d.layout().inPlaceFirst {
+		half = 1 - half
+	}
+	return placements[half]
+}
+
+// readTuning finds a protocol in a piece of the row, and the algorithm before it.
+func (d *draft) readTuning(fields []string) {
+	if d.header == nil || !d.header.tuning {
+		return
+	}
+	for i := 1; i < len(fields); i++ {
+		if proto := nccllog.Protocol(fields[i]); proto != "" && fields[i-1] != unchecked {
+			d.algo, d.proto = result.Some(cmp.Or(nccllog.Algorithm(fields[i-1]), fields[i-1])), &proto
+		}
+	}
 }
 
 func (d *draft) layout() header {
@@ -158,6 +194,27 @@ func (d *draft) halves() (halves []half) {
 	return halves
 }
 
+// untypedRow reads a row of MSCCL++, whose elements are int32. Without validation it has no #wrong, and
+// an out-of-place row leaves the in-place half blank.
+func untypedRow(line string, fields []string, h header) (d draft, ok bool) {
+	const blankHalf = 33
+	if n := len(fields); n > 0 && isBandwidth(fields[n-1]) && !isDigits(fields[n-1]) {
+		fields = append(fields, unchecked)
+	}
+	if len(fields) < 2+h.width {
+		return d, false
+	}
+	fields = fields[len(fields)-2-h.width:]
+	bytes, isSize := sizeIn(fields[0])
+	count, isCount := whole(fields[1])
+	h.inPlaceFirst = !strings.Contains(line, fields[1]+strings.Repeat(" ", blankHalf))
+	d = draft{entry: entry{bytes: bytes, count: count, dtype: dtype.Int32.String()}, header: &h, cells: fields[2:]}
+	return d, isSize && isCount && halfIn(d.cells) == 0
+}
+
+// sizeIn reads a size that a prefix may be glued to.
+func sizeIn(field string) (int64, bool) { return whole(field[strings.LastIndexAny(field, ":>]#")+1:]) }
+
 // startRow finds a size, a count and a type, behind any prefix, and returns the fields after them.
 func startRow(fields []string, h *header, unglue func(string) string) (d draft, rest []string, ok bool) {
 	for i := 0; i+2 < len(fields); i++ {
@@ -165,7 +222,7 @@ func startRow(fields []string, h *header, unglue func(string) string) (d draft, 
 		if !isCount {
 			continue
 		}
-		bytes, isSize := whole(fields[i][strings.LastIndexAny(fields[i], ":>]#")+1:])
+		bytes, isSize := sizeIn(fields[i])
 		name := fields[i+2]
 		if _, known := typesByName[name]; !known && (h == nil || !isWord(name)) {
 			name = longestPrefix(unglue(name), func(prefix string) bool { _, known := typesByName[prefix]; return known })

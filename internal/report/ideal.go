@@ -26,10 +26,14 @@ func (r Report) AddIdeal(intra, inter float64) (notes []string) {
 func addIdeal(row *result.Row, c bw.Cluster) {
 	c.Ranks, c.Nodes, row.Ideal, row.Efficiency = row.GroupSize, row.GroupNodes, nil, nil
 	limits, err := c.Limits(row.Routine)
-	if c.Nodes == 0 {
-		row.IdealUnknown = "the file does not say how many hosts there were"
+	switch {
+	case c.Ranks == 0:
+		row.IdealUnknown = "the file does not say how many ranks there were; give --ranks"
 		return
-	} else if err != nil {
+	case c.Nodes == 0:
+		row.IdealUnknown = "the file does not say how many hosts there were; give --nodes"
+		return
+	case err != nil:
 		row.IdealUnknown = err.Error()
 		return
 	}

@@ -21,6 +21,9 @@ func (r Report) table() ([]byte, error) {
 		if len(r) > 1 {
 			comment(&text, "%s", saved.Title())
 		}
+		if len(r) > 1 && saved.Source != nil && len(saved.Hosts) > 0 {
+			comment(&text, "on %s", words.List(hostNames(saved.Hosts)))
+		}
 		if saved.HasPairs() {
 			text.WriteString(diagnosis(saved.Check))
 		} else if err := writeRun(&text, withNames(saved.Document)); err != nil {
@@ -28,6 +31,14 @@ func (r Report) table() ([]byte, error) {
 		}
 	}
 	return []byte(words.PrintableLines(text.String())), nil
+}
+
+func hostNames(hosts []result.Host) []string {
+	names := make([]string, len(hosts))
+	for i, host := range hosts {
+		names[i] = host.Name
+	}
+	return names
 }
 
 func comment(text *strings.Builder, format string, args ...any) {
@@ -50,7 +61,7 @@ func writeRun(text *strings.Builder, doc result.Document) error {
 	if doc.Source != nil && doc.Source.AvgBusBW != nil {
 		comment(text, "the log's average busbw: %.6g GB/s", *doc.Source.AvgBusBW)
 	}
-	for _, s := range series.Of(doc) {
+	for _, s := range series.Of(series.AcrossAlgorithms(doc)) {
 		for _, feature := range s.Features() {
 			comment(text, "%s: %s", s.Call, feature.Text)
 		}

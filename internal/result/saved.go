@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 
 	"gocomm/internal/words"
@@ -23,7 +24,7 @@ func (doc *Document) Origin() string {
 	program := "backend " + doc.Backend
 	switch v := doc.Versions; {
 	case doc.Source != nil && v.Gocomm == "":
-		program = "nccl-tests"
+		program = cmp.Or(doc.Source.Program, "nccl-tests")
 		if v.NCCL != "" {
 			program += " with NCCL " + v.NCCL
 		}
@@ -53,6 +54,9 @@ func (s Saved) HasPairs() bool { return s.Check != nil }
 
 // Title tells a document from others: by its file, and in a log by its first line.
 func (s Saved) Title() string {
+	if s.Source != nil && s.Source.Job != "" {
+		return fmt.Sprintf("%s, %s", s.File, s.Source.Job)
+	}
 	if s.Source != nil && s.Source.Line > 1 {
 		return fmt.Sprintf("%s:%d", s.File, s.Source.Line)
 	}

@@ -1,4 +1,4 @@
-// Package resultfile reads saved results: gocomm's JSON and CSV, nccl-tests' text and JSON, and a CSV
+// Package resultfile reads saved results: gocomm's JSON and CSV, other benchmarks' output, and a CSV
 // of pairs. Its errors leave naming the file to the caller.
 package resultfile
 
@@ -28,17 +28,20 @@ func ReadAny(r io.Reader) ([]result.Saved, error) {
 	if err != nil {
 		return nil, err
 	}
-	if jsonfile.IsJSON(decoded) {
-		return readJSON(decoded)
-	}
 	text := bufio.NewReaderSize(decoded, headerReach)
 	start, err := text.Peek(headerReach)
-	switch start = bytes.Clone(start); {
-	case err != nil && !errors.Is(err, io.EOF):
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
-	case sheet.HasHeader(start, pairColumns...):
+	}
+	start = bytes.Clone(start)
+	switch {
+	case perflog.IsRecords(start):
+		return converted(perflog.ReadRecords(text))
+	case jsonfile.IsJSON(text) && !startsWithStrayJSON(start):
+		return readJSON(text)
+	case sheet.HasHeader(start, pairColumns...) && !isLog(start, readPairs):
 		return readPairs(text)
-	case sheet.HasHeader(start, columns...):
+	case sheet.HasHeader(start, columns...) && !isLog(start, readCSV):
 		return converted(readCSV(text))
 	case regexp.MustCompile(`(?m)^# (routine|line) .* place .* busbw .* wrong`).Match(start):
 		return nil, errors.New("this is gocomm's table, which is for people; save the result as .json or .csv")
@@ -48,6 +51,23 @@ func ReadAny(r io.Reader) ([]result.Saved, error) {
 		err = notAResult(start)
 	}
 	return converted(docs, err)
+}
+
+// isLog tells a log from a CSV, when a line of it looks like a header.
+func isLog[T any](start []byte, readTable func(io.Reader) (T, error)) bool {
+	if !perflog.MayBeLog(start) {
+		return false
+	}
+	wholeLines := start[:bytes.LastIndexAny(start, "\r\n")+1]
+	_, err := readTable(bytes.NewReader(wholeLines))
+	return err != nil
+}
+
+// No line of a JSON file starts with #, but a job script may print some JSON before the benchmark runs.
+var commentLine = regexp.MustCompile(`(?m)^#`)
+
+func startsWithStrayJSON(start []byte) bool {
+	return commentLine.Match(start) && perflog.MayBeLog(start)
 }
 
 func notAResult(start []byte) error {

@@ -74,7 +74,7 @@ func (s Series) Features() []Feature {
 		return append(found, Feature{Fall, last, fmt.Sprintf("falls by %.0f%% from its peak at %s to the last size, %s",
 			100*(1-share(last, s.Points[peak].rate(s.Points[peak].Time))), words.Bytes(s.Points[peak].Bytes), words.Bytes(s.Points[last].Bytes))})
 	}
-	return append(found, s.stillRising(before[n-1])...)
+	return append(found, s.stillRising(before)...)
 }
 
 func (s Series) span(first, last int) string {
@@ -84,22 +84,30 @@ func (s Series) span(first, last int) string {
 	return fmt.Sprintf("from %s to %s", words.Bytes(s.Points[first].Bytes), words.Bytes(s.Points[last].Bytes))
 }
 
-// stillRising compares the last size with the nearest that is about half of it, or less.
-func (s Series) stillRising(bestBefore float64) []Feature {
-	const aboutHalf = 0.55
-	last := s.Points[len(s.Points)-1]
-	for _, p := range slices.Backward(s.Points) {
-		if float64(p.Bytes) > aboutHalf*float64(last.Bytes) || p.rate(p.Time) == 0 {
+// stillRising compares the last size with the nearest that is about half of it, or less, and with those
+// between them. A size in a dip counts with the best rate before it.
+func (s Series) stillRising(before []float64) []Feature {
+	const tooFar, aboutHalf, tooClose = 0.1, 0.55, 0.8
+	n := len(s.Points)
+	last := s.Points[n-1]
+	if last.rate(last.Time) < before[n-1] {
+		return nil
+	}
+	for i, p := range slices.Backward(s.Points) {
+		share := float64(p.Bytes) / float64(last.Bytes)
+		if share > tooClose || p.rate(p.Time) == 0 {
 			continue
 		}
 		perDoubling := func(from, to float64) float64 {
-			return math.Pow(last.rate(to)/p.rate(from), 1/math.Log2(float64(last.Bytes)/float64(p.Bytes)))
+			return math.Pow(last.rate(to)/max(p.rate(from), before[i]), -1/math.Log2(share))
 		}
-		if last.rate(last.Time) < bestBefore || !(perDoubling(p.Fastest, last.Slowest) > plateauGain) {
+		if share < tooFar || !(perDoubling(p.Fastest, last.Slowest) > plateauGain) {
 			break
 		}
-		return []Feature{{NoPlateau, len(s.Points) - 1, fmt.Sprintf("stopped before its plateau: at %s, doubling the size still adds %.0f%%; raise -e",
-			words.Bytes(last.Bytes), 100*(perDoubling(p.Time, last.Time)-1))}}
+		if share <= aboutHalf {
+			return []Feature{{NoPlateau, n - 1, fmt.Sprintf("stopped before its plateau: at %s, doubling the size still adds %.0f%%; raise -e",
+				words.Bytes(last.Bytes), 100*(perDoubling(p.Time, last.Time)-1))}}
+		}
 	}
 	return nil
 }

@@ -9,8 +9,8 @@ import (
 
 const escape = 0x1b
 
-// Decode returns a log's plain text.
-func Decode(r io.Reader) (text io.Reader, compressed bool, err error) {
+// Open returns a log's plain text.
+func Open(r io.Reader) (text io.Reader, compressed bool, err error) {
 	r, compressed, err = input.Unpack(r)
 	if err != nil {
 		return nil, compressed, err
