@@ -17,6 +17,9 @@ import (
 // MostNodes bounds a plan's time and memory.
 const MostNodes = 1_000_000
 
+// maxBytes leaves room for MostNodes with long names.
+const maxBytes = 256 << 20
+
 // ErrTooManyNodes is the error beyond MostNodes.
 var ErrTooManyNodes = errors.New("the graph has more than a million nodes")
 
@@ -31,7 +34,7 @@ type node struct {
 
 // Read reads a graph. An error names the node or the line, and leaves the file to the caller.
 func Read(r io.Reader) (*prefetch.Graph, error) {
-	file, err := jsonfile.Read(r)
+	file, err := jsonfile.Read(r, maxBytes)
 	if err != nil {
 		return nil, err
 	}

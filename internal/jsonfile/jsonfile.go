@@ -24,6 +24,13 @@ func IsJSON(text *bufio.Reader) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(start, space), []byte("{"))
 }
 
+// IsHugeValue reports whether the result of input.Text starts like a JSON string or list, and has no
+// line end in sight. No result looks so, and a reader of logs would go through all of it.
+func IsHugeValue(text *bufio.Reader) bool {
+	start, err := text.Peek(text.Size())
+	return err == nil && bytes.ContainsAny(start[:1], `"[`) && !bytes.ContainsAny(start, "\r\n")
+}
+
 // Object is a well-formed JSON object in a file.
 type Object struct {
 	Text []byte
@@ -51,9 +58,9 @@ func Split(text []byte) ([]Object, error) {
 	}
 }
 
-// Read reads a file of one object.
-func Read(r io.Reader) (Object, error) {
-	text, err := ReadText(r)
+// Read reads a file of one object, and of at most maxBytes.
+func Read(r io.Reader, maxBytes int) (Object, error) {
+	text, err := readText(r, maxBytes)
 	if err != nil {
 		return Object{}, err
 	}
@@ -67,8 +74,10 @@ func Read(r io.Reader) (Object, error) {
 	return objects[0], nil
 }
 
-// ReadText returns a file that starts like JSON, as UTF-8.
-func ReadText(r io.Reader) ([]byte, error) {
+// ReadText returns a file of results that starts like JSON, as UTF-8.
+func ReadText(r io.Reader) ([]byte, error) { return readText(r, maxResultBytes) }
+
+func readText(r io.Reader, maxBytes int) ([]byte, error) {
 	decoded, err := input.Text(r)
 	if err != nil {
 		return nil, err
@@ -82,7 +91,7 @@ func ReadText(r io.Reader) ([]byte, error) {
 		}
 		return nil, errors.New("this is not a JSON object: it does not start with {")
 	}
-	text, err := readLimited(decoded)
+	text, err := readLimited(decoded, maxBytes)
 	return input.Escape(text), err
 }
 

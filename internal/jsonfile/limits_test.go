@@ -33,13 +33,15 @@ func TestEndlessInputIsRefusedEarlyWithItsLimit(t *testing.T) {
 		{``, `{"a":`, "100 deep"},
 		{``, `{}`, "250,000"},
 		{`{`, `"a":1,`, "100,000 fields"},
-		{`{"results":[`, `{},`, "2 million"},
+		{`{"results":[`, `{},`, "a million results"},
+		{`{"hosts":[`, `{},`, "5 million"},
+		{`{"a":[`, `"xxxxxxxx",`, "larger than 64 MiB"},
 		{`{"pairs":[`, `{},`, "10 million pairs"},
 		{`{"a":[`, `0,`, "30 million"},
 	} {
 		rest := &endless{text: c.repeated}
-		_, err := Read(io.MultiReader(strings.NewReader(c.start), rest))
-		if err == nil || !strings.Contains(err.Error(), c.limit) || rest.taken > 64<<20 {
+		_, err := Read(io.MultiReader(strings.NewReader(c.start), rest), 64<<20)
+		if err == nil || !strings.Contains(err.Error(), c.limit) || rest.taken > 66<<20 {
 			t.Errorf("%s%s...: %v, after %d bytes", c.start, c.repeated, err, rest.taken)
 		}
 	}

@@ -39,6 +39,8 @@ func ReadAny(r io.Reader) ([]result.Saved, error) {
 		return converted(perflog.ReadRecords(text))
 	case jsonfile.IsJSON(text) && !startsWithStrayJSON(start):
 		return readJSON(text)
+	case jsonfile.IsHugeValue(text):
+		return nil, errors.New("this is not a result: it is not a JSON object, and its first line is longer than 64 KiB")
 	case sheet.HasHeader(start, pairColumns...) && !isLog(start, readPairs):
 		return readPairs(text)
 	case sheet.HasHeader(start, columns...) && !isLog(start, readCSV):

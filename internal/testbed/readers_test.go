@@ -77,6 +77,7 @@ func TestAnEndlessJSONStringIsRefusedByEveryReader(t *testing.T) {
 	} {
 		launch{program: "sh", args: strings.Join([]string{script, gocomm, args}, " ")}.run(t).fails(2, "longer than 16 MiB")
 	}
+	withoutMPI(t, "report", writeFile(t, dir+"/bare.json", `"`+strings.Repeat("x", 100_000))).fails(2, "longer than 64 KiB")
 }
 
 func TestAPatternWhoseCountContradictsItsBytesIsNamed(t *testing.T) {

@@ -39,7 +39,8 @@ type config struct {
 
 // Read reads a config.json. An error leaves naming the file to the caller.
 func Read(r io.Reader) (*Model, error) {
-	file, err := jsonfile.Read(r)
+	const maxBytes = 32 << 20
+	file, err := jsonfile.Read(r, maxBytes)
 	if err != nil {
 		return nil, err
 	}
