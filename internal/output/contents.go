@@ -27,7 +27,7 @@ func readStart(r io.Reader) []byte {
 
 // endedEarly reports whether a file of any format says that its run did not reach its end.
 func endedEarly(text []byte) bool {
-	return matches(`(?m)"complete": ?false|^# incomplete|^inconclusive: |^<p class="alert">.*</b> (failed|did not reach)`, text)
+	return matches(`(?m)"complete": ?false|^# incomplete|[ ,]incomplete[ ,]|^inconclusive: |^<p class="alert">.*</b> (failed|is incomplete)`, text)
 }
 
 // measuredNothing reports whether a file is empty, or was left by a run that ended before its first result.

@@ -14,6 +14,9 @@ import (
 
 const (
 	saveInterval = time.Second
+	// eagerRows are each saved before they are printed. At a closed pipe, as after "| head", a launcher
+	// may kill the ranks with no warning.
+	eagerRows = 32
 	// saveShare spaces out the saves of a huge document, so that they take a tenth of the time at most.
 	saveShare = 10
 	// lateSave is how long a row that is due to be saved waits for a gap between measurements. After
@@ -32,7 +35,7 @@ type Recorder struct {
 	mu       sync.Mutex
 	doc      *result.Document // nil before Begin and after Close
 	unbegun  *result.Document // what the files hold between MarkIncomplete and Begin
-	hasRows  bool
+	rows     int
 	saveDue  time.Time
 	lateSave *time.Timer
 	warned   bool // about a failed save
@@ -65,7 +68,7 @@ func (r *Recorder) Add(row result.Row, left int) error {
 	var line []byte
 	r.Amend(func(*result.Document) {
 		r.doc.Results = append(r.doc.Results, row)
-		r.hasRows = true
+		r.rows++
 		line = r.format.Row(r.doc, row)
 		r.saveSoon()
 		if elapsed, done := time.Since(r.doc.Started), len(r.doc.Results); elapsed >= r.nextProgress && left > 0 {
@@ -80,7 +83,7 @@ func (r *Recorder) Add(row result.Row, left int) error {
 func (r *Recorder) HasRows() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.hasRows
+	return r.rows > 0
 }
 
 // Warn prints and records a remark, unless it has been made before.
@@ -124,7 +127,7 @@ func (r *Recorder) Amend(change func(doc *result.Document)) {
 }
 
 func (r *Recorder) saveSoon() {
-	if wait := time.Until(r.saveDue); wait <= 0 {
+	if wait := time.Until(r.saveDue); wait <= 0 || r.rows <= eagerRows {
 		r.saveOrWarn()
 	} else if r.lateSave == nil && len(r.files) > 0 {
 		r.lateSave = time.AfterFunc(wait+lateSave, func() { r.Amend(func(*result.Document) { r.saveOrWarn() }) })

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -102,7 +101,6 @@ func TestAnInterruptedRunDoesNotDisplaceACompleteOne(t *testing.T) {
 			t.Skip(err)
 		}
 		files, flags := inEveryFormat(t)
-		files = slices.Delete(files, 1, 2) // a CSV does not record that its run ended early
 		onHost(0, "-b 1K -e 1K -n 1"+flags).run(t).succeeds()
 		good := contentsOf(t, files)
 		p := onHost(0, "-g 2 -b 1K -e 64M -i 1K"+flags, "GOCOMM_MPIRUN="+mpirun).start(t)
