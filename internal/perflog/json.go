@@ -137,15 +137,8 @@ func (d *jsonReader) each(opening json.Delim, read func() error) error {
 }
 
 func decoded[T any](d *jsonReader, use func(T)) error {
-	var text json.RawMessage
-	if err := d.Decode(&text); err != nil {
-		return err
-	}
-	if len(text) > maxJSONValue { // a list of empty objects takes many times its size
-		return fmt.Errorf("a value is larger than %d MiB", maxJSONValue>>20)
-	}
 	var value T
-	err := json.Unmarshal(text, &value)
+	err := d.Decode(&value)
 	if err == nil {
 		use(value)
 	}
@@ -182,13 +175,11 @@ func (d *jsonReader) readField(r *run) error {
 	case "results":
 		return d.each('[', func() error {
 			line := d.currentLine()
-			var e jsonEntry
-			if err := d.Decode(&e); err != nil {
+			d.rows++
+			if err := decoded(d, func(e jsonEntry) { r.addJSON(e, line) }); err != nil {
 				r.unread(line)
 				return err
 			}
-			d.rows++
-			r.addJSON(e, line)
 			return nil
 		})
 	case "out_of_bounds":

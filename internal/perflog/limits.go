@@ -1,18 +1,15 @@
 package perflog
 
-import (
-	"fmt"
-
-	"gocomm/internal/sheet"
-)
+import "fmt"
 
 // These bound the memory that a file takes, however well it was compressed.
 const (
 	maxRuns      = 50_000
+	maxRows      = 500_000   // of a table, each of which can become two results
 	maxRanks     = 1_000_000 // over all runs
 	maxSettings  = 1_000_000 // over all runs
 	maxKeptBytes = 256 << 20
-	maxJSONValue = 16 << 20
+	maxRecordBytes = 16 << 20
 )
 
 // usage counts what is kept of a file.
@@ -31,8 +28,8 @@ func (u *usage) keep(count *int) {
 func (u *usage) check() error {
 	const advice = "; split the file"
 	switch {
-	case u.rows > sheet.MaxRows:
-		return sheet.ErrTooManyRows
+	case u.rows > maxRows:
+		return fmt.Errorf("there are more than %d rows"+advice, maxRows)
 	case u.runCount > maxRuns, u.prefixes > maxRuns:
 		return fmt.Errorf("there are more than %d runs"+advice, maxRuns)
 	case u.ranks > maxRanks:

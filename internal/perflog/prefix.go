@@ -140,7 +140,7 @@ func withoutTimestamps(line string) string {
 			break
 		}
 		from += colon
-		if !isClock(line[from:]) {
+		if !isClock(line[from:]) || from > 0 && isDigit(line[from-1]) { // as in a PCI address
 			continue
 		}
 		start := from - len(dateBefore.FindString(line[max(from-longestDate, copied):from]))

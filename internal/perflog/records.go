@@ -39,7 +39,7 @@ func ReadRecords(text io.Reader) ([]result.Document, error) {
 	cutShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case window.N <= 0:
-		return nil, fmt.Errorf("record %d is larger than %d MiB", all.rows+1, maxJSONValue>>20)
+		return nil, fmt.Errorf("record %d is larger than %d MiB", all.rows+1, maxRecordBytes>>20)
 	case err != nil && (!cutShort || len(all.runs) == 0):
 		return nil, fmt.Errorf("record %d: %w", all.rows+1, jsonfile.Explain(err))
 	}
@@ -53,7 +53,7 @@ func ReadRecords(text io.Reader) ([]result.Document, error) {
 
 func (all *recordReader) read(d *json.Decoder, window *io.LimitedReader) error {
 	for {
-		window.N = maxJSONValue
+		window.N = maxRecordBytes
 		if !d.More() {
 			_, err := d.Token()
 			if errors.Is(err, io.EOF) {
@@ -81,7 +81,7 @@ func (all *recordReader) readValue(d *json.Decoder, window *io.LimitedReader) er
 	}
 	all.last = record{}
 	for d.More() {
-		window.N = maxJSONValue
+		window.N = maxRecordBytes
 		if err := all.readRecord(d); err != nil {
 			return err
 		}
