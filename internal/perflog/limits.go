@@ -4,11 +4,11 @@ import "fmt"
 
 // These bound the memory that a file takes, however well it was compressed.
 const (
-	maxRuns      = 50_000
-	maxRows      = 500_000   // of a table, each of which can become two results
-	maxRanks     = 1_000_000 // over all runs
-	maxSettings  = 1_000_000 // over all runs
-	maxKeptBytes = 256 << 20
+	maxRuns        = 50_000
+	maxRows        = 500_000   // of a table, each of which can become two results
+	maxRanks       = 1_000_000 // over all runs
+	maxSettings    = 1_000_000 // over all runs
+	maxKeptBytes   = 256 << 20
 	maxRecordBytes = 16 << 20
 )
 

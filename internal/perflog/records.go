@@ -17,7 +17,7 @@ type record struct {
 	Nodes, Ranks, GPUsPerRank, GPUs number
 	Kernel                          *number // only MSCCL++ has it
 	Size, Time, AlgBW, BusBW, Wrong number
-	InPlace                         json.RawMessage
+	InPlace                         number
 }
 
 var recordsStart = regexp.MustCompile(`^\s*\[?\s*\{[^{}]*"busBw"`)
@@ -136,12 +136,9 @@ func (j record) addTo(r *run) {
 	}
 	h := half{time: j.Time.figure(), algBW: j.AlgBW.figure(), busBW: j.BusBW.figure(), wrong: j.Wrong.whole(), checked: j.Wrong.known}
 	h.algBW.slack, h.busBW.slack = digits, digits
-	placement := result.OutOfPlace
-	switch string(j.InPlace) {
-	case "1", `"1"`, "true":
-		placement = result.InPlace
-	case "":
-		placement = ""
+	var placement string // which MSCCL++ leaves out
+	if j.InPlace.known {
+		placement = placements[min(int(j.InPlace.value), 1)]
 	}
 	if !j.Size.known || !r.add(e, placement, h, len(r.rows)) {
 		r.unread(1)
