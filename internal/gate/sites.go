@@ -24,6 +24,9 @@ func sites(docs []result.Document) (all []*site) {
 	byKey, onHosts := map[string]*site{}, map[string]int{}
 	for _, doc := range docs {
 		hosts := slices.Sorted(maps.Keys(hostNames([]result.Document{doc})))
+		if doc.Source != nil && doc.Source.Job != "" { // the log tells its jobs apart, but not their hosts
+			hosts = []string{doc.Source.Job}
+		}
 		var gpus []string
 		for _, d := range doc.Devices {
 			gpus = append(gpus, d.PCIBusID)

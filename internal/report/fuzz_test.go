@@ -31,6 +31,10 @@ func FuzzReaders(f *testing.F) {
 			`"results":[{"size":8,"count":2,"type":"float","redop":"sum","root":" -1","in_place":{"time":1,"alg_bw":1,"bus_bw":1,"nwrong":0}}]}`,
 		`{"schema":1,"kind":"check","verdict":"healthy","pairs":[{"host_a":"a","host_b":"b","busbw_gb_s":null}]}`,
 		`{"schema":1,"pattern":{"columns":["a"]},"results":[{"bytes":8,"time_us":1,"busbw_gb_s":1,"ideal_gb_s":2,"pattern":{"cells":["x"]}}]}`,
+		"n1: # OSU MPI Allgather Latency Test v7.0\nn1: # Size  Avg Latency(us)  Validation\nn1: 4  1.00  Pass\n",
+		"# Benchmarking Bcast\n# #processes = 4\n #bytes #repetitions t_avg[usec]\n 8 10 2.00\n",
+		"#  in-place  out-of-place\n# size count time algbw busbw #wrong\n8 2 1.00 0.01 0.02 0\n",
+		`[{"name":"AllReduce","ranks":8,"size":8,"type":"float","inPlace":0,"time":1,"algBw":1,"busBw":1.75,"wrong":"0"}]`,
 		"host_a,host_b,busbw_gb_s\na,b,1.5\nb,c,\n",
 	} {
 		f.Add([]byte(text))
