@@ -24,7 +24,7 @@ const (
 	// twice is the slowdown of a row that the spread does not excuse.
 	twice = 2
 	// sharedMemoryShift is how much of that must be left, in one host's memory, after the luck of the draw.
-	sharedMemoryShift = 1.5
+	sharedMemoryShift = 1.8
 )
 
 // Change is a row that both sides have.

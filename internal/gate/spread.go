@@ -104,7 +104,8 @@ func (n noise) shift(p pair) float64 {
 	case !n.sharedMemory(p):
 		return min(p.ratio(), fresh[0].Time/old[0].Time)
 	default: // a launch is either fast or slow, by its cores, so one side may have no fast one
-		return max(fresh[0].Time/p.old.Time, leastRatioByRank(old, fresh))
+		const luck = 1.05
+		return max(leastRatioByRank(old, fresh)/luck, leastRatioByRank(old[1:], fresh[:len(fresh)-1]))
 	}
 }
 

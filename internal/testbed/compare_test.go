@@ -16,7 +16,7 @@ func TestCompareCases(t *testing.T) {
 	}{
 		{"files/good", "files/new_wrong_data", 8, "had wrong data"},
 		{"files/good", "files/new_crashed", 1, "incomplete"},
-		{"files/good", "files/hosts_interleaved", 7, "regression in 10 of"},
+		{"files/good", "files/hosts_interleaved", 7, `in 10 of 30 rows.*\(node01: `},
 		{"files/good", "gates/one_run_of_three_slow", 7, `run 3 of 3 \(line 53\)`},
 		{"files/good", "gates/zero_times", 1, "a time of 0 cannot be judged"},
 		{"reports/cycles_steady", "reports/cycles_collapse", 7, "cycle 4 of 10"},
