@@ -24,19 +24,26 @@ func drawDesign(t *rapid.T) design {
 	}
 }
 
-// factors are mostly near 1, so that a trial often fails for one reason alone.
 var factors = rapid.SampledFrom([]float64{1, 1, 1, 1, 1, 1, 1.01, 1.03, 0.97, 1.08, 0.8, 1.15, 1.4, 2.2, 7})
 
+// drawNoise includes none and a little, so that a trial often fails for one reason alone.
+func drawNoise(t *rapid.T) *rapid.Generator[float64] {
+	return rapid.SampledFrom([]*rapid.Generator[float64]{rapid.Just(1.0), rapid.SampledFrom([]float64{1.09, 1, 1.04}), factors}).Draw(t, "noise")
+}
+
 func (d design) draw(t *rapid.T, launches int) (docs []result.Document) {
+	noise := drawNoise(t)
 	for _, host := range slices.Repeat(d.hosts, launches) {
 		doc := result.Document{Backend: d.backend, Complete: true, Hosts: []result.Host{{Name: host}}}
 		for i := range d.sizes * d.cycles {
 			row := result.Row{Routine: "allreduce", GroupNodes: 1, Bytes: 4 << 20 << (i % d.sizes), Time: 100, BusBW: result.Some(100.0), Efficiency: result.Some(50.0)}
 			if d.samples {
-				row.Samples = []float64{1, 1, 1, factors.Draw(t, "batch"), factors.Draw(t, "batch")}
+				row.Samples = []float64{1, 1, 1, noise.Draw(t, "batch"), noise.Draw(t, "batch")}
 			}
-			doc.Results = append(doc.Results, slowed(row, factors.Draw(t, "time")))
+			doc.Results = append(doc.Results, slowed(row, noise.Draw(t, "time")))
 		}
+		odd := &doc.Results[rapid.IntRange(0, len(doc.Results)-1).Draw(t, "odd row")]
+		*odd = slowed(*odd, rapid.SampledFrom([]float64{1.3, 1, 1, 2.5}).Draw(t, "by"))
 		docs = append(docs, doc)
 	}
 	return docs
@@ -49,7 +56,8 @@ func slowed(row result.Row, by float64) result.Row {
 
 // worsened slows some rows of a run, and may do it one other harm.
 func worsened(t *rapid.T, doc result.Document) result.Document {
-	doc = edited(doc, func(r *result.Row) { *r = slowed(*r, max(factors.Draw(t, "slowdown"), 1)) })
+	noise := drawNoise(t)
+	doc = edited(doc, func(r *result.Row) { *r = slowed(*r, max(noise.Draw(t, "slowdown"), 1)) })
 	row := rapid.IntRange(0, len(doc.Results)-1).Draw(t, "row")
 	switch rapid.SampledFrom([]string{"none", "none", "none", "drop", "crash", "corrupt"}).Draw(t, "harm") {
 	case "drop":
