@@ -17,7 +17,7 @@ const (
 	maxDepth       = 100
 	maxDocuments   = 250_000
 	maxFields      = 100_000 // of one object
-	maxRows        = 1_000_000
+	maxRows        = 2_000_000 // a replay of a million rows, in both placements
 	maxObjects     = 5_000_000
 	maxPairs       = 10_000_000 // which are small objects: 4,096 hosts have 8.4 million
 	maxListed      = 30_000_000
@@ -141,7 +141,7 @@ func (s *shape) check() error {
 	case s.documents > maxDocuments:
 		return errors.New("the file has more than 250,000 JSON documents")
 	case s.rows > maxRows:
-		return errors.New("it has more than a million results")
+		return errors.New("it has more than 2 million results")
 	case s.objects > maxObjects:
 		return errors.New("its lists hold more than 5 million objects or lists")
 	case s.pairs > maxPairs:

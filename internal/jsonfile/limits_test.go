@@ -33,7 +33,7 @@ func TestEndlessInputIsRefusedEarlyWithItsLimit(t *testing.T) {
 		{``, `{"a":`, "100 deep"},
 		{``, `{}`, "250,000"},
 		{`{`, `"a":1,`, "100,000 fields"},
-		{`{"results":[`, `{},`, "a million results"},
+		{`{"results":[`, `{},`, "2 million results"},
 		{`{"hosts":[`, `{},`, "5 million"},
 		{`{"a":[`, `"xxxxxxxx",`, "larger than 64 MiB"},
 		{`{"pairs":[`, `{},`, "10 million pairs"},

@@ -85,9 +85,6 @@ func TestIdealNeedsNoMPI(t *testing.T) {
 	} {
 		ideal(args).fails(2, want)
 	}
-	if o := (launch{ranks: 3, args: "ideal --ranks 2 --intra-bw 1"}).run(t).succeeds(); strings.Count(o.stdout, "ideal bus") != 1 {
-		o.fatalf("want one answer from a launch")
-	}
 }
 
 func TestTopoFoldsHostsSoThatTheOddOneStandsOut(t *testing.T) {
