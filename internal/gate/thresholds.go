@@ -93,7 +93,8 @@ func (j *Judgement) atLeast(flag string, least float64, unit string, rows []resu
 	}
 }
 
-// against is Compare, except that the run says which rows are wanted, so the baseline may have more.
+// against is Compare, for the plateau alone: small sizes vary too much between launches for one launch to
+// pass. The baseline may have more rows than the run.
 func (j *Judgement) against(baseline Baseline, run result.Document, tolerance float64) {
 	const flag = "--baseline"
 	j.Unsuited[flag] = ""
@@ -107,9 +108,10 @@ func (j *Judgement) against(baseline Baseline, run result.Document, tolerance fl
 		j.unsuited(flag, obstacle)
 		return
 	}
-	largest, judged := run.Results[len(run.Results)-1], int64(0)
+	after[0].Results = plateau(run.Results, func(r result.Row) int64 { return r.Bytes })
+	c, _, _ = compareRows(before, after, tolerance)
+	largest := run.Results[len(run.Results)-1]
 	for _, change := range c.Changes {
-		judged = max(judged, change.Bytes)
 		if !change.passed() {
 			j.Retry[change.Bytes] = true
 		}
@@ -119,9 +121,9 @@ func (j *Judgement) against(baseline Baseline, run result.Document, tolerance fl
 		j.add(Fail.Because("%s takes %s at %s, against %s in the baseline", words.Join([]string{worst.Run, callName(worst.call)}),
 			result.Duration(worst.NewTime), words.Bytes(worst.Bytes), result.Duration(worst.OldTime)))
 	}
-	if judged < largest.Bytes/plateauRatio {
-		j.add(Inconclusive.Because("the baseline lacks the sizes to be judged: %s goes up to %s, and the largest size that both have is %s",
-			callName(largest.Call()), words.Bytes(largest.Bytes), words.Bytes(judged)))
+	if len(c.Changes) == 0 {
+		j.add(Inconclusive.Because("the baseline lacks the sizes to be judged: it has none of those from %s to %s for %s",
+			words.Bytes(after[0].Results[0].Bytes), words.Bytes(largest.Bytes), callName(largest.Call())))
 	}
 	j.add(c.doubts())
 }

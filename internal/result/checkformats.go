@@ -11,9 +11,9 @@ import (
 	"strconv"
 )
 
-// WriteJSON writes the pairs a few at a time, since encoding/json would hold millions of them in memory.
+// WriteJSON encodes the pairs itself. There may be millions, which encoding/json would hold in memory
+// all at once, and take three times as long over.
 func (c Check) WriteJSON(w io.Writer) error {
-	const batch = 4096
 	pairs := c.Pairs
 	c.Inspection, c.Intervals, c.Hosts = orEmpty(c.Inspection), orEmpty(c.Intervals), orEmpty(c.Hosts)
 	c.Within, c.GPUPairs, c.Job, c.Pairs = orEmpty(c.Within), orEmpty(c.GPUPairs), orEmpty(c.Job), []HostPair{}
@@ -22,20 +22,44 @@ func (c Check) WriteJSON(w io.Writer) error {
 		return err
 	}
 	const end = "]}" // the pairs are the last field
-	out := bufio.NewWriter(w)
+	out := bufio.NewWriterSize(w, 1<<16)
 	_, _ = out.Write(bytes.TrimSuffix(head, []byte(end))) // Flush reports any error
-	separator := ""
-	for some := range slices.Chunk(pairs, batch) {
-		list, err := json.Marshal(some)
-		if err != nil {
-			return err
+	names, details := encodings[string]{}, encodings[Details]{}
+	for i, p := range pairs {
+		text := out.AvailableBuffer()
+		if i > 0 {
+			text = append(text, ',')
 		}
-		_, _ = out.WriteString(separator)
-		_, _ = out.Write(list[1 : len(list)-1])
-		separator = ","
+		text = append(append(text, `{"host_a":`...), names.of(p.A)...)
+		text = append(append(text, `,"host_b":`...), names.of(p.B)...)
+		text = strconv.AppendInt(append(text, `,"local_rank":`...), int64(p.LocalRank), 10)
+		text = append(text, `,"busbw_gb_s":`...)
+		if p.BusBW != nil {
+			text = strconv.AppendFloat(text, *p.BusBW, 'f', -1, 64)
+		} else {
+			text = append(text, "null"...)
+		}
+		text = strconv.AppendInt(append(text, `,"round":`...), int64(p.Round), 10)
+		_, _ = out.Write(append(append(text, ','), details.of(p.Details)[len("{"):]...))
 	}
 	_, _ = out.WriteString(end + "\n")
 	return out.Flush()
+}
+
+// encodings holds the JSON of values that many pairs share.
+type encodings[T any] map[*T][]byte
+
+func (e encodings[T]) of(value *T) []byte {
+	const maxHeld = 1 << 18
+	if len(e) > maxHeld {
+		clear(e)
+	}
+	text := e[value]
+	if text == nil {
+		text, _ = json.Marshal(value) // strings and finite numbers always have a JSON form
+		e[value] = text
+	}
+	return text
 }
 
 // orEmpty keeps a list from being null in JSON.

@@ -59,7 +59,12 @@ func readPairs(r io.Reader) ([]result.Saved, error) {
 	table.MaxRows = maxPairs
 	p := pairReader{check: newCheck(result.PairsKind), names: map[string]*string{}, details: map[pairDetails]*result.Details{}}
 	tolerances := map[float64]bool{}
+	onlyPairs := len(table.Names()) == len(pairColumns) // as in the largest files, which then read faster
 	err = table.Each(func(row sheet.Row) {
+		if onlyPairs {
+			p.add(p.pair(row), pairDetails{})
+			return
+		}
 		if tolerance, known := row.Decimal(toleranceColumn); known {
 			tolerances[tolerance] = true
 			p.check.Thresholds.Tolerance = tolerance
@@ -104,11 +109,16 @@ func isOneOf(text string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(text, word) })
 }
 
-func (p *pairReader) addPair(row sheet.Row) {
+func (p *pairReader) pair(row sheet.Row) result.HostPair {
 	pair := result.HostPair{A: p.host(row, hostAColumn), B: p.host(row, hostBColumn)}
 	if text, _ := row.FullText(busBWColumn); text != "" && text[0] <= '9' || !isOneOf(text, "n/a", "null", "nan", "failed") {
 		pair.BusBW = optional(row.Decimal(busBWColumn))
 	}
+	return pair
+}
+
+func (p *pairReader) addPair(row sheet.Row) {
+	pair := p.pair(row)
 	round, _ := row.Whole(roundColumn)
 	localRank, _ := row.Whole(localRankColumn)
 	pair.Round, pair.LocalRank = int(round), int(localRank)
@@ -118,7 +128,11 @@ func (p *pairReader) addPair(row sheet.Row) {
 	if text, known := row.FullText(pairErrorColumn); known && !isOneOf(text, "0", "0.0", "none", "no", "false", "ok", "-", "n/a", "na", "null", "nan") {
 		details.err = text
 	}
-	if details.err == "" && *pair.A != *pair.B && (pair.BusBW == nil || *pair.BusBW == 0) {
+	p.add(pair, details)
+}
+
+func (p *pairReader) add(pair result.HostPair, details pairDetails) {
+	if details.err == "" && pair.A != pair.B && (pair.BusBW == nil || *pair.BusBW == 0) {
 		details.err = noResult
 	}
 	pair.Details = p.share(details)
