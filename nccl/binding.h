@@ -125,32 +125,4 @@ const char *gocomm_nccl_bind(void *library);
 const char *gocomm_nccl_error_string(nccl_result code);
 const char *gocomm_nccl_last_error(void);
 
-// The collectives, in the order of package routine.
-enum nccl_collective {
-  NCCL_ALLREDUCE,
-  NCCL_ALLGATHER,
-  NCCL_REDUCESCATTER,
-  NCCL_BROADCAST,
-  NCCL_REDUCE,
-  NCCL_ALLTOALL,
-  NCCL_GATHER,
-  NCCL_SCATTER,
-  NCCL_SENDRECV,
-};
-
-struct nccl_call {
-  enum nccl_collective collective;
-  uintptr_t send, recv;
-  size_t count;
-  nccl_type type;
-  nccl_op op;
-  int root, rank, ranks;
-  int to, from; // the peers of NCCL_SENDRECV
-  nccl_comm comm;
-  nccl_stream stream;
-};
-
-// Enqueues a collective, as a group of sends and receives where the library has no call for it.
-nccl_result gocomm_nccl_enqueue(const struct nccl_call *call);
-
 #endif

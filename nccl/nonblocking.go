@@ -13,17 +13,12 @@ import "C"
 
 import "unsafe"
 
-const (
-	// ErrInProgress comes from a communicator that does not block. The call has been accepted, and no
-	// other may follow while [Comm.AsyncError] returns this.
-	ErrInProgress Error = C.NCCL_IN_PROGRESS
-	// ErrRemote means that a peer went away, or the network to it did.
-	ErrRemote Error = C.NCCL_REMOTE_ERROR
-)
+// ErrRemote means that a peer went away, or the network to it did.
+const ErrRemote Error = C.NCCL_REMOTE_ERROR
 
 // StartComm is NewComm for a communicator that does not block, and so can be aborted while it waits
 // for its peers. It must be used on one OS thread throughout. It is in progress at first, and
-// [Comm.AsyncError] tells how joining went. Before NCCL 2.14, StartComm blocks as NewComm does.
+// ncclCommGetAsyncError tells how joining went. Before NCCL 2.14, StartComm blocks as NewComm does.
 func StartComm(id UniqueID, rank, size int) (*Comm, error) {
 	library, err := Load()
 	if err != nil {

@@ -15,14 +15,14 @@ func decodeVersion(code int) Version {
 
 func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch) }
 
-// Supports returns an error that names the version needed, if v is too old for the call.
-func (v Version) Supports(call Call) error {
+// Supports returns an error that names the version needed, if v is too old for the type or the op.
+func (v Version) Supports(t Type, op Op) error {
 	switch {
-	case call.Type == Float8e4m3 || call.Type == Float8e5m2:
+	case t == Float8e4m3 || t == Float8e5m2:
 		return v.require("fp8", 24)
-	case call.Type == Bfloat16:
+	case t == Bfloat16:
 		return v.require("bfloat16", 10)
-	case call.Op == Avg:
+	case op == Avg:
 		return v.require("avg", 10)
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
 )
 
 func TestVersionCodes(t *testing.T) {
@@ -18,9 +17,8 @@ func TestVersionCodes(t *testing.T) {
 }
 
 func TestSupports(t *testing.T) {
-	fp8 := Call{Type: Float8e5m2}
 	for version, want := range map[Version]string{{2, 23, 4}: "fp8 needs NCCL 2.24, found 2.23", {2, 24, 0}: "<nil>", {3, 0, 0}: "<nil>"} {
-		if got := fmt.Sprint(version.Supports(fp8)); got != want {
+		if got := fmt.Sprint(version.Supports(Float8e5m2, Sum)); got != want {
 			t.Errorf("%s: %s", version, got)
 		}
 	}
@@ -35,11 +33,6 @@ func TestTheModulesEnumerationsAreNumberedAsNCCLs(t *testing.T) {
 	}
 	if !slices.Equal([]Op{Sum, Prod, Max, Min, Avg}, convert[Op](dtype.Sum, dtype.Prod, dtype.Max, dtype.Min, dtype.Avg)) {
 		t.Error("the ops differ")
-	}
-	if !slices.Equal([]Collective{AllReduce, AllGather, ReduceScatter, Broadcast, Reduce, AllToAll, Gather, Scatter},
-		convert[Collective](routine.AllReduce, routine.AllGather, routine.ReduceScatter, routine.Broadcast,
-			routine.Reduce, routine.AllToAll, routine.Gather, routine.Scatter)) {
-		t.Error("the collectives differ")
 	}
 }
 

@@ -9,9 +9,8 @@ import (
 
 	"gocomm/collectives"
 	"gocomm/internal/backend"
-	"gocomm/internal/backend/choose"
+	"gocomm/internal/backend/open"
 	"gocomm/internal/job"
-	"gocomm/mpi"
 )
 
 // Options configure Run. The zero value suits most programs.
@@ -40,9 +39,9 @@ func Run(options Options, program func(*collectives.Comm) error) error {
 	runtime.LockOSThread() // MPI must end on the thread that started it
 	defer runtime.UnlockOSThread()
 	j, err := job.Start(job.Options{
-		Threads: mpi.ThreadMultiple, StartupTimeout: job.DefaultStartupTimeout,
-		LastWords: func(err error, speaks bool) {
-			if speaks {
+		AnyThread: true, StartupTimeout: job.DefaultStartupTimeout,
+		OnAbort: func(err error, prints bool) {
+			if prints {
 				fmt.Fprintln(os.Stderr, "gocomm:", err)
 			}
 		},
@@ -54,7 +53,7 @@ func Run(options Options, program func(*collectives.Comm) error) error {
 }
 
 func run(j *job.Job, name string, program func(*collectives.Comm) error) error {
-	b, err := choose.Open(j, name, false)
+	b, err := open.World(j, backend.Options{Name: name})
 	if err = j.Agree(err); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gocomm/internal/dtype"
+	"gocomm/internal/job/bootstrap"
 	"gocomm/internal/routine"
 )
 
@@ -20,6 +21,42 @@ const (
 
 // ErrRejected is in an error by which the library declined a call or a split. Nothing was started.
 var ErrRejected = errors.New("rejected")
+
+// ErrPeer is in an error that only echoes another rank's.
+var ErrPeer = errors.New("a peer failed")
+
+// Grace is how long a call may overrun its deadline, giving up and aborting included.
+const Grace = 4 * time.Second
+
+// Options say which backend to open, and how.
+type Options struct {
+	Name string
+	// TuneHost puts host buffers on huge pages, and has the process's allocator keep MPI's scratch
+	// memory between calls.
+	TuneHost bool
+	// GPU is this rank's device. If it is nil, the local rank picks one.
+	GPU *ChosenGPU
+	// Deadline, if set, is for ranks that may fail. The caller moves it between calls. On a GPU, a call
+	// that passes it returns deadline.ErrPassed, and an error aborts only its own communicator. Such a
+	// communicator can only Time and Close. A call into MPI cannot be given up, so on host memory it has no effect.
+	Deadline *time.Time
+}
+
+// ChosenGPU is a device, and the setting that chose it.
+type ChosenGPU struct {
+	Ordinal int
+	Setting string
+}
+
+// Backend is one rank's memory, and its means of joining other ranks.
+type Backend interface {
+	Info() Info
+	// Alloc returns memory whose contents are undefined.
+	Alloc(bytes int64) (Memory, error)
+	// Connect returns a communicator of the ranks, which all call it. The caller keeps the group open
+	// for as long as the communicator is.
+	Connect(ranks bootstrap.Group) (Comm, error)
+}
 
 // NoPeer as To or From makes a SendRecv one-way.
 const NoPeer = -1

@@ -1,25 +1,25 @@
 package backend
 
-// Pace is how nccl-tests' -m and -z space out a batch's calls. The zero Pace is the plain loop.
+// Pace spaces out a batch's calls. The zero Pace is the plain loop.
 type Pace struct {
 	// Aggregate calls make a round, which on a GPU is one NCCL group.
 	Aggregate int64
 	Wait      Wait
 }
 
-// Wait says when a paced batch waits. The values are those of -z.
+// Wait says when a paced batch waits for its calls to finish.
 type Wait int
 
-// The waits.
+// The waits. With a barrier, each rank then waits for the others too.
 const (
 	WaitAtEnd Wait = iota
-	WaitAndMeetEachCall
+	BarrierEachCall
 	WaitEachCall
-	// WaitAndMeetEachRound leaves the barriers out of the time.
-	WaitAndMeetEachRound
+	// BarrierEachRound leaves the barriers out of the time.
+	BarrierEachRound
 )
 
-// Registration says how NCCL is told of a buffer. The values are those of nccl-tests' -R.
+// Registration says how NCCL is told of a buffer.
 type Registration int
 
 // The registrations.

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/backend/choose"
+	"gocomm/internal/backend/open"
 	"gocomm/internal/fault"
 	"gocomm/internal/gate"
 	"gocomm/internal/ideal"
@@ -70,6 +70,7 @@ func run(j *job.Job, config Config, recorder Recorder, work func(*runner) error)
 	if err != nil {
 		return err
 	}
+	first.GPU = config.GPU
 	if first.Baseline = config.Baseline; !reflect.DeepEqual(first, config) {
 		return fault.Usage.Errorf("the options differ from rank 0's; all ranks need the same ones")
 	}
@@ -92,7 +93,7 @@ func (r *runner) open() (err error) {
 	if err := r.config.reserveVariables(); err != nil {
 		return err
 	}
-	if r.world, err = choose.Open(r.job, r.config.Backend, r.config.HostTuning); err != nil {
+	if r.world, err = open.World(r.job, backend.Options{Name: r.config.Backend, TuneHost: r.config.HostTuning, GPU: r.config.GPU}); err != nil {
 		return err
 	}
 	info := r.world.Info()

@@ -25,7 +25,7 @@ func (r *runner) check(pt point, buffers *buffers, row *result.Row) error {
 	if pt.idle() {
 		c = verify.Case{Member: routine.Member{Ranks: 1}, SendMemory: c.SendMemory, RecvMemory: c.RecvMemory} // of no elements
 	}
-	if err := r.checker.Fill(c); err != nil {
+	if err := r.job.Agree(r.checker.Fill(c)); err != nil {
 		return err
 	}
 	if _, err := r.time(pt, batch); err != nil {

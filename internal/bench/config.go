@@ -59,6 +59,8 @@ type Config struct {
 
 	Backend    string
 	HostTuning bool
+	// GPU is backend.Options', and may differ between ranks.
+	GPU *backend.ChosenGPU `json:"-"`
 	// A timeout of 0 is none.
 	Timeout, StartupTimeout time.Duration
 }

@@ -29,7 +29,7 @@ func describeRun(j *job.Job, config Config, info backend.Info, settings map[stri
 	doc := result.Document{
 		Schema: result.Schema, Kind: "benchmark", Backend: info.Backend, Ranks: j.Size, Nodes: j.Hosts, Started: time.Now(),
 		Versions: result.Versions{
-			Gocomm: version.String(), MPI: j.Library.Version, MPIPath: j.Library.Path,
+			Gocomm: version.String(), MPI: j.MPIVersion, MPIPath: j.MPIPath,
 			NCCL: info.NCCLVersion, NCCLPath: info.NCCLPath, CUDA: info.CUDAVersion,
 		},
 		Devices: []result.Device{}, NCCLSettings: settings, Method: describeMethod(config, info),

@@ -191,6 +191,9 @@ func (r *runner) emulateSeries(points []point, buffers *buffers) error {
 
 // warmUp calls an out-of-place point at every doubling of the first size.
 func (r *runner) warmUp(pt point, lastCount int64, buffers *buffers) error {
+	if err := r.job.Agree(nil); err != nil {
+		return err
+	}
 	for size := max(r.config.Sweep.Min, 1); size <= r.config.Sweep.Max && r.config.Warmup > 0; size *= 2 {
 		pt.Count = min(pt.Routine.Count(size, pt.Type.Size(), pt.size()), lastCount)
 		r.job.Watchdog.Expect("the warm-up of "+pt.String(), r.config.Timeout)
@@ -225,6 +228,9 @@ func (r *runner) emulatePoint(pt point, buffers *buffers) (result.Row, error) {
 
 func (r *runner) timeAfterOneCall(pt point, buffers *buffers, calls int64) (sample, error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	if err := r.job.Agree(nil); err != nil {
+		return sample{}, err
+	}
 	if _, err := r.time(pt, r.hostTimed(pt, buffers, 1)); err != nil {
 		return sample{}, err
 	}

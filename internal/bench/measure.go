@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"math"
 	"runtime/debug"
 	"time"
 
@@ -20,6 +19,9 @@ func (r *runner) measure(pt point, buffers *buffers) (result.Row, error) {
 	}
 	batch := buffers.batch(pt)
 	batch.HostClock, batch.Blocking = r.doc.Method.Timer == result.HostTimer, r.config.Blocking
+	if err := r.job.Agree(nil); err != nil {
+		return result.Row{}, err
+	}
 	callTime := pt.guessedTime()
 	run := func(calls int64) (sample, error) {
 		batch.Calls, batch.CallsPerBeat = calls, callsPerBeat(r.config.Timeout, callTime)
@@ -76,9 +78,6 @@ func callsPerBeat(timeout, callTime time.Duration) int64 {
 
 // time runs a batch on all ranks.
 func (r *runner) time(pt point, batch backend.Batch) (sample, error) {
-	if err := r.job.Agree(nil); err != nil {
-		return sample{}, err
-	}
 	own, err := pt.comm.Time(batch)
 	if err != nil {
 		return sample{}, err
@@ -87,20 +86,9 @@ func (r *runner) time(pt point, batch backend.Batch) (sample, error) {
 		r.job.Watchdog.Expect(pt.String(), limit+(slowestGroup*own).Round(time.Second))
 		defer r.job.Watchdog.Expect(pt.String(), limit)
 	}
-	sum, err := r.job.Sum(float64(own))
+	fastest, slowest, sum, err := r.job.MinMaxSum(float64(own), !pt.idle())
 	if err != nil {
 		return sample{}, err
 	}
-	quickness := -float64(own)
-	if pt.idle() {
-		quickness = math.Inf(-1)
-	}
-	extremes, err := r.job.Max(quickness, float64(own))
-	if err != nil {
-		return sample{}, err
-	}
-	return sample{
-		own: own, mean: time.Duration(sum[0] / float64(pt.members())),
-		fastest: time.Duration(-extremes[0]), slowest: time.Duration(extremes[1]),
-	}, nil
+	return sample{own: own, mean: time.Duration(sum / float64(pt.members())), fastest: time.Duration(fastest), slowest: time.Duration(slowest)}, nil
 }

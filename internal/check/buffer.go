@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/backend/probe"
 	"gocomm/internal/job"
 )
 
@@ -36,7 +35,7 @@ func mostRanks(j *job.Job) int {
 }
 
 // reserve grows the buffer only as far as the fabric's speed calls for.
-func (b *buffer) reserve(prober probe.Prober, bytes int64) (err error) {
+func (b *buffer) reserve(from backend.Backend, bytes int64) (err error) {
 	if bytes <= b.size {
 		return nil
 	}
@@ -47,15 +46,15 @@ func (b *buffer) reserve(prober probe.Prober, bytes int64) (err error) {
 			return err
 		}
 	}
-	if b.Memory, err = prober.Alloc(bytes); err == nil {
+	if b.Memory, err = from.Alloc(bytes); err == nil {
 		b.size = bytes
 	}
 	return err
 }
 
 // clear readies so many bytes for timing.
-func (b *buffer) clear(prober probe.Prober, bytes int64) error {
-	if err := b.reserve(prober, bytes); err != nil || bytes <= b.cleared {
+func (b *buffer) clear(from backend.Backend, bytes int64) error {
+	if err := b.reserve(from, bytes); err != nil || bytes <= b.cleared {
 		return err
 	}
 	b.cleared = bytes

@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/backend/choose"
 	"gocomm/internal/backend/gpu"
-	"gocomm/internal/backend/probe"
+	"gocomm/internal/backend/open"
 	"gocomm/internal/deadline"
 	"gocomm/internal/diagnose"
 	"gocomm/internal/fault"
@@ -42,11 +41,13 @@ type Config struct {
 
 type runner struct {
 	Config
-	job     *job.Job
-	prober  probe.Prober
-	checker *verify.Checker
-	buffer  buffer
-	largest int64
+	job      *job.Job
+	backend  backend.Backend
+	deadline time.Time
+	log      *gpu.TransportLog
+	checker  *verify.Checker
+	buffer   buffer
+	largest  int64
 	// sizes holds the message size that each step has found to suit the fabric.
 	sizes map[string]int64
 
@@ -121,13 +122,13 @@ func sameOptions(j *job.Job, own Config) error {
 
 // expect gives the watchdog a phase in which a driver or a group may take all of limit.
 func (r *runner) expect(phase string, limit time.Duration) {
-	if limit > 0 && (r.prober == nil || r.onGPUs()) {
-		limit += probe.Grace
+	if limit > 0 && (r.backend == nil || r.onGPUs()) {
+		limit += backend.Grace
 	}
 	r.job.Watchdog.Expect(phase, limit)
 }
 
-func (r *runner) onGPUs() bool { return r.prober.Backend() == backend.NCCL }
+func (r *runner) onGPUs() bool { return r.backend.Info().Backend == backend.NCCL }
 
 func (r *runner) open() (err error) {
 	j, settings := r.job, ncclenv.Settings()
@@ -136,12 +137,13 @@ func (r *runner) open() (err error) {
 		return err
 	}
 	r.expect("the check, choosing a backend", r.Timeout)
-	prober, err := choose.Prober(j, r.Backend, log, r.Timeout)
+	r.log, r.deadline = log, deadline.After(r.Timeout)
+	opened, err := open.Backend(j, backend.Options{Name: r.Backend, TuneHost: true, Deadline: &r.deadline})
 	if err != nil {
 		return err
 	}
 	r.expect("the check, reading the hardware", r.Timeout) // which asks the driver, on either backend
-	r.prober = prober
+	r.backend = opened
 	if r.hosts, err = survey.Within(j, settings, r.onGPUs(), r.Timeout); err != nil {
 		return err
 	}
@@ -153,11 +155,11 @@ func (r *runner) open() (err error) {
 	if j.Rank != 0 {
 		return nil
 	}
-	if err := gate.SameBackend(r.Thresholds, r.prober.Backend()); err != nil {
+	if err := gate.SameBackend(r.Thresholds, r.backend.Info().Backend); err != nil {
 		return err
 	}
 	r.doc = result.Check{
-		Backend: r.prober.Backend(), Ranks: j.Size, Started: time.Now(), Thresholds: r.Thresholds, Inspection: preflight.Inspect(r.hosts, r.onGPUs()),
+		Backend: r.backend.Info().Backend, Ranks: j.Size, Started: time.Now(), Thresholds: r.Thresholds, Inspection: preflight.Inspect(r.hosts, r.onGPUs()),
 	}
 	for _, h := range r.hosts {
 		host := result.CheckHost{Name: h.Name}
@@ -208,7 +210,7 @@ func (r *runner) readCounters() map[string]int {
 // observe returns, on rank 0, what the transports and the error counters have shown so far.
 func (r *runner) observe(before map[string]int) ([]result.Finding, error) {
 	type observation struct {
-		Transport probe.Transport
+		Transport gpu.Transport
 		Rises     map[string]int
 	}
 	own := observation{Rises: map[string]int{}}
@@ -217,7 +219,7 @@ func (r *runner) observe(before map[string]int) ([]result.Finding, error) {
 			own.Rises[name] = count - earlier
 		}
 	}
-	own.Transport = r.prober.Transport()
+	own.Transport = r.log.Transport()
 	all, err := job.Gather(r.job, own)
 	if err != nil || r.job.Rank != 0 {
 		return nil, err

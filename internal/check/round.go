@@ -67,7 +67,7 @@ func (s step) ways() int {
 func (r *runner) drive(t *trial, groups []group, phase string) error {
 	together := func(doing string, limit time.Duration, acts bool, act func()) error {
 		r.expect(phase+", "+doing, limit)
-		r.prober.SetDeadline(deadline.After(limit))
+		r.deadline = deadline.After(limit)
 		if t.limit = limit; acts && t.working() {
 			act()
 		}

@@ -7,12 +7,11 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/backend"
-	"gocomm/internal/backend/probe"
 	"gocomm/internal/deadline"
 	"gocomm/internal/dtype"
+	"gocomm/internal/job/bootstrap"
 	"gocomm/internal/routine"
 	"gocomm/internal/verify"
-	"gocomm/mpi"
 )
 
 const (
@@ -48,12 +47,12 @@ type report struct {
 type trial struct {
 	*runner
 	step  step
-	ranks *mpi.Comm
+	ranks bootstrap.Group
 	idle  bool
 	turn  int
 	limit time.Duration
 
-	group    probe.Group
+	group    backend.Comm
 	reports  [2]report
 	finished int // ways
 	failed   bool
@@ -85,7 +84,7 @@ func causeOf(err error) cause {
 	switch {
 	case errors.Is(err, deadline.ErrPassed):
 		return timeout
-	case errors.Is(err, probe.ErrPeer):
+	case errors.Is(err, backend.ErrPeer):
 		return echo
 	default:
 		return own
@@ -111,17 +110,14 @@ func (t *trial) agree(err error) bool {
 
 // connect also makes a first call each way, since that is when NCCL opens its connections.
 func (t *trial) connect() {
-	err := t.prober.SetUp()
-	if err == nil {
-		err = t.buffer.clear(t.prober, 2*smallest)
-	}
+	err := t.buffer.clear(t.backend, 2*smallest)
 	if err != nil {
 		t.blame(own, err) // even a timeout, since no peer has a part in it
 	}
 	if !t.agree(err) {
 		return
 	}
-	if t.group, err = t.prober.Join(t.ranks); !t.agree(err) {
+	if t.group, err = t.backend.Connect(t.ranks); !t.agree(err) {
 		return
 	}
 	for way := 0; way < t.step.ways() && t.working(); way++ {
@@ -131,9 +127,9 @@ func (t *trial) connect() {
 
 func (t *trial) close() error {
 	if t.group != nil {
-		t.group.Close()
+		_ = t.group.Close() // what cannot be released leaks
 	}
-	return t.ranks.Free()
+	return t.ranks.Close()
 }
 
 // call is in place, except on one rank, where that would move nothing.
@@ -153,7 +149,7 @@ func (t *trial) call(way int, bytes int64) backend.Call {
 
 // time returns the time of one call on the slowest member: a sender may be done well before its data is.
 func (t *trial) time(call backend.Call, calls int64) (time.Duration, bool) {
-	elapsed, ok := t.vote(t.group.Time(call, calls))
+	elapsed, ok := t.vote(t.group.Time(backend.Batch{Call: call, Calls: calls}))
 	return max(elapsed/time.Duration(calls), 1), ok
 }
 
@@ -162,7 +158,7 @@ func (t *trial) climb(way int, size int64, enough time.Duration) (bytes int64, e
 	for bytes = size; bytes/growth >= smallest; {
 		bytes /= growth
 	}
-	for ; t.agree(t.buffer.clear(t.prober, bytes)); bytes *= growth {
+	for ; t.agree(t.buffer.clear(t.backend, bytes)); bytes *= growth {
 		if each, ok = t.time(t.call(way, bytes), 1); ok && each > enough { // it may have been connecting
 			each, ok = t.time(t.call(way, bytes), 1)
 		}
@@ -218,7 +214,7 @@ func (t *trial) verify(way int, bytes int64) {
 	if t.step.oneWay || t.ranks.Size() == 1 { // out of place
 		room *= 2
 	}
-	if !t.agree(t.buffer.reserve(t.prober, room)) {
+	if !t.agree(t.buffer.reserve(t.backend, room)) {
 		return
 	}
 	c := verify.Case{

@@ -7,7 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/backend/choose"
+	"gocomm/internal/backend"
+	"gocomm/internal/backend/open"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
 	"gocomm/internal/output"
@@ -53,7 +54,7 @@ func readPlanRun(v *values, o planOptions) task {
 		if err != nil {
 			return err
 		}
-		comm, err := choose.Open(j, config.Backend, config.HostTuning)
+		comm, err := open.World(j, backend.Options{Name: config.Backend, TuneHost: config.HostTuning})
 		if err != nil {
 			return err
 		}

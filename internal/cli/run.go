@@ -13,7 +13,6 @@ import (
 	"gocomm/internal/launcher"
 	"gocomm/internal/output"
 	"gocomm/internal/watchdog"
-	"gocomm/mpi"
 )
 
 // rank is what a task has to work with under a launcher.
@@ -37,7 +36,7 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 	if launch.LacksPMI() && launch.Size > 1 && launch.Rank == 0 { // Open MPI 4 exits without returning an error
 		output.Say(os.Stderr, "note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
 	}
-	j, err := job.Start(job.Options{Threads: mpi.ThreadSingle, StartupTimeout: startup, LastWords: end.report, Recode: recode})
+	j, err := job.Start(job.Options{StartupTimeout: startup, OnAbort: end.report, WithExitCode: recode})
 	if err != nil && t.withoutMPI != nil && !launch.Launched() && stdoutErr == nil {
 		watchdog.Start(0, func(err error) { os.Exit(int(failAlone(launch, err))) }).Expect("reading the hardware", startup)
 		if err = t.withoutMPI(stdout, err); err == nil {

@@ -97,14 +97,18 @@ func readStandIn(v *values, args []string) task {
 	t := task{startupTimeout: table.Config.StartupTimeout}
 	t.onStart = func(end *ending) error { return recordStandIn(end, table, jsonName, args) }
 	t.onEveryRank = func(r rank) error {
-		if r.job.GPU = firstGPU; firstGPU != nil && launcher.StartedAs() != "" {
-			r.job.GPU = result.Some(*firstGPU + r.job.LocalRank)
+		config := table.Config
+		if firstGPU != nil {
+			config.GPU = &backend.ChosenGPU{Ordinal: *firstGPU, Setting: "NCCL_TESTS_DEVICE"}
+		}
+		if firstGPU != nil && launcher.StartedAs() != "" {
+			config.GPU.Ordinal += r.job.LocalRank
 		}
 		recorder := r.recorder()
 		if r.job.Rank == 0 { // keep no rows, so that -N 0 runs in bounded memory
 			recorder = output.Forgetful{Recorder: r.end.recorder}
 		}
-		if err := bench.Emulate(r.job, table.Config, recorder); err != nil {
+		if err := bench.Emulate(r.job, config, recorder); err != nil {
 			return err
 		}
 		return sharedVerdict(r.job, table)
@@ -131,7 +135,7 @@ func readEmulation(v *values, each routine.Routine) bench.Config {
 	c.Warmup, c.Iters, c.GraphLaunches = v.whole("warmup_iters", 0), v.whole("iters", 1), v.whole("cudagraph", 0)
 	c.Groups.Split = readSplit(v)
 	e := &bench.Emulation{
-		Pace:     backend.Pace{Aggregate: v.whole("agg_iters", 1), Wait: upTo(v, "blocking", backend.WaitAndMeetEachRound)},
+		Pace:     backend.Pace{Aggregate: v.whole("agg_iters", 1), Wait: upTo(v, "blocking", backend.BarrierEachRound)},
 		Register: upTo(v, "local_register", backend.SymmetricWindow), OverRanks: upTo(v, "average", bench.SlowestRank),
 		Cycles: v.whole("run_cycles", 0), Checks: v.whole("check", 0),
 	}

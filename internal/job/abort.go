@@ -17,7 +17,7 @@ import (
 const abortGrace = 5 * time.Second
 
 // abort ends the job without the help of MPI's collectives. It does not return.
-func (j *Job) abort(err error) { j.end(j.recode(err)) }
+func (j *Job) abort(err error) { j.end(j.withExitCode(err)) }
 
 // end is abort for an error that has its final exit code.
 func (j *Job) end(err error) {
@@ -37,13 +37,13 @@ func (j *Job) end(err error) {
 	code := int(fault.CodeOf(err))
 	time.AfterFunc(abortGrace, func() { os.Exit(code) })
 	speaks = speaks && j.claimHost()
-	j.lastWords(err, speaks)
+	j.options.OnAbort(err, speaks)
 	if !speaks {
 		select {} // the speaker ends the job once it has spoken
 	}
-	if world := j.World(); world != nil && j.Launch.Launched() && (!allLeave || !j.Launch.AbortLosesCode()) {
+	if j.running.Load() && j.Launch.Launched() && (!allLeave || !j.Launch.AbortLosesCode()) {
 		time.Sleep(100 * time.Millisecond) // MPICH's launcher drops output that it has yet to forward
-		_ = world.Abort(code)              // if it fails, exiting is all that is left
+		_ = j.world.Abort(code)            // if it fails, exiting is all that is left
 	}
 	os.Exit(code)
 }

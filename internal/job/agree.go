@@ -10,38 +10,50 @@ import (
 	"gocomm/internal/words"
 )
 
-// mostCauses is how many different errors one message quotes.
-const mostCauses = 3
+// maxCauses is how many different errors one message quotes.
+const maxCauses = 3
+
+// maxValues is how many values a vote can carry.
+const maxValues = 2
 
 // agreed is an error that every rank holds.
 type agreed struct{ error }
 
 func (a agreed) Unwrap() error { return a.error }
 
-type complaint struct {
+type rankError struct {
 	Host, Message string
 }
 
 // Agree returns nil if every rank passed nil. Otherwise every rank gets the same error, which names
-// the causes and whom they struck. An error that is already agreed passes straight through.
+// the causes and the ranks that had them. An error that is already agreed passes straight through.
 func (j *Job) Agree(local error) error {
 	if errors.As(local, new(agreed)) {
 		return local
 	}
-	own := complaint{Host: j.Hostname}
+	_, err := j.vote(local)
+	return err
+}
+
+// vote is one allreduce, which also returns the maximum of each of the values. It has the same length
+// whatever they are, so that a rank that fails can meet the others in whichever vote they have reached.
+func (j *Job) vote(local error, values ...float64) ([]float64, error) {
+	own := rankError{Host: j.Hostname}
 	if local != nil {
 		own.Message = local.Error()
 		j.Failing(local)
 	}
-	worst, err := j.World().Max(float64(fault.CodeOf(j.recode(local))))
+	ballot := [1 + maxValues]float64{float64(fault.CodeOf(j.withExitCode(local)))}
+	copy(ballot[1:1+len(values)], values)
+	highest, err := j.world.Max(ballot[:]...)
 	j.must(err)
-	code := fault.Code(worst[0])
+	code := fault.Code(highest[0])
 	if code == fault.Success {
 		j.Watchdog.Beat()
-		return nil
+		return highest[1 : 1+len(values)], nil
 	}
 	j.Failing(nil)
-	return agreed{code.Errorf("%s", broadcast(j, summarise(gather(j, own))))}
+	return nil, agreed{code.Errorf("%s", broadcast(j, summarise(gather(j, own))))}
 }
 
 // During says what this rank was doing when it met err. An agreed error already says so.
@@ -69,30 +81,30 @@ func (j *Job) signed(err error) error {
 	return fmt.Errorf("rank %d on %s: %w", j.Rank, j.Hostname, err)
 }
 
-// summarise makes one message of all ranks' complaints, saying each cause once.
-func summarise(complaints []complaint) string {
+// summarise makes one message of all ranks' errors, saying each cause once.
+func summarise(errs []rankError) string {
 	var causes []string
-	struck := map[string][]int{}
-	for rank, c := range complaints {
+	ranksOf := map[string][]int{}
+	for rank, c := range errs {
 		if c.Message == "" {
 			continue
 		}
-		if struck[c.Message] == nil {
+		if ranksOf[c.Message] == nil {
 			causes = append(causes, c.Message)
 		}
-		struck[c.Message] = append(struck[c.Message], rank)
+		ranksOf[c.Message] = append(ranksOf[c.Message], rank)
 	}
 	var parts []string
 	for i, cause := range causes {
-		ranks := struck[cause]
-		if len(ranks) == len(complaints) {
+		ranks := ranksOf[cause]
+		if len(ranks) == len(errs) {
 			return cause
 		}
-		if i == mostCauses {
+		if i == maxCauses {
 			parts = append(parts, "and "+words.Count(len(causes)-i, "other error"))
 			break
 		}
-		parts = append(parts, Name(ranks, func(rank int) string { return complaints[rank].Host })+": "+cause)
+		parts = append(parts, Name(ranks, func(rank int) string { return errs[rank].Host })+": "+cause)
 	}
 	return strings.Join(parts, "; ")
 }

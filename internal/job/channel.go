@@ -13,7 +13,7 @@ import (
 // openChannel sets up the roll call. If any rank cannot or may not take part, the job does without.
 func (j *Job) openChannel() {
 	stack := float64(crc32.ChecksumIEEE([]byte(rollcall.Stack())))
-	most, err := j.World().Max(stack, -stack)
+	most, err := j.world.Max(stack, -stack)
 	j.must(err)
 	if j.Size == 1 || !j.allSay(os.Getenv("GOCOMM_ROLL_CALL") != "off") {
 		return
@@ -47,12 +47,12 @@ func (j *Job) allSay(yes bool) bool {
 	if yes {
 		no = 0
 	}
-	noes, err := j.World().Max(no)
+	noes, err := j.world.Max(no)
 	j.must(err)
 	return noes[0] == 0
 }
 
 func (j *Job) status() rollcall.Status {
 	phase, moving, failure := j.Watchdog.State()
-	return rollcall.Status{Phase: phase, Moving: moving, Failure: rollcall.CauseOf(j.recode(failure))}
+	return rollcall.Status{Phase: phase, Moving: moving, Failure: rollcall.CauseOf(j.withExitCode(failure))}
 }

@@ -6,19 +6,18 @@
 package job
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"gocomm/internal/groups"
+	"gocomm/internal/job/bootstrap"
+	"gocomm/internal/job/bootstrap/mpigroup"
 	"gocomm/internal/launcher"
 	"gocomm/internal/rollcall"
 	"gocomm/internal/watchdog"
-	"gocomm/mpi"
 )
 
 // DefaultStartupTimeout covers starting MPI and making the first connections.
@@ -26,14 +25,14 @@ const DefaultStartupTimeout = 600 * time.Second
 
 // Options configure Start.
 type Options struct {
-	Threads mpi.ThreadLevel
+	// AnyThread lets any goroutine use the job. Otherwise the caller must be locked to its thread.
+	AnyThread bool
 	// StartupTimeout is in force until the caller gives the watchdog another limit. 0 is none.
 	StartupTimeout time.Duration
-	// LastWords runs, on another goroutine, before this rank aborts the job. It prints the error only
-	// if it speaks: otherwise another rank is doing so.
-	LastWords func(err error, speaks bool)
-	// Recode, if there is one, gives a rank's error another exit code before the job acts on it.
-	Recode func(error) error
+	// OnAbort runs, on another goroutine, before this rank aborts the job. One rank is told to print the error.
+	OnAbort func(err error, prints bool)
+	// WithExitCode, if there is one, gives a rank's error another exit code before the job acts on it.
+	WithExitCode func(error) error
 }
 
 // Job is one rank's view of the launch.
@@ -44,28 +43,24 @@ type Job struct {
 	HostOf               groups.Hosts
 	Hostname             string
 	Launch               launcher.Launch
-	Library              mpi.Library
-	Watchdog             *watchdog.Watchdog
-	// GPU is the device that NCCL_TESTS_DEVICE gives this rank, or nil.
-	GPU *int
+	// MPIVersion and MPIPath identify the library, if the job uses one.
+	MPIVersion, MPIPath string
+	Watchdog            *watchdog.Watchdog
 
-	world     atomic.Pointer[mpi.Comm]
-	token     atomic.Pointer[string]
-	channel   atomic.Pointer[rollcall.Channel] // nil where the ranks cannot reach each other
-	ending    sync.Mutex                       // an abort takes it for good
-	lastWords func(err error, speaks bool)
-	recode    func(error) error
+	options Options
+	world   bootstrap.Group
+	// running is true while world may be aborted.
+	running atomic.Bool
+	token   atomic.Pointer[string]
+	channel atomic.Pointer[rollcall.Channel] // nil where the ranks cannot reach each other
+	ending  sync.Mutex                       // an abort takes it for good
 }
 
 // Start starts MPI. After an error the ranks cannot talk to each other.
 func Start(options Options) (*Job, error) {
-	j := &Job{Launch: launcher.Detect(), lastWords: options.LastWords, recode: options.Recode}
-	if j.recode == nil {
-		j.recode = func(err error) error { return err }
-	}
-	j.Watchdog = watchdog.Start(j.Launch.Rank, j.abort)
+	j := newJob(launcher.Detect(), options)
 	j.Watchdog.Expect("start-up, waiting for all ranks to start MPI", options.StartupTimeout)
-	if err := j.join(options.Threads); err != nil {
+	if err := j.startMPI(); err != nil {
 		j.Watchdog.Stop()
 		return nil, err
 	}
@@ -73,66 +68,103 @@ func Start(options Options) (*Job, error) {
 	return j, nil
 }
 
-func (j *Job) join(threads mpi.ThreadLevel) error {
-	hostname, err := os.Hostname()
-	if err != nil {
-		return err
+// Join makes a job of ranks that have already met, such as those of bootstrap.InMemory. It opens no port.
+func Join(world bootstrap.Group, options Options) (*Job, error) {
+	j := newJob(launcher.Launch{Rank: world.Rank(), Size: world.Size()}, options)
+	j.setWorld(world)
+	if err := j.countHosts(); err != nil {
+		j.Watchdog.Stop()
+		return nil, err
 	}
+	return j, nil
+}
+
+func newJob(launch launcher.Launch, options Options) *Job {
+	j := &Job{Launch: launch, options: options}
+	j.Watchdog = watchdog.Start(launch.Rank, j.abort)
+	return j
+}
+
+func (j *Job) setWorld(world bootstrap.Group) {
+	j.world, j.Rank, j.Size, j.Hostname = world, world.Rank(), world.Size(), world.Hostname()
+	j.running.Store(true)
+}
+
+func (j *Job) startMPI() error {
 	restore := j.Launch.HideLoneStep()
-	world, library, err := mpi.Init(threads)
+	world, err := mpigroup.Start(j.options.AnyThread)
 	restore()
 	if err != nil {
 		return err
 	}
-	j.Rank, j.Size, j.Hostname, j.Library = world.Rank(), world.Size(), hostname, library
-	if j.Launch.Size > 1 && j.Size == 1 {
-		return cmp.Or(fmt.Errorf("%s started %d ranks (%s), but %s (%s) sees 1, so each would run alone: "+
-			"use that library's own mpirun, set GOCOMM_MPI_LIB to the launcher's library, or give srun --mpi=pmix or --mpi=pmi2",
-			j.Launch.Name, j.Launch.Size, j.Launch.SizeVariable, library.Version, library.Path), mpi.Finalize())
+	j.MPIVersion, j.MPIPath = world.Library.Version, world.Library.Path
+	if world.Size() == 1 {
+		if err := j.refuseToRunAlone(); err != nil {
+			return errors.Join(err, world.Close())
+		}
 	}
-	if size := launcher.WorldSize(); size > 1 && j.Size == 1 {
-		err := fmt.Errorf("WORLD_SIZE is %d, as torchrun sets it, but MPI sees 1 rank, so each would run alone: "+
-			"launch with mpirun or srun, or unset WORLD_SIZE to run one rank", size)
-		return errors.Join(err, mpi.Finalize())
-	}
-	j.world.Store(world)
+	j.setWorld(world)
 	j.shareToken()
 	j.openChannel()
 	return j.countHosts()
 }
 
+// refuseToRunAlone returns an error if the launcher started more ranks than the one that MPI sees.
+func (j *Job) refuseToRunAlone() error {
+	if j.Launch.Size > 1 {
+		return fmt.Errorf("%s started %d ranks (%s), but %s (%s) sees 1, so each would run alone: "+
+			"use that library's own mpirun, set GOCOMM_MPI_LIB to the launcher's library, or give srun --mpi=pmix or --mpi=pmi2",
+			j.Launch.Name, j.Launch.Size, j.Launch.SizeVariable, j.MPIVersion, j.MPIPath)
+	}
+	if size := launcher.WorldSize(); size > 1 {
+		return fmt.Errorf("WORLD_SIZE is %d, as torchrun sets it, but MPI sees 1 rank, so each would run alone: "+
+			"launch with mpirun or srun, or unset WORLD_SIZE to run one rank", size)
+	}
+	return nil
+}
+
+// countHosts numbers the hosts in the order of their first ranks.
 func (j *Job) countHosts() error {
-	host, err := j.World().SplitByHost()
+	host, err := j.world.SplitByHost()
 	if err != nil {
 		return err
 	}
 	j.LocalRank, j.LocalSize = host.Rank(), host.Size()
-	first, err := host.Max(-float64(j.Rank))
+	negatedFirst, err := host.Max(-float64(j.Rank))
 	if err != nil {
 		return err
 	}
 	j.HostOf = make(groups.Hosts, j.Size)
-	for rank, first := range broadcast(j, gather(j, int(-first[0]))) {
-		if j.HostOf[rank] = j.HostOf[first]; first == rank {
-			j.HostOf[rank], j.Hosts = j.Hosts, j.Hosts+1
+	for rank, first := range broadcast(j, gather(j, int(-negatedFirst[0]))) {
+		if first == rank {
+			j.HostOf[rank] = j.Hosts
+			j.Hosts++
 		}
+		j.HostOf[rank] = j.HostOf[first]
 	}
-	return host.Free()
+	return host.Close()
 }
 
-// World returns the communicator of all ranks. Call Agree before using it.
-func (j *Job) World() *mpi.Comm { return j.world.Load() }
+// World returns the group of all ranks. Call Agree before using it.
+func (j *Job) World() bootstrap.Group { return j.world }
 
 // Finish waits for all ranks and ends MPI. Call it after Agree, and after rank 0 has printed: a
 // launcher may kill every rank as soon as one exits with an error.
 func (j *Job) Finish() error {
 	defer j.Watchdog.Stop()
-	if err := j.World().Barrier(); err != nil {
+	if err := j.world.Barrier(); err != nil {
 		return err
 	}
 	j.ending.Lock()
 	j.closeChannel()
-	j.world.Store(nil)
+	j.running.Store(false)
 	j.ending.Unlock()
-	return mpi.Finalize()
+	return j.world.Close()
+}
+
+func (j *Job) withExitCode(err error) error {
+	if j.options.WithExitCode == nil {
+		return err
+	}
+	return j.options.WithExitCode(err)
 }

@@ -1,25 +1,47 @@
 package job
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"slices"
+	"math"
 )
 
-// Sum returns the elementwise sum of every rank's values.
-func (j *Job) Sum(values ...float64) ([]float64, error) { return j.reduce(j.World().Sum, values) }
+// Max returns the maximum over ranks of each value, of which there may be two. It costs one allreduce.
+func (j *Job) Max(values ...float64) ([]float64, error) { return j.vote(nil, values...) }
 
-// Max returns the elementwise maximum of every rank's values.
-func (j *Job) Max(values ...float64) ([]float64, error) { return j.reduce(j.World().Max, values) }
+// Any reports whether a condition holds on any rank.
+func (j *Job) Any(condition bool) (bool, error) {
+	own := 0.0
+	if condition {
+		own = 1
+	}
+	highest, err := j.Max(own)
+	return err == nil && highest[0] > 0, err
+}
 
-func (j *Job) reduce(op func(...float64) ([]float64, error), values []float64) ([]float64, error) {
+// Sum returns the sum over ranks of each value. It costs two allreduces.
+func (j *Job) Sum(values ...float64) ([]float64, error) {
 	if err := j.Agree(nil); err != nil {
 		return nil, err
 	}
-	reduced, err := op(values...)
+	sums, err := j.world.Sum(values...)
 	j.must(err)
-	return reduced, nil
+	return sums, nil
+}
+
+// MinMaxSum leaves out the ranks whose value does not count. It costs two allreduces.
+func (j *Job) MinMaxSum(value float64, counts bool) (lowest, highest, sum float64, err error) {
+	negated, own := -value, value
+	if !counts {
+		negated, own, value = math.Inf(-1), math.Inf(-1), 0
+	}
+	extremes, err := j.Max(negated, own)
+	if err != nil {
+		return 0, 0, 0, err
+	}
+	sums, err := j.world.Sum(value)
+	j.must(err)
+	return -extremes[0], extremes[1], sums[0], nil
 }
 
 // Gather returns every rank's value on rank 0, and nil on the others. Values travel as JSON.
@@ -60,30 +82,25 @@ func Require[T any](j *Job, value T, judge func(all []T) string) error {
 	return err
 }
 
-func gather[T any](j *Job, value T) []T {
-	text := j.padded(value)
-	joined, err := j.World().Gather(text)
+func gather[T any](j *Job, value T) (all []T) {
+	texts, err := j.world.Gather(j.encode(value))
 	j.must(err)
-	var all []T
-	for piece := range slices.Chunk(joined, len(text)) {
-		all = append(all, decode[T](j, piece))
+	for _, text := range texts {
+		all = append(all, decode[T](j, text))
 	}
 	return all
 }
 
 func broadcast[T any](j *Job, value T) T {
-	text := j.padded(value)
-	j.must(j.World().Broadcast(text))
+	text, err := j.world.Broadcast(j.encode(value))
+	j.must(err)
 	return decode[T](j, text)
 }
 
-// padded encodes a value to one length on all ranks.
-func (j *Job) padded(value any) []byte {
+func (j *Job) encode(value any) []byte {
 	text, err := json.Marshal(value)
 	j.must(err)
-	longest, err := j.World().Max(float64(len(text)))
-	j.must(err)
-	return append(text, bytes.Repeat([]byte{' '}, int(longest[0])-len(text))...)
+	return text
 }
 
 func decode[T any](j *Job, text []byte) T {

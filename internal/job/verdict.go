@@ -70,7 +70,7 @@ func stragglers(roll []rollcall.Answer) (findings []string) {
 	if last := len(doings) - 1; last == 0 || len(ranks[doings[last]]) > len(ranks[doings[last-1]]) {
 		doings = doings[:last]
 	}
-	for _, doing := range doings[:min(len(doings), mostCauses)] {
+	for _, doing := range doings[:min(len(doings), maxCauses)] {
 		findings = append(findings, nameOn(roll, ranks[doing])+" "+doing)
 	}
 	return findings

@@ -21,9 +21,9 @@ const columnNames = `#
 `
 
 var waits = map[backend.Wait]string{
-	backend.WaitAndMeetEachCall:  "every call is followed by a wait and a barrier",
-	backend.WaitEachCall:         "every call is followed by a wait",
-	backend.WaitAndMeetEachRound: "every iteration is followed by a wait, and a barrier that is not timed",
+	backend.BarrierEachCall:  "every call is followed by a wait and a barrier",
+	backend.WaitEachCall:     "every call is followed by a wait",
+	backend.BarrierEachRound: "every iteration is followed by a wait, and a barrier that is not timed",
 }
 
 // device is a rank's line in the header.

@@ -78,7 +78,7 @@ func Nominal(hosts []Host) ([]topo.Node, [][]topo.Fault) {
 
 func collect(j *job.Job, own report) (hosts []Host, err error) {
 	if own.Host != nil {
-		own.Host.Versions.MPI, own.Host.Versions.MPIPath = j.Library.Version, j.Library.Path
+		own.Host.Versions.MPI, own.Host.Versions.MPIPath = j.MPIVersion, j.MPIPath
 	}
 	reports, err := job.Gather(j, own)
 	for rank, r := range reports {

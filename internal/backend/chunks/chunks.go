@@ -2,13 +2,33 @@
 // memory, where every rank's part is packed. chunks.h walks a plan from C.
 package chunks
 
-import "gocomm/internal/backend"
+// #include "chunks.h"
+import "C"
+
+import (
+	"gocomm/internal/backend"
+	"gocomm/internal/routine"
+)
+
+// OpOf returns a routine's enum tensor_op.
+func OpOf(r routine.Routine) uint32 {
+	switch r {
+	case routine.AllGather:
+		return C.TENSOR_ALLGATHER
+	case routine.ReduceScatter:
+		return C.TENSOR_REDUCESCATTER
+	case routine.Split:
+		return C.TENSOR_SPLIT
+	default:
+		return C.TENSOR_NONE
+	}
+}
 
 const (
 	// smallScratch is always allowed. Without it, a tiny reduce-scatter would take one call per rank.
 	smallScratch = 64 << 10
-	// mostScratch keeps the counts within an int, however many ranks there are.
-	mostScratch = 1 << 30
+	// maxScratch keeps the counts within an int, however many ranks there are.
+	maxScratch = 1 << 30
 )
 
 // Plan gives the size of a chunk of one rank's block: some whole rows, or a part of one.
@@ -20,7 +40,7 @@ type Plan struct {
 // call's output or smallScratch. The call is not empty.
 func Cut(call backend.Call, ranks int, limit int64) Plan {
 	size, n := call.Type.Size(), int64(ranks)
-	limit = min(limit, max(call.BlockBytes()*call.Routine.RecvBlocks(ranks), smallScratch)/n, mostScratch/n)
+	limit = min(limit, max(call.BlockBytes()*call.Routine.RecvBlocks(ranks), smallScratch)/n, maxScratch/n)
 	if width := call.RowBytes(); width <= limit {
 		return Plan{Rows: even(call.Rows, limit/width), Width: width}
 	}

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum tensor_op { TENSOR_NONE, TENSOR_ALLGATHER, TENSOR_REDUCESCATTER, TENSOR_SPLIT };
+
 struct chunk_plan {
   size_t rows, width; // of a block. Without rows, the call is an ordinary collective
   size_t chunk_rows, chunk_width;

@@ -3,14 +3,15 @@ package gpu
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"runtime"
 
 	"gocomm/cuda"
 	"gocomm/internal/backend"
 	"gocomm/internal/dtype"
+	"gocomm/internal/job/bootstrap"
 	"gocomm/internal/routine"
-	"gocomm/mpi"
 	"gocomm/nccl"
 )
 
@@ -19,10 +20,11 @@ const fp8Capability = 90
 
 type comm struct {
 	*process
-	ranks   *mpi.Comm
+	ranks   bootstrap.Group
 	gpus    *nccl.Comm
 	stream  *cuda.Stream
 	timer   timer
+	barrier barrier
 	queue   queue
 	scratch scratch
 	// registered is what AllocRegistered has returned.
@@ -32,7 +34,7 @@ type comm struct {
 }
 
 // newComm makes a communicator of ranks. connect runs with the device's context current.
-func newComm(p *process, ranks *mpi.Comm, connect func(*mpi.Comm) (*nccl.Comm, error)) (backend.Comm, error) {
+func newComm(p *process, ranks bootstrap.Group, connect func(bootstrap.Group) (*nccl.Comm, error)) (backend.Comm, error) {
 	c := &comm{process: p, ranks: ranks}
 	err := p.context.Do(func() (err error) {
 		if c.gpus, err = connect(ranks); err != nil {
@@ -50,7 +52,7 @@ func newComm(p *process, ranks *mpi.Comm, connect func(*mpi.Comm) (*nccl.Comm, e
 	return c, nil
 }
 
-func connectByID(ranks *mpi.Comm) (*nccl.Comm, error) {
+func connectByID(ranks bootstrap.Group) (*nccl.Comm, error) {
 	id, err := shareID(ranks, nccl.NewUniqueID)
 	if err != nil {
 		return nil, err
@@ -58,22 +60,25 @@ func connectByID(ranks *mpi.Comm) (*nccl.Comm, error) {
 	return nccl.NewComm(id, ranks.Rank(), ranks.Size())
 }
 
-// shareID has the first rank make an ID, which MPI carries to the others.
-func shareID(ranks *mpi.Comm, newID func() (nccl.UniqueID, error)) (id nccl.UniqueID, err error) {
+// shareID has the first rank make an ID, and broadcasts it.
+func shareID(ranks bootstrap.Group, newID func() (nccl.UniqueID, error)) (nccl.UniqueID, error) {
+	var own []byte // stays empty after an error, which tells the others not to wait
 	var idErr error
 	if ranks.Rank() == 0 {
-		id, idErr = newID()
+		id, err := newID()
+		if err == nil {
+			own = id[:]
+		}
+		idErr = err
 	}
-	if idErr != nil {
-		id = nccl.UniqueID{} // tells the others not to wait
+	shared, err := ranks.Broadcast(own)
+	if err := errors.Join(idErr, err); err != nil {
+		return nccl.UniqueID{}, err
 	}
-	if err := cmp.Or(idErr, ranks.Broadcast(id[:])); err != nil {
-		return id, err
+	if len(shared) == 0 {
+		return nccl.UniqueID{}, errNoID
 	}
-	if id == (nccl.UniqueID{}) {
-		return id, errNoID
-	}
-	return id, nil
+	return nccl.UniqueID(shared), nil
 }
 
 func (c *comm) Rank() int { return c.ranks.Rank() }
@@ -90,7 +95,7 @@ func (c *comm) Split(color, key int) (backend.Comm, error) {
 	if c.library.Version.SupportsSplit() != nil {
 		return newComm(c.process, ranks, connectByID)
 	}
-	part, err := newComm(c.process, ranks, func(*mpi.Comm) (*nccl.Comm, error) { return c.gpus.Split(color, key) })
+	part, err := newComm(c.process, ranks, func(bootstrap.Group) (*nccl.Comm, error) { return c.gpus.Split(color, key) })
 	return part, markRejection(err)
 }
 
@@ -99,14 +104,17 @@ func (c *comm) Close() error {
 		// NCCL waits for the graphs that hold its work, so they go first.
 		return cmp.Or(c.timer.close(c.context), c.deregisterAll(), c.gpus.Destroy(), c.heap.end(len(c.queue.ends)),
 			c.scratch.close(), c.queue.close(), c.stream.Destroy())
-	}), c.ranks.Free(), c.release())
+	}), c.ranks.Close(), c.release())
 }
 
 func (c *comm) Supports(call backend.Call) error {
 	if call.Routine == routine.Split {
 		return nil
 	}
-	if err := c.library.Version.Supports(c.translate(call)); err != nil {
+	if enqueuers[call.Routine] == nil {
+		return fmt.Errorf("the nccl backend has no %s", call.Routine)
+	}
+	if err := c.library.Version.Supports(nccl.Type(call.Type), c.op(call)); err != nil {
 		return err
 	}
 	if call.Routine.Reduces() && call.Type.Float() && call.Type.Size() == 1 && c.oldestGPU < fp8Capability {
@@ -115,16 +123,13 @@ func (c *comm) Supports(call backend.Call) error {
 	return nil
 }
 
-// translate relies on packages routine and dtype numbering their values as NCCL's binding does.
-func (c *comm) translate(call backend.Call) nccl.Call {
+// op relies on package dtype numbering its ops as NCCL does, as it does its types.
+func (c *comm) op(call backend.Call) nccl.Op {
 	// NCCL refuses to average fp8 on one rank, where the sum is the same.
 	if !call.Routine.Reduces() || call.Op == dtype.Avg && call.Type.Size() == 1 && c.Size() == 1 {
-		call.Op = dtype.Sum
+		return nccl.Sum
 	}
-	return nccl.Call{
-		Collective: nccl.Collective(call.Routine), Send: cuda.Address(call.Send), Recv: cuda.Address(call.Recv),
-		Count: call.Count, Type: nccl.Type(call.Type), Op: nccl.Op(call.Op), Root: call.Root,
-	}
+	return nccl.Op(call.Op)
 }
 
 func (c *comm) InPlace(call backend.Call, address uintptr) backend.Call {
@@ -142,25 +147,6 @@ func (c *comm) Do(call backend.Call) error {
 			err = await(c.stream, func() error { return c.abort(c.gpus.AsyncError()) })
 		}
 		return cmp.Or(err, c.heap.end(1))
-	})
-}
-
-func (c *comm) enqueue(call backend.Call) error {
-	if packs(call) {
-		return c.enqueuePacked(call)
-	}
-	n := c.translate(call)
-	if call.Routine != routine.SendRecv {
-		return c.gpus.Enqueue(n, c.stream)
-	}
-	return nccl.Group(func() (err error) {
-		if call.To != backend.NoPeer {
-			err = c.gpus.Send(n.Send, n.Count, n.Type, call.To, c.stream)
-		}
-		if call.From != backend.NoPeer && err == nil {
-			err = c.gpus.Recv(n.Recv, n.Count, n.Type, call.From, c.stream)
-		}
-		return err
 	})
 }
 

@@ -34,12 +34,12 @@ func TestAGPUWithoutADriverIsNotAnAbsentGPU(t *testing.T) {
 }
 
 func TestSharedGPUOnOneOfSeveralHosts(t *testing.T) {
-	seats := []seat{{Host: "h1", GPU: "a"}, {Host: "h1", GPU: "b"}, {Host: "h2", GPU: "c"}, {Host: "h2", GPU: "d"}}
+	all := []placement{{Host: "h1", GPU: "a"}, {Host: "h1", GPU: "b"}, {Host: "h2", GPU: "c"}, {Host: "h2", GPU: "d"}}
 	launch := launcher.Launch{Family: launcher.OpenMPI}
-	if got := sharedGPU(seats, launch); got != "" {
+	if got := sharedGPU(all, launch); got != "" {
 		t.Error(got)
 	}
-	got := sharedGPU(append(seats, seat{Host: "h2", GPU: "d"}), launch)
+	got := sharedGPU(append(all, placement{Host: "h2", GPU: "d"}), launch)
 	if !strings.HasPrefix(got, "ranks 3-4 on h2 would share") || !strings.Contains(got, "-np 4 --map-by ppr:2:node") {
 		t.Error(got)
 	}

@@ -3,8 +3,27 @@
 #include <sched.h>
 #include <time.h>
 
-static int failed(struct gpu_status s) { return s.cuda || s.nccl || s.nccl_async; }
+int gocommGPUBarrier(uintptr_t handle); // in barrier.go
+
+static int failed(struct gpu_status s) { return s.cuda || s.nccl || s.nccl_async || s.barrier || s.timed_out; }
 static void beat(uint32_t *pulse) { __atomic_store_n(pulse, 1, __ATOMIC_RELAXED); }
+
+int64_t gocomm_gpu_now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec * 1000000000 + t.tv_nsec;
+}
+
+static int passed(int64_t deadline) { return deadline && gocomm_gpu_now() > deadline; }
+
+struct gpu_status gocomm_gpu_settle(nccl_comm comm, int64_t deadline) {
+  struct gpu_status s = {0};
+  while (!(s.nccl = nccl_CommGetAsyncError(comm, &s.nccl_async)) && s.nccl_async == NCCL_IN_PROGRESS) {
+    if (passed(deadline)) return (struct gpu_status){.timed_out = 1};
+    sched_yield(); // NCCL's threads may share this core
+  }
+  return s;
+}
 
 // Polls, because a stream whose peer has died never finishes, and only NCCL can say so.
 static struct gpu_status await_stream(const struct gpu_batch *b, uint32_t *pulse) {
@@ -12,8 +31,9 @@ static struct gpu_status await_stream(const struct gpu_batch *b, uint32_t *pulse
   cuda_result state;
   while ((state = cuda_StreamQuery(b->call.stream)) == CUDA_NOT_READY) {
     s.nccl = nccl_CommGetAsyncError(b->call.comm, &s.nccl_async);
+    s.timed_out = !failed(s) && passed(b->deadline);
     if (failed(s)) return s;
-    if (__atomic_load_n(b->mark, __ATOMIC_RELAXED)) {
+    if (b->mark && __atomic_load_n(b->mark, __ATOMIC_RELAXED)) {
       __atomic_store_n(b->mark, 0, __ATOMIC_RELAXED);
       beat(pulse);
     }
@@ -39,8 +59,9 @@ struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *b, uint32_t *pulse)
     call.send = b->call.send + slot * b->send_stride;
     call.recv = b->call.recv + slot * b->recv_stride;
     if (++slot >= b->slots) slot = 0;
-    if (b->plan.rows) s = gocomm_gpu_tensor_call(&call, &b->plan, b->split);
-    else s.nccl = gocomm_nccl_enqueue(&call);
+    if (b->plan.rows) s = gocomm_gpu_tensor_call(&call, &b->plan, b->tensor_op);
+    else s.nccl = call.enqueue(&call);
+    if (s.nccl == NCCL_IN_PROGRESS) s = gocomm_gpu_settle(call.comm, b->deadline);
     if (b->blocking && !failed(s)) s = await_stream(b, pulse);
     beat(pulse); // once the stream's queue is full, a call gets in only as another finishes
   }
@@ -62,26 +83,16 @@ static struct gpu_status launch_graph(const struct gpu_batch *b, uint32_t *pulse
 
 struct gpu_status gocomm_gpu_batch(const struct gpu_batch *b, uint32_t *pulse, int64_t *nanoseconds) {
   struct gpu_status s = {0};
-  struct timespec start, stop;
-  clock_gettime(CLOCK_MONOTONIC, &start);
+  int64_t start = gocomm_gpu_now();
   if (b->start) s.cuda = cuda_EventRecord(b->start, b->call.stream);
   if (!failed(s)) s = b->graph ? launch_graph(b, pulse) : gocomm_gpu_enqueue(b, pulse);
   if (!failed(s) && b->stop) s.cuda = cuda_EventRecord(b->stop, b->call.stream);
   if (!failed(s)) s = await_stream(b, pulse);
-  clock_gettime(CLOCK_MONOTONIC, &stop);
-  *nanoseconds = (stop.tv_sec - start.tv_sec) * 1000000000 + (stop.tv_nsec - start.tv_nsec);
+  *nanoseconds = gocomm_gpu_now() - start;
   return s;
 }
 
 // The paced loop stands apart so that the plain one tests for no group and no barrier.
-
-static int paced_failed(struct gpu_status s) { return failed(s) || s.mpi; }
-
-static int64_t now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return t.tv_sec * 1000000000 + t.tv_nsec;
-}
 
 // A wait inside a group is for the earlier rounds, since the group's calls start when it ends.
 static struct gpu_status enqueue_round(const struct gpu_batch *b, int64_t first, uint32_t *pulse) {
@@ -89,35 +100,35 @@ static struct gpu_status enqueue_round(const struct gpu_batch *b, int64_t first,
   struct nccl_call call = b->call;
   int grouped = b->aggregate > 1;
   if (grouped && (s.nccl = nccl_GroupStart())) return s;
-  for (int64_t i = first; i < first + b->aggregate && i < b->calls && !paced_failed(s); i++) {
+  for (int64_t i = first; i < first + b->aggregate && i < b->calls && !failed(s); i++) {
     call.send = b->call.send + i % b->slots * b->send_stride;
     call.recv = b->call.recv + i % b->slots * b->recv_stride;
-    s.nccl = gocomm_nccl_enqueue(&call);
-    if (!s.nccl && (b->wait == WAIT_AND_MEET_EACH_CALL || b->wait == WAIT_EACH_CALL)) s = await_stream(b, pulse);
-    if (!failed(s) && b->wait == WAIT_AND_MEET_EACH_CALL) s.mpi = mpi_Barrier(b->ranks);
+    s.nccl = call.enqueue(&call);
+    if (!s.nccl && (b->wait == BARRIER_EACH_CALL || b->wait == WAIT_EACH_CALL)) s = await_stream(b, pulse);
+    if (!failed(s) && b->wait == BARRIER_EACH_CALL) s.barrier = gocommGPUBarrier(b->barrier);
   }
   nccl_result ended = grouped ? nccl_GroupEnd() : 0; // even after a failure, or the thread stays in the group
-  if (!paced_failed(s)) s.nccl = ended;
+  if (!failed(s)) s.nccl = ended;
   beat(pulse);
   return s;
 }
 
 struct gpu_status gocomm_gpu_paced(const struct gpu_batch *b, uint32_t *pulse, int64_t *nanoseconds) {
   struct gpu_status s = {0};
-  int64_t start = now(), in_barriers = 0;
-  for (int64_t i = 0, marked = 0; i < b->calls && !paced_failed(s); i += b->aggregate) {
+  int64_t start = gocomm_gpu_now(), in_barriers = 0;
+  for (int64_t i = 0, marked = 0; i < b->calls && !failed(s); i += b->aggregate) {
     if (i - marked >= b->calls_per_mark && b->wait == WAIT_AT_END) {
       if ((s.cuda = enqueue_mark(b))) break;
       marked = i;
     }
     s = enqueue_round(b, i, pulse);
-    if (b->wait != WAIT_AND_MEET_EACH_ROUND || paced_failed(s) || failed(s = await_stream(b, pulse))) continue;
-    int64_t arrived = now();
-    s.mpi = mpi_Barrier(b->ranks);
-    in_barriers += now() - arrived;
+    if (b->wait != BARRIER_EACH_ROUND || failed(s) || failed(s = await_stream(b, pulse))) continue;
+    int64_t arrived = gocomm_gpu_now();
+    s.barrier = gocommGPUBarrier(b->barrier);
+    in_barriers += gocomm_gpu_now() - arrived;
   }
   if (!nanoseconds) return s;
-  if (!paced_failed(s) && (b->wait == WAIT_AT_END || b->aggregate > 1)) s = await_stream(b, pulse);
-  *nanoseconds = now() - start - in_barriers;
+  if (!failed(s) && (b->wait == WAIT_AT_END || b->aggregate > 1)) s = await_stream(b, pulse);
+  *nanoseconds = gocomm_gpu_now() - start - in_barriers;
   return s;
 }

@@ -2,44 +2,73 @@
 #define GOCOMM_GPU_LOOP_H
 
 #include "../../../cuda/binding.h"
-#include "../../../mpi/binding.h"
 #include "../../../nccl/binding.h"
 #include "../chunks/chunks.h"
 
-// As in package backend.
-enum gpu_wait { WAIT_AT_END, WAIT_AND_MEET_EACH_CALL, WAIT_EACH_CALL, WAIT_AND_MEET_EACH_ROUND };
+struct nccl_call;
+
+// Puts one call of a routine on its stream.
+typedef nccl_result (*gpu_enqueuer)(const struct nccl_call *call);
+
+// The name is that of the routine table.
+struct gpu_routine {
+  const char *name;
+  gpu_enqueuer enqueue;
+};
+extern const struct gpu_routine *const gocomm_gpu_routines;
+extern const int gocomm_gpu_routine_count;
+
+struct nccl_call {
+  gpu_enqueuer enqueue;
+  uintptr_t send, recv;
+  size_t count;
+  nccl_type type;
+  nccl_op op;
+  int root, rank, ranks;
+  int to, from; // the peers of a sendrecv, or -1 for none
+  nccl_comm comm;
+  nccl_stream stream;
+};
+
+enum gpu_wait { WAIT_AT_END, WAIT_EACH_CALL, BARRIER_EACH_CALL, BARRIER_EACH_ROUND };
 
 struct gpu_batch {
   struct nccl_call call;
   struct chunk_plan plan;
-  int split; // the call is no collective, and only copies
+  enum tensor_op tensor_op;
   int64_t calls, slots;
   size_t send_stride, recv_stride;
   int blocking;
   cuda_graph_exec graph; // if set, launched in place of the calls
   int64_t launches;
   cuda_event start, stop; // NULL to record none
+  int64_t deadline;       // on the clock of gocomm_gpu_now, or 0 for none
 
   // The host cannot see how far a stream has got. So after every so many calls, the stream copies
   // a nonzero word from the device to the host, which takes it as a sign of progress.
   int64_t calls_per_mark;
   cuda_address mark_source;
-  uint32_t *mark;
+  uint32_t *mark; // may be NULL
 
   // Only a paced batch has these.
   int64_t aggregate;
   enum gpu_wait wait;
-  mpi_comm ranks;
+  uintptr_t barrier; // a handle for gocommGPUBarrier
 };
 
 // At most one field is nonzero.
 struct gpu_status {
   cuda_result cuda;
   nccl_result nccl, nccl_async;
-  int mpi;
+  int barrier, timed_out;
 };
 
-struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *call, const struct chunk_plan *plan, int split);
+struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *call, const struct chunk_plan *plan, enum tensor_op op);
+
+int64_t gocomm_gpu_now(void);
+
+// Waits until a communicator that does not block has accepted its last call.
+struct gpu_status gocomm_gpu_settle(nccl_comm comm, int64_t deadline);
 
 // Enqueues the calls and no more, for capturing them in a graph.
 struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *batch, uint32_t *pulse);

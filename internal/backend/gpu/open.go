@@ -9,6 +9,7 @@ import (
 	"gocomm/internal/backend"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
+	"gocomm/internal/job/bootstrap"
 	"gocomm/internal/ncclenv"
 	"gocomm/internal/words"
 	"gocomm/nccl"
@@ -31,17 +32,17 @@ type process struct {
 	users atomic.Int32
 }
 
-// Open gives each rank a GPU and returns the communicator of all ranks. Every rank must see a GPU.
-func Open(j *job.Job) (backend.Comm, error) {
+// Open gives each rank a GPU. All ranks call it, and every one must see a GPU.
+func Open(j *job.Job, options backend.Options) (backend.Backend, error) {
 	if ncclenv.Settings()["NCCL_COMM_BLOCKING"] == "0" {
 		return nil, fault.Usage.Errorf("NCCL_COMM_BLOCKING=0 lets NCCL return before it has enqueued a call, which cannot be timed; unset it")
 	}
 	p := &process{job: j}
-	if err := p.chooseDevice(j.LocalRank); err != nil {
+	if err := p.chooseDevice(j.LocalRank, options.GPU); err != nil {
 		return nil, err
 	}
-	own := newSeat(j, p.Info())
-	if err := job.Require(j, own, func(all []seat) string { return cmp.Or(mixedVersions(all), sharedGPU(all, j.Launch)) }); err != nil {
+	own := newPlacement(j, p.Info())
+	if err := job.Require(j, own, func(all []placement) string { return cmp.Or(mixedVersions(all), sharedGPU(all, j.Launch)) }); err != nil {
 		return nil, err
 	}
 	if err := p.openDevice(); err != nil {
@@ -52,11 +53,16 @@ func Open(j *job.Job) (backend.Comm, error) {
 		return nil, err
 	}
 	p.oldestGPU = int(-oldest[0])
-	ranks, err := j.World().Split(0, j.Rank)
+	return p, nil
+}
+
+// Connect copies the group, which keeps its barriers apart from the messages by which ranks agree.
+func (p *process) Connect(ranks bootstrap.Group) (backend.Comm, error) {
+	own, err := ranks.Split(0, ranks.Rank())
 	if err != nil {
 		return nil, err
 	}
-	return newComm(p, ranks, connectByID)
+	return newComm(p, own, connectByID)
 }
 
 // Describe returns as much as it can of what Open would give a rank, without using the GPU.
@@ -65,7 +71,7 @@ func Describe(localRank int) (backend.Info, error) {
 		return backend.Info{}, err
 	}
 	var p process
-	err := p.chooseDevice(localRank)
+	err := p.chooseDevice(localRank, nil)
 	info := p.Info()
 	if p.library.Path == "" {
 		info.NCCLVersion = ""
@@ -77,16 +83,17 @@ func Describe(localRank int) (backend.Info, error) {
 }
 
 // chooseDevice also suits a launcher that shows each task one GPU, which is then device 0.
-func (p *process) chooseDevice(localRank int) error {
+func (p *process) chooseDevice(localRank int, chosen *backend.ChosenGPU) error {
 	count, err := cuda.DeviceCount()
 	if err != nil {
 		return err
 	}
 	ordinal := localRank % max(count, 1)
-	if p.job != nil && p.job.GPU != nil {
-		if ordinal = *p.job.GPU; ordinal >= count {
-			return fault.Usage.Errorf("NCCL_TESTS_DEVICE leads to device %d, and this rank sees %s", ordinal, words.Count(count, "GPU"))
-		}
+	if chosen != nil {
+		ordinal = chosen.Ordinal
+	}
+	if chosen != nil && ordinal >= count {
+		return fault.Usage.Errorf("%s leads to device %d, and this rank sees %s", chosen.Setting, ordinal, words.Count(count, "GPU"))
 	}
 	var errs [3]error
 	p.device, errs[0] = cuda.GetDevice(ordinal)

@@ -27,10 +27,10 @@ static cuda_result transpose(const struct chunk_plan *p, struct chunk chunk, cud
   return failed;
 }
 
-struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *c, const struct chunk_plan *p, int split) {
+struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *c, const struct chunk_plan *p, enum tensor_op op) {
   struct gpu_status s = {0};
   cuda_stream stream = (cuda_stream)c->stream;
-  if (split) {
+  if (op == TENSOR_SPLIT) {
     s.cuda = copy_rows(c->recv, p->width, c->send + p->rank * p->width, whole_pitch(p), p->width, p->rows, stream);
     return s;
   }
@@ -39,12 +39,12 @@ struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *c, const struct
     chunk = chunk_at(p, offset);
     struct nccl_call step = *c;
     step.count = chunk.bytes / p->element_bytes;
-    if (c->collective == NCCL_ALLGATHER) {
+    if (op == TENSOR_ALLGATHER) {
       step.send += offset, step.recv = p->scratch;
-      if (!(s.nccl = gocomm_nccl_enqueue(&step))) s.cuda = transpose(p, chunk, c->recv, UNPACK, stream);
+      if (!(s.nccl = c->enqueue(&step))) s.cuda = transpose(p, chunk, c->recv, UNPACK, stream);
     } else {
       step.send = p->scratch, step.recv += offset;
-      if (!(s.cuda = transpose(p, chunk, c->send, PACK, stream))) s.nccl = gocomm_nccl_enqueue(&step);
+      if (!(s.cuda = transpose(p, chunk, c->send, PACK, stream))) s.nccl = c->enqueue(&step);
     }
   }
   return s;

@@ -9,14 +9,16 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"runtime/cgo"
 	"time"
 	"unsafe"
 
 	"gocomm/cuda"
 	"gocomm/internal/backend"
+	"gocomm/internal/backend/chunks"
+	"gocomm/internal/deadline"
 	"gocomm/internal/fault"
 	"gocomm/internal/routine"
-	"gocomm/mpi"
 	"gocomm/nccl"
 )
 
@@ -66,6 +68,10 @@ func (c *comm) Time(batch backend.Batch) (elapsed time.Duration, err error) {
 		if err != nil {
 			return err
 		}
+		c.barrier.ranks = c.ranks
+		handle := cgo.NewHandle(&c.barrier)
+		defer handle.Delete()
+		prepared.barrier = C.uintptr_t(handle)
 		if batch.GraphLaunches > 0 {
 			if err := c.useGraph(batch, &prepared); err != nil {
 				return err
@@ -93,25 +99,38 @@ func (c *comm) canGroup(batch backend.Batch) error {
 	return fault.Usage.Errorf("several calls of %s in one group need NCCL 2.8, found %d.%d", batch.Call.Routine, v.Major, v.Minor)
 }
 
+// enqueuers holds the NCCL call of each routine that routines.c has.
+var enqueuers = func() map[routine.Routine]C.gpu_enqueuer {
+	enqueuers := map[routine.Routine]C.gpu_enqueuer{}
+	for _, entry := range unsafe.Slice(C.gocomm_gpu_routines, C.gocomm_gpu_routine_count) {
+		if r, err := routine.Parse(C.GoString(entry.name)); err == nil {
+			enqueuers[r] = entry.enqueue
+		}
+	}
+	return enqueuers
+}()
+
+var waits = [...]C.enum_gpu_wait{
+	backend.WaitAtEnd: C.WAIT_AT_END, backend.WaitEachCall: C.WAIT_EACH_CALL,
+	backend.BarrierEachCall: C.BARRIER_EACH_CALL, backend.BarrierEachRound: C.BARRIER_EACH_ROUND,
+}
+
 func (c *comm) prepare(batch backend.Batch) (C.struct_gpu_batch, error) {
-	plan, err := c.plan(batch.Call)
-	call := c.translate(batch.Call)
+	call := batch.Call
+	plan, err := c.plan(call)
 	prepared := C.struct_gpu_batch{
 		call: C.struct_nccl_call{
-			collective: C.enum_nccl_collective(call.Collective),
-			send:       C.uintptr_t(call.Send), recv: C.uintptr_t(call.Recv), count: C.size_t(call.Count),
-			_type: C.nccl_type(call.Type), op: C.nccl_op(call.Op), root: C.int(call.Root),
-			rank: C.int(c.Rank()), ranks: C.int(c.Size()), to: C.int(batch.Call.To), from: C.int(batch.Call.From),
+			enqueue: enqueuers[call.Routine],
+			send:    C.uintptr_t(call.Send), recv: C.uintptr_t(call.Recv), count: C.size_t(call.Count),
+			_type: C.nccl_type(call.Type), op: C.nccl_op(c.op(call)), root: C.int(call.Root),
+			rank: C.int(c.Rank()), ranks: C.int(c.Size()), to: C.int(call.To), from: C.int(call.From),
 			comm: C.nccl_comm(c.gpus.Handle()), stream: C.nccl_stream(c.stream.Handle()),
 		},
-		plan: plan, calls: C.int64_t(batch.Calls), slots: C.int64_t(batch.Slots),
+		plan: plan, tensor_op: C.enum_tensor_op(chunks.OpOf(call.Routine)), calls: C.int64_t(batch.Calls), slots: C.int64_t(batch.Slots),
 		send_stride: C.size_t(batch.SendStride), recv_stride: C.size_t(batch.RecvStride),
 		calls_per_mark: C.int64_t(cmp.Or(batch.CallsPerBeat, math.MaxInt64)),
-		mark_source:    C.cuda_address(c.timer.markSource), mark: (*C.uint32_t)(unsafe.Pointer(&c.timer.mark[0])),
-		aggregate: C.int64_t(batch.Pace.Aggregate), wait: C.enum_gpu_wait(batch.Pace.Wait), ranks: C.mpi_comm(c.ranks.Handle()),
-	}
-	if batch.Call.Routine == routine.Split {
-		prepared.split = 1
+		mark_source:    C.cuda_address(c.timer.markSource), mark: (*C.uint32_t)(unsafe.Pointer(unsafe.SliceData(c.timer.mark))),
+		aggregate: C.int64_t(batch.Pace.Aggregate), wait: waits[batch.Pace.Wait],
 	}
 	if batch.Blocking {
 		prepared.blocking = 1
@@ -122,8 +141,8 @@ func (c *comm) prepare(batch backend.Batch) (C.struct_gpu_batch, error) {
 	return prepared, err
 }
 
-// enqueuePacked enqueues a call that packs, as a batch of one.
-func (c *comm) enqueuePacked(call backend.Call) error {
+// enqueue puts one call on the stream.
+func (c *comm) enqueue(call backend.Call) error {
 	prepared, err := c.prepare(backend.Batch{Call: call, Calls: 1})
 	if err != nil {
 		return err
@@ -172,16 +191,29 @@ func (c *comm) run(prepared *C.struct_gpu_batch) (time.Duration, error) {
 
 func (c *comm) pulse() *C.uint32_t { return (*C.uint32_t)(unsafe.Pointer(c.job.Watchdog.Pulse())) }
 
+// check also aborts the communicator after an asynchronous error.
 func (c *comm) check(status C.struct_gpu_status) error {
+	switch {
+	case status.barrier != 0:
+		return c.barrier.err
+	case status.nccl_async != 0:
+		return c.abort(statusError(status))
+	default:
+		return statusError(status)
+	}
+}
+
+func statusError(status C.struct_gpu_status) error {
 	switch {
 	case status.cuda != 0:
 		return fmt.Errorf("CUDA: %w", cuda.Error(status.cuda))
 	case status.nccl != 0:
 		return fmt.Errorf("NCCL: %w", nccl.Error(status.nccl))
-	case status.mpi != 0:
-		return fmt.Errorf("MPI: %w", mpi.Error(status.mpi))
 	case status.nccl_async != 0:
-		return c.abort(fmt.Errorf("asynchronous NCCL error: %w", nccl.Error(status.nccl_async)))
+		return fmt.Errorf("asynchronous NCCL error: %w", nccl.Error(status.nccl_async))
+	case status.timed_out != 0:
+		return deadline.ErrPassed
+	default:
+		return nil
 	}
-	return nil
 }

@@ -11,12 +11,16 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"gocomm/internal/backend/probe"
 )
 
 // connectionLine is what NCCL logs for each network connection, as in "via NET/IB/3(1)/GDRDMA/Shared".
 var connectionLine = regexp.MustCompile(` via NET/([^/]+)/\d+(?:\(\d+\))?(/GDRDMA)?`)
+
+// Transport is how NCCL crosses the network. An empty Name is unknown.
+type Transport struct {
+	Name      string
+	GPUDirect bool
+}
 
 // TransportLog learns the transport from NCCL's log, since no call reveals it.
 type TransportLog struct {
@@ -24,7 +28,7 @@ type TransportLog struct {
 	pipe *os.File
 
 	mu        sync.Mutex
-	transport probe.Transport
+	transport Transport
 }
 
 // CaptureLog turns NCCL's log on and into a pipe, and passes on what the user's settings asked for.
@@ -72,7 +76,7 @@ func (l *TransportLog) read(log io.Reader, level string, user func() io.Writer) 
 		}
 		if match := connectionLine.FindStringSubmatch(line); match != nil {
 			l.mu.Lock()
-			l.transport = probe.Transport{Name: match[1], GPUDirect: l.transport.GPUDirect || match[2] != ""}
+			l.transport = Transport{Name: match[1], GPUDirect: l.transport.GPUDirect || match[2] != ""}
 			l.mu.Unlock()
 		}
 	}
@@ -80,7 +84,7 @@ func (l *TransportLog) read(log io.Reader, level string, user func() io.Writer) 
 
 // Transport returns the latest transport, and whether any connection had GPUDirect RDMA. NCCL does
 // without it where a GPU is far from the NIC, and on older GPUs when it sends.
-func (l *TransportLog) Transport() probe.Transport {
+func (l *TransportLog) Transport() Transport {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.transport

@@ -34,7 +34,7 @@ var crashInPlaceReduce = []string{"MPICH 3.", "MPICH 4.0", "MPICH 4.1", "CRAY MP
 // avoidInPlaceReduce has such a root receive into a spare buffer, and copy from there.
 func (c *comm) avoidInPlaceReduce(prepared *C.struct_host_call, call backend.Call) error {
 	if call.Routine != routine.Reduce || call.Root == 0 || prepared.send != C.gocomm_mpi.IN_PLACE ||
-		!slices.ContainsFunc(crashInPlaceReduce, func(name string) bool { return strings.HasPrefix(c.job.Library.Version, name) }) {
+		!slices.ContainsFunc(crashInPlaceReduce, func(name string) bool { return strings.HasPrefix(c.job.MPIVersion, name) }) {
 		return nil
 	}
 	spare, err := c.reserveSpare(call.BlockBytes())

@@ -7,7 +7,7 @@ package host
 import "C"
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"time"
 	"unsafe"
@@ -15,6 +15,8 @@ import (
 	"gocomm/internal/backend"
 	"gocomm/internal/hostmem"
 	"gocomm/internal/job"
+	"gocomm/internal/job/bootstrap"
+	"gocomm/internal/job/bootstrap/mpigroup"
 	"gocomm/mpi"
 )
 
@@ -32,24 +34,31 @@ type comm struct {
 	queue queue
 }
 
-// Open returns the communicator of all ranks. Tuned puts buffers on huge pages, and changes the
-// process's allocator so that it keeps MPI's scratch memory between calls.
-func Open(j *job.Job, tuned bool) (backend.Comm, error) {
-	if tuned {
+// Open is called by all ranks.
+func Open(j *job.Job, options backend.Options) (backend.Backend, error) {
+	if options.TuneHost {
 		hostmem.KeepFreedMemory()
 	}
 	reductions, err := newReductions(j)
 	if err != nil {
 		return nil, err
 	}
-	// Its own communicator keeps data apart from the messages by which ranks agree.
-	return (&comm{process: &process{j, tuned, reductions}, group: j.World()}).Split(0, j.Rank)
+	return &process{j, options.TuneHost, reductions}, nil
 }
 
-func (*comm) Info() backend.Info { return backend.Info{Backend: backend.MPI} }
-func (c *comm) Rank() int        { return c.group.Rank() }
-func (c *comm) Size() int        { return c.group.Size() }
-func (c *comm) Close() error     { return cmp.Or(c.drain(), c.dropSpare(), c.group.Free()) }
+// Connect makes a communicator of its own, which keeps data apart from the messages by which ranks agree.
+func (p *process) Connect(ranks bootstrap.Group) (backend.Comm, error) {
+	group, isMPI := ranks.(*mpigroup.Group)
+	if !isMPI {
+		return nil, errors.New("collectives on host memory need MPI, and this job does not use it")
+	}
+	return (&comm{process: p, group: group.Comm}).Split(0, ranks.Rank())
+}
+
+func (*process) Info() backend.Info { return backend.Info{Backend: backend.MPI} }
+func (c *comm) Rank() int           { return c.group.Rank() }
+func (c *comm) Size() int           { return c.group.Size() }
+func (c *comm) Close() error        { return errors.Join(c.drain(), c.dropSpare(), c.group.Free()) }
 
 func (c *comm) Split(color, key int) (backend.Comm, error) {
 	if err := c.drain(); err != nil {
@@ -84,9 +93,9 @@ func (c *comm) Time(batch backend.Batch) (time.Duration, error) {
 	var nanoseconds C.int64_t
 	pulse := (*C.uint32_t)(unsafe.Pointer(c.job.Watchdog.Pulse()))
 	switch calls := C.int64_t(batch.Calls); batch.Pace.Wait {
-	case backend.WaitAndMeetEachCall:
+	case backend.BarrierEachCall:
 		err = check(C.gocomm_host_paced(&prepared, calls, 1, 1, pulse, &nanoseconds))
-	case backend.WaitAndMeetEachRound:
+	case backend.BarrierEachRound:
 		err = check(C.gocomm_host_paced(&prepared, calls, C.int64_t(batch.Pace.Aggregate), 0, pulse, &nanoseconds))
 	default: // MPI's calls always wait, and cannot be grouped
 		err = check(C.gocomm_host_batch(&prepared, calls, pulse, &nanoseconds))

@@ -2,44 +2,53 @@
 
 #include <time.h>
 
-// Runs CALL so many times. Each routine has a loop of its own, so nothing is decided between calls.
+// Each routine's name, and its call. A new routine is one more line.
+#define ROUTINES(X)                                                                                 \
+  X(allreduce, mpi_Allreduce(send, recv, n, c.type, c.op, c.comm))                                  \
+  X(allgather, mpi_Allgather(send, n, c.type, recv, n, c.type, c.comm))                             \
+  X(reducescatter, mpi_Reduce_scatter_block(send, recv, n, c.type, c.op, c.comm))                   \
+  X(broadcast, ((void)send, mpi_Bcast(recv, n, c.type, c.root, c.comm)))                            \
+  X(reduce, mpi_Reduce(send, recv, n, c.type, c.op, c.root, c.comm))                                \
+  X(alltoall, mpi_Alltoall(send, n, c.type, recv, n, c.type, c.comm))                               \
+  X(gather, mpi_Gather(send, n, c.type, recv, n, c.type, c.root, c.comm))                           \
+  X(scatter, mpi_Scatter(send, n, c.type, recv, n, c.type, c.root, c.comm))                         \
+  X(sendrecv, mpi_Sendrecv(send, n, c.type, c.to, 0, recv, n, c.type, c.from, 0, c.comm, (mpi_status *)gocomm_mpi.STATUS_IGNORE))
+
 #define REPEAT(CALL)                                                                                \
   for (; calls > 0; calls--) {                                                                      \
     int failed = CALL;                                                                              \
     if (__builtin_expect(failed, 0)) return failed;                                                 \
-    if (pulse) __atomic_store_n(pulse, 1, __ATOMIC_RELAXED);                                        \
+    __atomic_store_n(pulse, 1, __ATOMIC_RELAXED);                                                   \
   }                                                                                                 \
   return 0
 
-// The call is a copy, which MPI cannot change, so its fields can stay in registers.
-__attribute__((always_inline)) static inline int call_mpi(const struct host_call c, int64_t calls, uint32_t *pulse) {
-  const void *send = (const void *)c.send;
-  void *recv = (void *)c.recv;
-  int64_t n = c.count;
-  switch (c.routine) {
-  case HOST_ALLREDUCE: REPEAT(mpi_Allreduce(send, recv, n, c.type, c.op, c.comm));
-  case HOST_ALLGATHER: REPEAT(mpi_Allgather(send, n, c.type, recv, n, c.type, c.comm));
-  case HOST_REDUCESCATTER: REPEAT(mpi_Reduce_scatter_block(send, recv, n, c.type, c.op, c.comm));
-  case HOST_BROADCAST: REPEAT(mpi_Bcast(recv, n, c.type, c.root, c.comm));
-  case HOST_REDUCE: REPEAT(mpi_Reduce(send, recv, n, c.type, c.op, c.root, c.comm));
-  case HOST_ALLTOALL: REPEAT(mpi_Alltoall(send, n, c.type, recv, n, c.type, c.comm));
-  case HOST_GATHER: REPEAT(mpi_Gather(send, n, c.type, recv, n, c.type, c.root, c.comm));
-  case HOST_SCATTER: REPEAT(mpi_Scatter(send, n, c.type, recv, n, c.type, c.root, c.comm));
-  default:
-    REPEAT(mpi_Sendrecv(send, n, c.type, c.to, 0, recv, n, c.type, c.from, 0, c.comm,
-                        (mpi_status *)gocomm_mpi.STATUS_IGNORE));
+// Each routine has a loop of its own, so nothing is decided between calls. It works on a copy of the
+// call, which MPI cannot change, so the fields can stay in registers.
+#define DEFINE_LOOP(NAME, CALL)                                                                     \
+  static int loop_##NAME(const struct host_call *call, int64_t calls, uint32_t *pulse) {            \
+    const struct host_call c = *call;                                                               \
+    const void *send = (const void *)c.send;                                                        \
+    void *recv = (void *)c.recv;                                                                    \
+    int64_t n = c.count;                                                                            \
+    REPEAT(CALL);                                                                                   \
   }
-}
+ROUTINES(DEFINE_LOOP)
+
+#define ENTRY(NAME, CALL) {#NAME, loop_##NAME},
+static const struct host_routine routines[] = {ROUTINES(ENTRY)};
+const struct host_routine *const gocomm_host_routines = routines;
+const int gocomm_host_routine_count = sizeof routines / sizeof *routines;
 
 int gocomm_host_call(const struct host_call *call) {
   if (call->plan.rows) return gocomm_host_tensor_call(call);
-  int failed = call_mpi(*call, 1, NULL);
+  uint32_t unwatched;
+  int failed = call->loop(call, 1, &unwatched);
   if (!failed) complete(call);
   return failed;
 }
 
-__attribute__((nonnull)) static int repeat(const struct host_call *call, int64_t calls, uint32_t *pulse) {
-  if (!call->plan.rows && !call->copy_bytes && !call->average_over) return call_mpi(*call, calls, pulse);
+static int repeat(const struct host_call *call, int64_t calls, uint32_t *pulse) {
+  if (!call->plan.rows && !call->copy_bytes && !call->average_over) return call->loop(call, calls, pulse);
   REPEAT(gocomm_host_call(call));
 }
 

@@ -7,15 +7,23 @@
 #include "../../kernels/kernels.h"
 #include "../chunks/chunks.h"
 
-// In the order of package routine.
-enum host_routine {
-  HOST_ALLREDUCE, HOST_ALLGATHER, HOST_REDUCESCATTER, HOST_BROADCAST, HOST_REDUCE,
-  HOST_ALLTOALL, HOST_GATHER, HOST_SCATTER, HOST_SENDRECV, HOST_SPLIT,
+struct host_call;
+
+// Makes a routine's MPI call so many times, and returns MPI's code.
+typedef int (*host_loop)(const struct host_call *call, int64_t calls, uint32_t *pulse);
+
+// The name is that of the routine table.
+struct host_routine {
+  const char *name;
+  host_loop loop;
 };
+extern const struct host_routine *const gocomm_host_routines;
+extern const int gocomm_host_routine_count;
 
 // A call with every decision made, so that repeating it costs no more than a hand-written loop.
 struct host_call {
-  enum host_routine routine;
+  host_loop loop;
+  enum tensor_op tensor_op;
   uintptr_t send, recv;
   int64_t count;
   mpi_datatype type;

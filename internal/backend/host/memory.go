@@ -15,8 +15,8 @@ const headroom = 16 << 20
 
 type memory struct{ *hostmem.Mapping }
 
-func (c *comm) Alloc(bytes int64) (backend.Memory, error) {
-	mapping, err := hostmem.Map(bytes, c.tuned)
+func (p *process) Alloc(bytes int64) (backend.Memory, error) {
+	mapping, err := hostmem.Map(bytes, p.tuned)
 	if err != nil {
 		return nil, err
 	}

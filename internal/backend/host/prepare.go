@@ -6,11 +6,24 @@ import "C"
 import (
 	"fmt"
 	"math"
+	"unsafe"
 
 	"gocomm/internal/backend"
+	"gocomm/internal/backend/chunks"
 	"gocomm/internal/dtype"
 	"gocomm/internal/routine"
 )
+
+// loops holds the C loop of each routine that loop.c has.
+var loops = func() map[routine.Routine]C.host_loop {
+	loops := map[routine.Routine]C.host_loop{}
+	for _, entry := range unsafe.Slice(C.gocomm_host_routines, C.gocomm_host_routine_count) {
+		if r, err := routine.Parse(C.GoString(entry.name)); err == nil {
+			loops[r] = entry.loop
+		}
+	}
+	return loops
+}()
 
 func (c *comm) Supports(call backend.Call) error {
 	_, err := c.countable(call)
@@ -20,6 +33,9 @@ func (c *comm) Supports(call backend.Call) error {
 // countable returns the call in a form whose counts fit the library. The whole buffer's count must
 // fit, not just a block's: Open MPI multiplies them in an int.
 func (c *comm) countable(call backend.Call) (backend.Call, error) {
+	if loops[call.Routine] == nil && call.Routine != routine.Split {
+		return call, fmt.Errorf("the mpi backend has no %s", call.Routine)
+	}
 	if c.chunked(call) || call.Routine == routine.Split { // MPI sees only small counts, or none
 		return call, nil
 	}
@@ -37,7 +53,7 @@ func (c *comm) countable(call backend.Call) (backend.Call, error) {
 		return call, nil
 	}
 	return call, fmt.Errorf("the count is too large: %s takes at most %d elements in one %s %s",
-		c.job.Library.Version, math.MaxInt32, asked, call.Routine)
+		c.job.MPIVersion, math.MaxInt32, asked, call.Routine)
 }
 
 func (c *comm) InPlace(call backend.Call, address uintptr) backend.Call {
@@ -54,8 +70,8 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 		return C.struct_host_call{}, err
 	}
 	prepared := C.struct_host_call{
-		routine: C.enum_host_routine(call.Routine),
-		send:    C.uintptr_t(call.Send), recv: C.uintptr_t(call.Recv), result: C.uintptr_t(call.Recv),
+		loop: loops[call.Routine], tensor_op: C.enum_tensor_op(chunks.OpOf(call.Routine)),
+		send: C.uintptr_t(call.Send), recv: C.uintptr_t(call.Recv), result: C.uintptr_t(call.Recv),
 		count: C.int64_t(call.Count), _type: datatype(call.Type), comm: C.mpi_comm(c.group.Handle()),
 		root: C.int(call.Root), to: peer(call.To), from: peer(call.From),
 	}

@@ -36,7 +36,7 @@ static struct host_call begin_chunk(const struct host_call *c, size_t offset) {
   struct chunk chunk = chunk_at(&c->plan, offset);
   struct host_call step = *c;
   step.count = chunk.bytes / c->plan.element_bytes;
-  if (c->routine == HOST_ALLGATHER) {
+  if (c->tensor_op == TENSOR_ALLGATHER) {
     step.send += offset, step.recv = c->plan.scratch;
   } else {
     transpose(&c->plan, chunk, c->send, PACK);
@@ -48,12 +48,12 @@ static struct host_call begin_chunk(const struct host_call *c, size_t offset) {
 // Returns the offset of the next chunk.
 static size_t end_chunk(const struct host_call *c, size_t offset) {
   struct chunk chunk = chunk_at(&c->plan, offset);
-  if (c->routine == HOST_ALLGATHER) transpose(&c->plan, chunk, c->recv, UNPACK);
+  if (c->tensor_op == TENSOR_ALLGATHER) transpose(&c->plan, chunk, c->recv, UNPACK);
   return offset + chunk.bytes;
 }
 
 int gocomm_host_tensor_call(const struct host_call *c) {
-  if (c->routine == HOST_SPLIT) return split(c), 0;
+  if (c->tensor_op == TENSOR_SPLIT) return split(c), 0;
   for (size_t offset = 0; offset < block_bytes(&c->plan); offset = end_chunk(c, offset)) {
     struct host_call step = begin_chunk(c, offset);
     step.plan.rows = 0;
@@ -66,13 +66,13 @@ int gocomm_host_tensor_call(const struct host_call *c) {
 static int start(const struct host_call *c, mpi_request *request) {
   const void *send = (const void *)c->send;
   void *recv = (void *)c->recv;
-  if (c->routine == HOST_ALLGATHER) return mpi_Iallgather(send, c->count, c->type, recv, c->count, c->type, c->comm, request);
+  if (c->tensor_op == TENSOR_ALLGATHER) return mpi_Iallgather(send, c->count, c->type, recv, c->count, c->type, c->comm, request);
   return mpi_Ireduce_scatter_block(send, recv, c->count, c->type, c->op, c->comm, request);
 }
 
 int gocomm_host_advance(struct host_task *t, int wait) {
   const struct host_call *c = &t->call;
-  if (c->routine == HOST_SPLIT) split(c), t->finished = 1;
+  if (c->tensor_op == TENSOR_SPLIT) split(c), t->finished = 1;
   while (!t->finished) {
     int failed = 0, done = 1;
     if (!t->in_flight) {

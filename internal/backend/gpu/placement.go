@@ -1,0 +1,86 @@
+package gpu
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"gocomm/internal/backend"
+	"gocomm/internal/job"
+	"gocomm/internal/launcher"
+	"gocomm/internal/words"
+)
+
+// placement is where a rank runs. NCCL takes ranks with different HostIDs to be on different hosts.
+type placement struct{ Host, HostID, GPU, NCCL string }
+
+func newPlacement(j *job.Job, info backend.Info) placement {
+	return placement{Host: j.Hostname, HostID: os.Getenv("NCCL_HOSTID"), GPU: info.Device.UUID, NCCL: info.NCCLVersion}
+}
+
+func name(all []placement, ranks ...int) string {
+	return job.Name(ranks, func(rank int) string { return all[rank].Host })
+}
+
+// mixedVersions describes ranks whose NCCL versions differ, which NCCL does not allow.
+func mixedVersions(all []placement) string {
+	other := slices.IndexFunc(all, func(p placement) bool { return p.NCCL != all[0].NCCL })
+	if other < 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s has NCCL %s, but %s has %s: all ranks need the same version (GOCOMM_NCCL_LIB picks one)",
+		name(all, 0), all[0].NCCL, name(all, other), all[other].NCCL)
+}
+
+// sharedGPU describes two ranks on one GPU, and the launch that would give each its own.
+func sharedGPU(all []placement, launch launcher.Launch) string {
+	taken := map[placement]int{}
+	for rank, p := range all {
+		if first, shared := taken[p]; shared {
+			hosts, gpus := usableShape(all, p.Host)
+			return fmt.Sprintf("%s would share one GPU (%s), and NCCL needs one each. That host shows its ranks %s, so launch with: %s",
+				name(all, first, rank), p.GPU, words.Count(gpus, "GPU"), launch.Line(hosts, gpus))
+		}
+		taken[p] = rank
+	}
+	return ""
+}
+
+// usableShape returns the number of hosts in the job, and of the GPUs in use on one of them.
+func usableShape(all []placement, host string) (hosts, gpus int) {
+	hostNames, uuids := map[string]bool{}, map[string]bool{}
+	for _, p := range all {
+		hostNames[p.Host] = true
+		if p.Host == host {
+			uuids[p.GPU] = true
+		}
+	}
+	return len(hostNames), len(uuids)
+}
+
+// oversubscription is the ranks whose GPU another rank has taken. On some hosts that means a lost GPU,
+// and on all hosts a wrong launch, which LaunchError then describes.
+type oversubscription struct {
+	Ranks       map[int]bool
+	LaunchError string
+}
+
+// findOversubscription takes the zero placement for a rank that has no GPU.
+func findOversubscription(j *job.Job, all []placement) oversubscription {
+	type gpuOnHost struct {
+		host int
+		placement
+	}
+	o, taken, hosts := oversubscription{Ranks: map[int]bool{}}, map[gpuOnHost]bool{}, map[int]bool{}
+	for rank, p := range all {
+		gpu := gpuOnHost{j.HostOf[rank], p}
+		if taken[gpu] && p.GPU != "" {
+			o.Ranks[rank], hosts[gpu.host] = true, true
+		}
+		taken[gpu] = true
+	}
+	if len(hosts) == j.Hosts && !slices.Contains(all, placement{}) {
+		o.LaunchError = sharedGPU(all, j.Launch)
+	}
+	return o
+}
