@@ -15,7 +15,7 @@ OPEN_MPI = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
 VERSION := $(shell git describe --tags --always --long --dirty --abbrev=12 2>/dev/null)
-LDFLAGS_GO = -ldflags='-X gocomm/internal/version.commit=$(VERSION) $(STRIP)'
+LDFLAGS_GO = -ldflags='-X gocomm/internal/job/version.commit=$(VERSION) $(STRIP)'
 
 .PHONY: build install install-manual install-links dist run test sanitize lint clean
 
@@ -32,7 +32,7 @@ install:
 
 # Its generator runs here, even when the binary is for another CPU.
 install-manual:
-	env -u GOARCH -u CC go run $(LDFLAGS_GO) ./internal/manual "$(DESTDIR)$(PREFIX)"
+	env -u GOARCH -u CC go run $(LDFLAGS_GO) ./internal/cli/manual "$(DESTDIR)$(PREFIX)"
 
 dist:
 	@scripts/dist dist $(VERSION)
@@ -58,7 +58,7 @@ test:
 sanitize:
 	GOFLAGS="$$(go env GOFLAGS) -race" GOEXPERIMENT=cgocheck2 $(MAKE) test TIMEOUT=90m
 	GOFLAGS="$$(go env GOFLAGS) -asan" \
-		ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:suppressions=$(CURDIR)/internal/testbed/testdata/asan.supp \
+		ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:suppressions=$(CURDIR)/internal/e2e/testdata/asan.supp \
 		$(MAKE) test TIMEOUT=90m
 
 lint:

@@ -7,7 +7,7 @@ package bw
 import (
 	"fmt"
 
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/routine"
 )
 
 // Algorithm returns the algorithm bandwidth of a call: the size of its larger buffer over its time.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/routine"
 )
 
 // Cluster describes a group of ranks and its links. Bandwidths are one way.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 )
 
 // Axes count from 0, or back from -1.

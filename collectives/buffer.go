@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
 )
 
 // Buffer is a run of elements in the backend's memory. It works with every communicator of the job,

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 )
 
 // AllReduce leaves the elementwise reduction of every rank's send in every rank's recv.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 )
 
 // descriptionBytes is the room that each rank has to say what it is doing.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
 )
 
 // mostBytes leaves room to add two sizes.

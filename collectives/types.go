@@ -1,6 +1,6 @@
 package collectives
 
-import "gocomm/internal/dtype"
+import "gocomm/internal/coll/dtype"
 
 // DType is the type of a buffer's elements.
 type DType int

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
 )
 
 // Element is a Go type that holds a tensor's elements. Each goes with the [DType] of its name. Go has

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"gocomm/internal/dl"
-	"gocomm/internal/launcher"
+	"gocomm/internal/job/launcher"
 )
 
 // Library identifies the MPI library in use.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
 )
 
 func TestVersionCodes(t *testing.T) {

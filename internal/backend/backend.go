@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/job/bootstrap"
-	"gocomm/internal/routine"
 )
 
 // The backends' names.

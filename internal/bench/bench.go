@@ -11,11 +11,11 @@ import (
 	"gocomm/internal/backend/open"
 	"gocomm/internal/fault"
 	"gocomm/internal/gate"
-	"gocomm/internal/ideal"
 	"gocomm/internal/job"
-	"gocomm/internal/ncclenv"
-	"gocomm/internal/result"
-	"gocomm/internal/verify"
+	"gocomm/internal/job/ncclenv"
+	"gocomm/internal/measure/verify"
+	"gocomm/internal/results"
+	"gocomm/internal/topo/ideal"
 )
 
 // trimFrom is the size from which the scratch memory left by smaller sizes is worth releasing.
@@ -23,11 +23,11 @@ const trimFrom = 8 << 20
 
 // Recorder takes the results. Every rank has one, but only rank 0's document is whole.
 type Recorder interface {
-	Begin(doc result.Document) error
-	Add(row result.Row, left int) error
+	Begin(doc results.Document) error
+	Add(row results.Row, left int) error
 	Warn(text string)
 	// Amend changes the document, if this rank keeps one.
-	Amend(change func(doc *result.Document))
+	Amend(change func(doc *results.Document))
 }
 
 type runner struct {
@@ -37,7 +37,7 @@ type runner struct {
 	hardware *ideal.Hardware
 	recorder Recorder
 	checker  *verify.Checker
-	doc      result.Document
+	doc      results.Document
 
 	teams  []*team
 	stages []*stage
@@ -128,7 +128,7 @@ func (r *runner) conclude() error {
 		cause := slices.MaxFunc(r.omissions, func(a, b omission) int { return cmp.Compare(a.MaxBytes, b.MaxBytes) })
 		return cause.code.Errorf("nothing to measure: %s", cause)
 	}
-	r.recorder.Amend(func(doc *result.Document) { doc.Complete = !r.cutShort() })
+	r.recorder.Amend(func(doc *results.Document) { doc.Complete = !r.cutShort() })
 	return nil
 }
 
@@ -203,7 +203,7 @@ func (r *runner) announce(p *plan) error {
 		level[fault.Failure] = "note: a curve ends where memory does"
 	}
 	for _, o := range r.omissions {
-		r.recorder.Amend(func(doc *result.Document) { doc.Skipped = append(doc.Skipped, o.Skipped) })
+		r.recorder.Amend(func(doc *results.Document) { doc.Skipped = append(doc.Skipped, o.Skipped) })
 		r.recorder.Warn(level[o.code] + ": " + o.String())
 	}
 	r.omissions = nil
@@ -215,7 +215,7 @@ func (r *runner) announce(p *plan) error {
 func (r *runner) measureAll(p *plan, buffers *buffers) error {
 	var toJudge []measured
 	for len(p.points) > 0 {
-		var rows []result.Row
+		var rows []results.Row
 		rivals := p.points
 		for ; len(p.points) > 0 && p.points[0].rivals(rivals[0]); p.points = p.points[1:] {
 			row, err := r.runPoint(p.points[0], buffers)
@@ -226,7 +226,7 @@ func (r *runner) measureAll(p *plan, buffers *buffers) error {
 		}
 		best := fastest(rows)
 		if row := &rows[best]; len(r.config.tunings()) > 1 && rivals[0].tuning != (tuning{}) && !row.IsWrong() {
-			row.Notes = append(row.Notes, result.Fastest)
+			row.Notes = append(row.Notes, results.Fastest)
 		}
 		if r.config.Thresholds.Set() {
 			toJudge = append(toJudge, measured{rivals[best], rows[best]})
@@ -238,7 +238,7 @@ func (r *runner) measureAll(p *plan, buffers *buffers) error {
 	return r.judge(toJudge, p.cutShort, buffers)
 }
 
-func (r *runner) runPoint(pt point, buffers *buffers) (result.Row, error) {
+func (r *runner) runPoint(pt point, buffers *buffers) (results.Row, error) {
 	r.job.Watchdog.Expect(pt.String(), r.config.Timeout)
 	if pt.bytes() >= trimFrom && r.config.Warmup > 0 { // the warm-up then faults the scratch memory in again
 		r.trim()
@@ -254,13 +254,13 @@ func (r *runner) runPoint(pt point, buffers *buffers) (result.Row, error) {
 	return row, nil
 }
 
-func (r *runner) record(rows ...result.Row) error {
+func (r *runner) record(rows ...results.Row) error {
 	left := len(rows)
 	for _, p := range r.plans {
 		left += len(p.points)
 	}
 	if r.cutShort() {
-		r.recorder.Amend(func(doc *result.Document) { doc.CutShort = true })
+		r.recorder.Amend(func(doc *results.Document) { doc.CutShort = true })
 	}
 	for _, row := range rows {
 		left--

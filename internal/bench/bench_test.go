@@ -6,10 +6,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"gocomm/internal/dtype"
-	"gocomm/internal/groups"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/results"
 )
 
 func TestSamplingIsLongEnoughAndBounded(t *testing.T) {
@@ -79,7 +79,7 @@ func TestPlannedPointsAreDistinctAndWithinTheirSizes(t *testing.T) {
 			}
 			seen[pt] = true
 			bytes, capacity := pt.bytes(), recv
-			if pt.placement == result.OutOfPlace {
+			if pt.placement == results.OutOfPlace {
 				bytes, capacity = pt.sendBytes(), send
 			}
 			if stride, count := slots(bytes, capacity); count < 1 || stride < bytes || (count-1)*stride+bytes > capacity {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 const (
@@ -28,7 +28,7 @@ func extents(points []point) (send, recv int64) {
 	for _, pt := range points {
 		switch {
 		case pt.idle():
-		case pt.placement == result.InPlace:
+		case pt.placement == results.InPlace:
 			recv = max(recv, pt.bytes())
 		default:
 			send, recv = max(send, pt.sendBytes()), max(recv, pt.recvBytes())
@@ -69,7 +69,7 @@ func (b *buffers) zeroStart(memory backend.Memory, bytes int64) error {
 
 // source returns the allocation that a point sends from.
 func (b *buffers) source(pt point) backend.Memory {
-	if pt.placement == result.InPlace {
+	if pt.placement == results.InPlace {
 		return b.recv
 	}
 	return b.send
@@ -79,7 +79,7 @@ func (b *buffers) source(pt point) backend.Memory {
 // so that a small message is not served from the cache.
 func (b *buffers) batch(pt point) backend.Batch {
 	batch := backend.Batch{Call: pt.Call}
-	if pt.placement == result.InPlace {
+	if pt.placement == results.InPlace {
 		batch.Call = pt.comm.InPlace(pt.Call, b.recv.Address())
 		batch.RecvStride, batch.Slots = slots(pt.bytes(), b.recvBytes)
 		batch.SendStride = batch.RecvStride

@@ -3,11 +3,11 @@ package bench
 import (
 	"fmt"
 
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/gate"
 	"gocomm/internal/job"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
-	"gocomm/internal/verify"
+	"gocomm/internal/measure/verify"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -18,7 +18,7 @@ type finding struct {
 
 // check makes one more call, the way the timed ones were made but on known data, and gives the
 // row the number of wrong elements over all ranks.
-func (r *runner) check(pt point, buffers *buffers, row *result.Row) error {
+func (r *runner) check(pt point, buffers *buffers, row *results.Row) error {
 	batch := buffers.batch(pt)
 	batch.Calls, batch.GraphLaunches, batch.Once = 1, min(r.config.GraphLaunches, 1), true
 	c := verify.Case{Call: batch.Call, Member: pt.member(), SendMemory: buffers.source(pt), RecvMemory: buffers.recv}
@@ -42,13 +42,13 @@ func (r *runner) check(pt point, buffers *buffers, row *result.Row) error {
 	if err != nil {
 		return err
 	}
-	row.Wrong, row.WrongRanks = result.Some(int64(total[0])), int(total[1])
+	row.Wrong, row.WrongRanks = results.Some(int64(total[0])), int(total[1])
 	if row.IsWrong() && r.wrongData == nil { // said at once, in case the run never reaches its end
 		message, err := job.Decide(r.job, finding{r.job.Hostname, mismatch}, describe)
 		if err != nil {
 			return err
 		}
-		r.wrongData = gate.WrongData.Because("%s in %s: %s", result.WrongDataError, pt, message).Err()
+		r.wrongData = gate.WrongData.Because("%s in %s: %s", results.WrongDataError, pt, message).Err()
 		r.recorder.Warn(r.wrongData.Error())
 	}
 	return nil

@@ -5,13 +5,13 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/gate"
-	"gocomm/internal/groups"
-	"gocomm/internal/ideal"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/results"
+	"gocomm/internal/topo/ideal"
 )
 
 // mostPoints keeps a mistyped step from starting a run that would take days.
@@ -44,7 +44,7 @@ type Config struct {
 	Warmup int64
 	// Iters is the calls in the one batch that is timed. With 0, the ranks choose the batches.
 	Iters int64
-	// Timer is result.HostTimer or result.EventTimer. Anything else is the backend's own.
+	// Timer is results.HostTimer or results.EventTimer. Anything else is the backend's own.
 	Timer         string
 	Blocking      bool
 	GraphLaunches int64
@@ -84,7 +84,7 @@ func (c Config) validateFor(info backend.Info) error {
 		return fault.Usage.Errorf("--algo and --proto need NCCL 2.24, found %s: it would silently run another, and the rows would be mislabelled", info.NCCLVersion)
 	case onHost && c.GraphLaunches > 0:
 		return fault.Usage.Errorf("--cudagraph needs GPUs, and this job runs on host memory")
-	case onHost && c.Timer == result.EventTimer:
+	case onHost && c.Timer == results.EventTimer:
 		return fault.Usage.Errorf("--timer event needs GPUs, and this job runs on host memory")
 	}
 	return nil
@@ -115,11 +115,11 @@ func (c Config) ops(r routine.Routine) []dtype.Op {
 func (c Config) placements(r routine.Routine) []string {
 	switch {
 	case !r.HasInPlace() && c.Paired:
-		return []string{result.OutOfPlace, result.OutOfPlace}
+		return []string{results.OutOfPlace, results.OutOfPlace}
 	case !r.HasInPlace():
-		return []string{result.OutOfPlace}
+		return []string{results.OutOfPlace}
 	case c.Placement == BothPlacements:
-		return []string{result.OutOfPlace, result.InPlace}
+		return []string{results.OutOfPlace, results.InPlace}
 	default:
 		return []string{c.Placement}
 	}

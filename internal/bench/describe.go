@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"gocomm/internal/backend"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/job"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
-	"gocomm/internal/version"
+	"gocomm/internal/job/version"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -25,14 +25,14 @@ type site struct {
 }
 
 // describeRun returns the document, without rows. Only rank 0's lists the hosts and devices.
-func describeRun(j *job.Job, config Config, info backend.Info, settings map[string]string) (result.Document, error) {
-	doc := result.Document{
-		Schema: result.Schema, Kind: "benchmark", Backend: info.Backend, Ranks: j.Size, Nodes: j.Hosts, Started: time.Now(),
-		Versions: result.Versions{
+func describeRun(j *job.Job, config Config, info backend.Info, settings map[string]string) (results.Document, error) {
+	doc := results.Document{
+		Schema: results.Schema, Kind: "benchmark", Backend: info.Backend, Ranks: j.Size, Nodes: j.Hosts, Started: time.Now(),
+		Versions: results.Versions{
 			Gocomm: version.String(), MPI: j.MPIVersion, MPIPath: j.MPIPath,
 			NCCL: info.NCCLVersion, NCCLPath: info.NCCLPath, CUDA: info.CUDAVersion,
 		},
-		Devices: []result.Device{}, NCCLSettings: settings, Method: describeMethod(config, info),
+		Devices: []results.Device{}, NCCLSettings: settings, Method: describeMethod(config, info),
 	}
 	own := site{Host: j.Hostname, Pid: os.Getpid(), Device: info.Device}
 	if j.LocalRank == 0 {
@@ -44,12 +44,12 @@ func describeRun(j *job.Job, config Config, info backend.Info, settings map[stri
 			if maps.Equal(s.Settings, doc.NCCLSettings) {
 				s.Settings = nil
 			}
-			doc.Hosts = append(doc.Hosts, result.Host{Name: s.Host, NCCLSettings: s.Settings})
+			doc.Hosts = append(doc.Hosts, results.Host{Name: s.Host, NCCLSettings: s.Settings})
 		}
 		host := &doc.Hosts[j.HostOf[rank]]
-		host.Ranks, doc.Processes = append(host.Ranks, rank), append(doc.Processes, result.Process{ID: s.Pid})
+		host.Ranks, doc.Processes = append(host.Ranks, rank), append(doc.Processes, results.Process{ID: s.Pid})
 		if d := s.Device; d != nil {
-			doc.Devices = append(doc.Devices, result.Device{
+			doc.Devices = append(doc.Devices, results.Device{
 				Rank: rank, Host: s.Host, Ordinal: d.Ordinal, Name: d.Name, UUID: d.UUID, PCIBusID: d.PCIBusID,
 			})
 		}
@@ -57,9 +57,9 @@ func describeRun(j *job.Job, config Config, info backend.Info, settings map[stri
 	return doc, err
 }
 
-func describeMethod(config Config, info backend.Info) result.Method {
-	m := result.Method{
-		Routines: words.Names(config.Routines), DTypes: words.Names(config.Types), Timer: result.HostTimer, Warmup: config.Warmup,
+func describeMethod(config Config, info backend.Info) results.Method {
+	m := results.Method{
+		Routines: words.Names(config.Routines), DTypes: words.Names(config.Types), Timer: results.HostTimer, Warmup: config.Warmup,
 		Blocking: config.Blocking, GraphLaunches: config.GraphLaunches, Check: config.Check, Algos: config.Algos, Protos: config.Protos,
 		OneByOne: config.OneByOne,
 	}
@@ -68,8 +68,8 @@ func describeMethod(config Config, info backend.Info) result.Method {
 	}
 	if info.Backend == backend.MPI {
 		m.HostTuning = &config.HostTuning
-	} else if config.Timer != result.HostTimer {
-		m.Timer = result.EventTimer
+	} else if config.Timer != results.HostTimer {
+		m.Timer = results.EventTimer
 	}
 	if config.Iters > 0 {
 		m.Iters = &config.Iters

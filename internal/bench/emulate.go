@@ -9,7 +9,7 @@ import (
 	"gocomm/internal/backend"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 // OverRanks says whose time a row reports. The values are those of nccl-tests' -a.
@@ -210,16 +210,16 @@ func (r *runner) hostTimed(pt point, buffers *buffers, calls int64) backend.Batc
 	return batch
 }
 
-func (r *runner) emulatePoint(pt point, buffers *buffers) (result.Row, error) {
+func (r *runner) emulatePoint(pt point, buffers *buffers) (results.Row, error) {
 	r.job.Watchdog.Expect(pt.String(), r.config.Timeout)
 	e := r.config.Emulation
 	calls := r.config.Iters * e.Pace.Aggregate
 	s, err := r.timeAfterOneCall(pt, buffers, calls)
 	if err != nil {
-		return result.Row{}, err
+		return results.Row{}, err
 	}
 	s.mean = e.OverRanks.pick(s)
-	row, err := r.row(pt, result.Mean, []sample{s}, calls)
+	row, err := r.row(pt, results.Mean, []sample{s}, calls)
 	for i := int64(0); i < e.Checks && err == nil && row.WrongRanks == 0; i++ {
 		err = r.check(pt, buffers, &row)
 	}

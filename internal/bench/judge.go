@@ -3,7 +3,7 @@ package bench
 import (
 	"gocomm/internal/gate"
 	"gocomm/internal/job"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 // retries is how often a size that misses a threshold is measured again.
@@ -12,7 +12,7 @@ const retries = 2
 // measured is a point and its row.
 type measured struct {
 	point
-	row result.Row
+	row results.Row
 }
 
 // judge holds each of a plan's curves to the thresholds. Of a point's tunings, only the fastest counts.

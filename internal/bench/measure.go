@@ -5,22 +5,22 @@ import (
 	"time"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 // slowestGroup is how many times longer than its own a rank waits for another group's batch.
 const slowestGroup = 20
 
 // measure times a point.
-func (r *runner) measure(pt point, buffers *buffers) (result.Row, error) {
+func (r *runner) measure(pt point, buffers *buffers) (results.Row, error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would take the core from a batch
 	if err := pt.tuning.apply(); err != nil {
-		return result.Row{}, err
+		return results.Row{}, err
 	}
 	batch := buffers.batch(pt)
-	batch.HostClock, batch.Blocking = r.doc.Method.Timer == result.HostTimer, r.config.Blocking
+	batch.HostClock, batch.Blocking = r.doc.Method.Timer == results.HostTimer, r.config.Blocking
 	if err := r.job.Agree(nil); err != nil {
-		return result.Row{}, err
+		return results.Row{}, err
 	}
 	callTime := pt.guessedTime()
 	run := func(calls int64) (sample, error) {
@@ -31,23 +31,23 @@ func (r *runner) measure(pt point, buffers *buffers) (result.Row, error) {
 	}
 	if r.config.Warmup > 0 {
 		if _, err := run(r.config.Warmup); err != nil {
-			return result.Row{}, err
+			return results.Row{}, err
 		}
 	}
 	batch.GraphLaunches = r.config.GraphLaunches
 	if r.config.Iters > 0 {
 		s, err := run(r.config.Iters)
 		if err != nil {
-			return result.Row{}, err
+			return results.Row{}, err
 		}
-		return r.row(pt, result.Mean, []sample{s}, r.config.Iters)
+		return r.row(pt, results.Mean, []sample{s}, r.config.Iters)
 	}
 	if r.config.OneByOne {
 		samples, err := sampleOneByOne(run)
 		if err != nil {
-			return result.Row{}, err
+			return results.Row{}, err
 		}
-		return r.row(pt, result.Median, samples, 1)
+		return r.row(pt, results.Median, samples, 1)
 	}
 	target, limit := batchTarget, int64(mostCalls)
 	if r.doc.Backend == backend.MPI && r.job.Hosts == 1 {
@@ -58,9 +58,9 @@ func (r *runner) measure(pt point, buffers *buffers) (result.Row, error) {
 	}
 	samples, calls, err := sampleWithinBudget(target, limit, run)
 	if err != nil {
-		return result.Row{}, err
+		return results.Row{}, err
 	}
-	return r.row(pt, result.Median, samples, calls)
+	return r.row(pt, results.Median, samples, calls)
 }
 
 // guessedTime assumes 1 GB/s, for want of a batch to go by.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sort"
 
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
-	"gocomm/internal/routine"
 	"gocomm/internal/words"
 )
 

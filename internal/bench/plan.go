@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"gocomm/internal/backend"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -40,7 +40,7 @@ func (p point) String() string {
 	if p.Routine.Reduces() {
 		name += " " + p.Op.String()
 	}
-	name += ", " + map[string]string{result.InPlace: "in place", result.OutOfPlace: "out of place"}[p.placement]
+	name += ", " + map[string]string{results.InPlace: "in place", results.OutOfPlace: "out of place"}[p.placement]
 	if p.tuning != (tuning{}) {
 		name += ", " + p.tuning.String()
 	}
@@ -67,7 +67,7 @@ func (c Config) variants(call backend.Call, stages []*stage) (points []point) {
 
 // omission is a set of skipped points. code is the exit code if nothing else is left to measure.
 type omission struct {
-	result.Skipped
+	results.Skipped
 	code fault.Code
 }
 
@@ -94,7 +94,7 @@ func (p *plan) omit(pt point, bytes int64, code fault.Code, reason string) {
 	i := slices.IndexFunc(p.omissions, func(o omission) bool { return o.Reason == reason && o.Routine == pt.routineName() })
 	if i < 0 {
 		i = len(p.omissions)
-		p.omissions = append(p.omissions, omission{result.Skipped{Routine: pt.routineName(), MinBytes: bytes, Reason: reason}, code})
+		p.omissions = append(p.omissions, omission{results.Skipped{Routine: pt.routineName(), MinBytes: bytes, Reason: reason}, code})
 	}
 	o := &p.omissions[i]
 	o.MinBytes, o.MaxBytes, o.Points = min(o.MinBytes, bytes), max(o.MaxBytes, bytes), o.Points+1

@@ -6,11 +6,11 @@ import (
 
 	"gocomm/costmodel"
 	"gocomm/internal/backend"
+	"gocomm/internal/bench/profile"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
-	"gocomm/internal/profile"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/results"
 )
 
 const (
@@ -61,9 +61,9 @@ func (c *curve) trace(budget time.Duration) error {
 		return err
 	}
 	model, err := profile.Summarise(c.routine.String(), c.points, unseen)
-	c.recorder.Amend(func(doc *result.Document) {
+	c.recorder.Amend(func(doc *results.Document) {
 		doc.Models = append(doc.Models, model)
-		slices.SortFunc(doc.Results[len(doc.Results)-len(c.points):], func(a, b result.Row) int { return int(a.Bytes - b.Bytes) })
+		slices.SortFunc(doc.Results[len(doc.Results)-len(c.points):], func(a, b results.Row) int { return int(a.Bytes - b.Bytes) })
 	})
 	return err
 }
@@ -106,7 +106,7 @@ func (c *curve) followBends(allowance time.Duration) error {
 		if row == nil {
 			return err
 		}
-		row.Notes, allowance = append(row.Notes, result.AtBend), allowance-c.cost[row.Bytes]
+		row.Notes, allowance = append(row.Notes, results.AtBend), allowance-c.cost[row.Bytes]
 		if err := c.keep(*row); err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func (c *curve) pointOf(size int64) point {
 }
 
 // measureAlone runs a point with buffers of its own size. It returns nil if the point cannot be run.
-func (c *curve) measureAlone(pt point) (measured *result.Row, err error) {
+func (c *curve) measureAlone(pt point) (measured *results.Row, err error) {
 	start := time.Now()
 	p := &plan{name: pt.String(), points: []point{pt}}
 	if pt.Count == 0 {
@@ -163,7 +163,7 @@ func (c *curve) measureAlone(pt point) (measured *result.Row, err error) {
 	return measured, nil
 }
 
-func (c *curve) keep(row result.Row) error {
+func (c *curve) keep(row results.Row) error {
 	c.points = append(c.points, costmodel.Point{Bytes: row.Bytes, Time: row.Time})
 	slices.SortFunc(c.points, func(a, b costmodel.Point) int { return int(a.Bytes - b.Bytes) })
 	return c.record(row)

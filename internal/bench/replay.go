@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/groups"
 	"gocomm/internal/job"
-	"gocomm/internal/pattern"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
+	"gocomm/internal/workload/pattern"
 )
 
 // mostReplayedPoints lets the longest file run in both placements.
@@ -79,13 +79,13 @@ func Replay(j *job.Job, config Config, name string, file *pattern.File, recorder
 		if err := r.runPlans(r.measureAll); err != nil {
 			return err
 		}
-		recorder.Amend(func(doc *result.Document) { doc.Pattern.AddUp(doc.Results, len(file.Rows)) })
+		recorder.Amend(func(doc *results.Document) { doc.Pattern.AddUp(doc.Results, len(file.Rows)) })
 		return nil
 	})
 }
 
 func (r *runner) describePattern(name string, file *pattern.File) {
-	r.doc.Pattern = result.NewPattern(name, file.Columns)
+	r.doc.Pattern = results.NewPattern(name, file.Columns)
 	var routines []routine.Routine
 	var types []dtype.Type
 	for _, row := range file.Rows {
@@ -153,23 +153,23 @@ func (r *runner) teamForRow(w *wanted) (t *team, err error) {
 }
 
 // echo adds the file's own row to a result, and marks how the replay differs from the job.
-func (r *runner) echo(pt point, row *result.Row) {
+func (r *runner) echo(pt point, row *results.Row) {
 	rows := r.replay.file.Rows
 	i, _ := slices.BinarySearchFunc(rows, pt.line, func(row pattern.Row, line int) int { return cmp.Compare(row.Line, line) })
 	source := rows[i]
-	row.Pattern = &result.PatternRow{Line: source.Line, Cells: source.Cells, Calls: source.Calls}
+	row.Pattern = &results.PatternRow{Line: source.Line, Cells: source.Cells, Calls: source.Calls}
 	if source.Calls != nil {
-		row.Pattern.Total = result.Some(float64(*source.Calls) * row.Time)
+		row.Pattern.Total = results.Some(float64(*source.Calls) * row.Time)
 	}
-	mark := func(note result.Note, applies bool) {
+	mark := func(note results.Note, applies bool) {
 		if applies {
 			row.Notes = append(row.Notes, note)
 		}
 	}
 	asLogged, userPlaced := source.Ranks == pt.size(), pt.team == r.replay.teams[[2]int{}] && pt.size() < r.job.Size
-	mark(result.WholeJob, !asLogged && pt.size() == r.job.Size)
-	mark(result.PlacementAssumed, asLogged && source.Nodes == 0 && r.job.Hosts > 1 && pt.size() > 1 && !userPlaced)
-	mark(result.OtherHosts, asLogged && source.Nodes > 0 && (pt.fewestHosts != source.Nodes || pt.mostHosts != source.Nodes))
-	mark(result.DefaultsAssumed, source.Assumed)
-	mark(result.Unaligned, pt.Routine.Blocks(pt.size()) > 1 && pt.BlockBytes()%routine.ShareAlignment != 0)
+	mark(results.WholeJob, !asLogged && pt.size() == r.job.Size)
+	mark(results.PlacementAssumed, asLogged && source.Nodes == 0 && r.job.Hosts > 1 && pt.size() > 1 && !userPlaced)
+	mark(results.OtherHosts, asLogged && source.Nodes > 0 && (pt.fewestHosts != source.Nodes || pt.mostHosts != source.Nodes))
+	mark(results.DefaultsAssumed, source.Assumed)
+	mark(results.Unaligned, pt.Routine.Blocks(pt.size()) > 1 && pt.BlockBytes()%routine.ShareAlignment != 0)
 }

@@ -6,22 +6,22 @@ import (
 	"time"
 
 	"gocomm/bw"
-	"gocomm/internal/ideal"
 	"gocomm/internal/job"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
+	"gocomm/internal/topo/ideal"
 )
 
 // outlierRatio is how much longer than the median group one may take without remark.
 const outlierRatio = 1.2
 
 // row describes a point's samples, each a batch of so many calls. Only rank 0's row is whole.
-func (r *runner) row(pt point, statistic string, samples []sample, calls int64) (result.Row, error) {
+func (r *runner) row(pt point, statistic string, samples []sample, calls int64) (results.Row, error) {
 	calls *= max(r.config.GraphLaunches, 1)
 	perCall := func(batch time.Duration) float64 {
 		return float64(batch) / (float64(calls) * float64(time.Microsecond))
 	}
 	median, spread := summarise(samples)
-	row := result.Row{
+	row := results.Row{
 		Routine: pt.routineName(), DType: pt.Type.String(), Placement: pt.placement, GroupSize: pt.size(), GroupNodes: pt.mostHosts,
 		Bytes: pt.bytes(), Count: pt.Count, Timer: r.doc.Method.Timer, Statistic: statistic, Calls: calls,
 		Time: perCall(median.mean), TimeMin: perCall(median.fastest), TimeMax: perCall(median.slowest),
@@ -31,7 +31,7 @@ func (r *runner) row(pt point, statistic string, samples []sample, calls int64) 
 		row.Samples = append(row.Samples, perCall(s.mean))
 	}
 	if pt.Routine.Reduces() {
-		row.Op = result.Some(pt.Op.String())
+		row.Op = results.Some(pt.Op.String())
 	}
 	if pt.Routine.Rooted() {
 		row.Root = &pt.Root
@@ -69,14 +69,14 @@ func (r *runner) labels(t tuning) (algo, proto *string) {
 // bandwidths gives no figure for a call that moves nothing, as one rank's in-place call does, or for
 // one that was too quick for the clock.
 func bandwidths(pt point, microseconds float64) (algorithm, bus *float64) {
-	if microseconds > 0 && (pt.size() > 1 || pt.placement == result.OutOfPlace) {
-		algorithm = result.Some(bw.Algorithm(pt.bytes(), microseconds))
+	if microseconds > 0 && (pt.size() > 1 || pt.placement == results.OutOfPlace) {
+		algorithm = results.Some(bw.Algorithm(pt.bytes(), microseconds))
 	}
 	switch factor := pt.Routine.BusFactor(pt.size()); {
 	case factor == 0:
 		bus = new(float64) // nothing crosses a link, however long it takes
 	case algorithm != nil:
-		bus = result.Some(*algorithm * factor)
+		bus = results.Some(*algorithm * factor)
 	}
 	return algorithm, bus
 }
@@ -110,11 +110,11 @@ func (r *runner) samplesByGroup(t *team, samples []sample) (byGroup [][]sample, 
 	return byGroup, nil
 }
 
-func (r *runner) addGroups(pt point, row *result.Row, byGroup [][]sample, perCall func(time.Duration) float64) {
+func (r *runner) addGroups(pt point, row *results.Row, byGroup [][]sample, perCall func(time.Duration) float64) {
 	row.Uneven = false // groups may differ from each other, but the ranks of one should not
 	for i, samples := range byGroup {
 		median, _ := summarise(samples)
-		g := result.Group{Ranks: pt.groups[i], Time: perCall(median.mean)}
+		g := results.Group{Ranks: pt.groups[i], Time: perCall(median.mean)}
 		for _, rank := range g.Ranks {
 			g.Hosts = append(g.Hosts, r.doc.Hosts[r.job.HostOf[rank]].Name)
 		}
@@ -125,13 +125,13 @@ func (r *runner) addGroups(pt point, row *result.Row, byGroup [][]sample, perCal
 		row.Groups, row.Uneven = append(row.Groups, g), row.Uneven || median.uneven()
 	}
 	if pt.size() > 1 && markOutliers(row.Groups) {
-		row.Notes = append(row.Notes, result.Outlier)
+		row.Notes = append(row.Notes, results.Outlier)
 	}
 }
 
 // markOutliers compares with the lower median, so that of two groups the slower can stand out.
-func markOutliers(groups []result.Group) (found bool) {
-	sorted := slices.SortedFunc(slices.Values(groups), func(a, b result.Group) int { return cmp.Compare(a.Time, b.Time) })
+func markOutliers(groups []results.Group) (found bool) {
+	sorted := slices.SortedFunc(slices.Values(groups), func(a, b results.Group) int { return cmp.Compare(a.Time, b.Time) })
 	typical := sorted[(len(sorted)-1)/2].Time
 	for i, g := range groups {
 		groups[i].Outlier = g.Time > outlierRatio*typical
@@ -142,7 +142,7 @@ func markOutliers(groups []result.Group) (found bool) {
 
 // addIdeal names the weakest group's link. A row's time is the mean of its groups', so its ideal is the
 // harmonic mean of theirs.
-func addIdeal(pt point, row *result.Row) {
+func addIdeal(pt point, row *results.Row) {
 	figure := pt.links[0].Ideal(pt.Routine)
 	for _, links := range pt.links[1:] {
 		figure = ideal.Weaker(figure, links.Ideal(pt.Routine))
@@ -159,7 +159,7 @@ func addIdeal(pt point, row *result.Row) {
 		row.IdealLimit = figure.Link
 	}
 	if row.Efficiency != nil && *row.Efficiency > 100 {
-		row.Notes = append(row.Notes, result.AboveIdeal)
+		row.Notes = append(row.Notes, results.AboveIdeal)
 	}
 }
 
@@ -168,7 +168,7 @@ func efficiency(bus *float64, figure ideal.Figure) (ideal, percent *float64) {
 		return nil, nil
 	}
 	if bus != nil {
-		percent = result.Some(100 * *bus / figure.GBps)
+		percent = results.Some(100 * *bus / figure.GBps)
 	}
 	return &figure.GBps, percent
 }

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/groups"
-	"gocomm/internal/ideal"
 	"gocomm/internal/job"
-	"gocomm/internal/routine"
+	"gocomm/internal/topo/ideal"
 )
 
 // team is the job divided into groups that run side by side.

@@ -2,9 +2,9 @@ package bench
 
 import (
 	"gocomm/internal/backend"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/results"
 )
 
 // planSweep makes a plan for each routine.
@@ -43,7 +43,7 @@ func (r *runner) sweepTeam() (*team, error) {
 		r.doc.Processes[rank].Group, _ = t.groups.Find(rank)
 	}
 	if t.size() < r.job.Size {
-		r.doc.Method.Groups = &result.Grouping{Count: len(t.groups), Size: t.size(), Nodes: t.mostHosts, Members: r.config.Groups.Members}
+		r.doc.Method.Groups = &results.Grouping{Count: len(t.groups), Size: t.size(), Nodes: t.mostHosts, Members: r.config.Groups.Members}
 	}
 	return t, nil
 }

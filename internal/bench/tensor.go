@@ -4,16 +4,16 @@ import (
 	"fmt"
 
 	"gocomm/internal/backend"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/results"
 )
 
 // Tensor asks for operations on a tensor in place of a sweep over sizes.
 type Tensor struct {
 	Routines []routine.OnAxis
 	// Shape is one rank's input. It has at least one axis, and none is empty.
-	Shape result.Shape
+	Shape results.Shape
 }
 
 // newTensorPlan lists a tensor routine's points: the calls that package collectives would make.
@@ -31,7 +31,7 @@ func newTensorPlan(config Config, r routine.OnAxis, stages []*stage) *plan {
 	for _, call.Type = range config.Types {
 		for _, call.Op = range config.ops(r.Routine) {
 			for _, s := range stages {
-				pt := point{Call: call, stage: s, placement: result.OutOfPlace, onLastAxis: r.Last}
+				pt := point{Call: call, stage: s, placement: results.OutOfPlace, onLastAxis: r.Last}
 				if shape[axis]%blocks == 0 {
 					p.points = append(p.points, pt)
 				} else {

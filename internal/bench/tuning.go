@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 const (
@@ -67,7 +67,7 @@ func (c Config) reserveVariables() error {
 }
 
 // fastest picks among the rows that ran a point under different tunings. Any right one beats a wrong one.
-func fastest(rows []result.Row) (best int) {
+func fastest(rows []results.Row) (best int) {
 	for i, row := range rows {
 		if rows[best].IsWrong() && !row.IsWrong() || rows[best].IsWrong() == row.IsWrong() && row.Time < rows[best].Time {
 			best = i

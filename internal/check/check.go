@@ -11,26 +11,26 @@ import (
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/gpu"
 	"gocomm/internal/backend/open"
-	"gocomm/internal/deadline"
-	"gocomm/internal/diagnose"
+	"gocomm/internal/check/diagnose"
+	"gocomm/internal/check/preflight"
+	"gocomm/internal/check/publish"
 	"gocomm/internal/fault"
 	"gocomm/internal/gate"
-	"gocomm/internal/ideal"
 	"gocomm/internal/job"
-	"gocomm/internal/ncclenv"
-	"gocomm/internal/output"
-	"gocomm/internal/preflight"
-	"gocomm/internal/result"
-	"gocomm/internal/survey"
+	"gocomm/internal/job/deadline"
+	"gocomm/internal/job/ncclenv"
+	"gocomm/internal/measure/verify"
+	"gocomm/internal/results"
+	"gocomm/internal/results/writer"
 	"gocomm/internal/topo"
-	"gocomm/internal/verdict"
-	"gocomm/internal/verify"
+	"gocomm/internal/topo/ideal"
+	"gocomm/internal/topo/survey"
 )
 
 // Config is what the user asked for. All ranks have the same, but only rank 0 has read the baseline.
 type Config struct {
 	Backend    string
-	Thresholds result.Thresholds
+	Thresholds results.Thresholds
 	Links      ideal.Overrides
 	AllPairs   bool
 	// Duration is how long to start new passes for.
@@ -52,17 +52,17 @@ type runner struct {
 	sizes map[string]int64
 
 	// The rest is rank 0's.
-	publisher *verdict.Publisher
+	publisher *publish.Publisher
 	stdout    io.Writer
 	hosts     []survey.Host
 	nominal   []topo.Node // the hosts' hardware without its faults
-	doc       result.Check
-	record    result.Measurements
-	worst     result.Diagnosed
+	doc       results.Check
+	record    results.Measurements
+	worst     results.Diagnosed
 }
 
 // Run returns the error that the verdict stands for, if any. All ranks call it, and rank 0 has a publisher.
-func Run(j *job.Job, config Config, publisher *verdict.Publisher, stdout io.Writer) error {
+func Run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writer) error {
 	r := &runner{Config: config, job: j, publisher: publisher, stdout: stdout, checker: verify.NewChecker(j.Watchdog.Beat), sizes: map[string]int64{}}
 	if err := sameOptions(j, config); err != nil {
 		return err
@@ -98,7 +98,7 @@ func Run(j *job.Job, config Config, publisher *verdict.Publisher, stdout io.Writ
 			return err
 		}
 		if decision.Outcome == gate.WrongData { // the job leaves saying that to whoever found it
-			output.Say(os.Stderr, decision.Reason)
+			writer.Say(os.Stderr, decision.Reason)
 		}
 	}
 	decision, err := job.Broadcast(j, decision)
@@ -158,11 +158,11 @@ func (r *runner) open() (err error) {
 	if err := gate.SameBackend(r.Thresholds, r.backend.Info().Backend); err != nil {
 		return err
 	}
-	r.doc = result.Check{
+	r.doc = results.Check{
 		Backend: r.backend.Info().Backend, Ranks: j.Size, Started: time.Now(), Thresholds: r.Thresholds, Inspection: preflight.Inspect(r.hosts, r.onGPUs()),
 	}
 	for _, h := range r.hosts {
-		host := result.CheckHost{Name: h.Name}
+		host := results.CheckHost{Name: h.Name}
 		for _, rank := range h.Ranks {
 			host.Ranks = append(host.Ranks, rank.Rank)
 		}
@@ -188,7 +188,7 @@ func (r *runner) conclude(started time.Time) error {
 		r.worst, r.doc.Measurements, r.doc.WorstInterval = diagnosed, r.record, len(r.doc.Intervals)+1
 	}
 	r.doc.Intervals = append(r.doc.Intervals,
-		result.Interval{Started: started, Verdict: diagnosed.Verdict, Suspects: diagnosed.Suspects, Typical: diagnosed.Typical})
+		results.Interval{Started: started, Verdict: diagnosed.Verdict, Suspects: diagnosed.Suspects, Typical: diagnosed.Typical})
 	r.publisher.Hold(r.doc)
 	if r.doc.Complete {
 		return nil
@@ -208,7 +208,7 @@ func (r *runner) readCounters() map[string]int {
 }
 
 // observe returns, on rank 0, what the transports and the error counters have shown so far.
-func (r *runner) observe(before map[string]int) ([]result.Finding, error) {
+func (r *runner) observe(before map[string]int) ([]results.Finding, error) {
 	type observation struct {
 		Transport gpu.Transport
 		Rises     map[string]int

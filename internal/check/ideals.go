@@ -3,11 +3,11 @@ package check
 import (
 	"strings"
 
-	"gocomm/internal/diagnose"
-	"gocomm/internal/ideal"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/check/diagnose"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/results"
 	"gocomm/internal/topo"
+	"gocomm/internal/topo/ideal"
 )
 
 // The percentages of the ideal that sound hardware attains in public nccl-tests logs, at the low end.
@@ -27,19 +27,19 @@ func (r *runner) gpus(host int) []string {
 	return ids
 }
 
-func (r *runner) allReduceIdeal(hosts []int) *result.Ideal {
+func (r *runner) allReduceIdeal(hosts []int) *results.Ideal {
 	parts := make([]ideal.Part, len(hosts))
 	for i, host := range hosts {
 		parts[i] = ideal.Part{Node: r.nominal[host], GPUs: r.gpus(host)}
 	}
 	figure := ideal.LinksOf(parts, r.Links).Ideal(routine.AllReduce)
 	if figure.Unknown == "" && !r.onGPUs() { // a sum on CPUs need not keep up with the link
-		return &result.Ideal{BusBW: figure.GBps, Link: figure.Link}
+		return &results.Ideal{BusBW: figure.GBps, Link: figure.Link}
 	}
 	return expectation(figure)
 }
 
-func (r *runner) transferIdeal(hosts diagnose.Match, local int) *result.Ideal {
+func (r *runner) transferIdeal(hosts diagnose.Match, local int) *results.Ideal {
 	a, b := r.nominal[hosts[0]], r.nominal[hosts[1]]
 	switch {
 	case r.Links.Inter > 0 && r.onGPUs():
@@ -55,11 +55,11 @@ func (r *runner) transferIdeal(hosts diagnose.Match, local int) *result.Ideal {
 
 // expectation holds only NVLink, RDMA and what the user gave to a share of the ideal. What PCIe and
 // plain Ethernet attain depends on the host.
-func expectation(figure ideal.Figure) *result.Ideal {
+func expectation(figure ideal.Figure) *results.Ideal {
 	if figure.Unknown != "" {
 		return nil
 	}
-	i := &result.Ideal{BusBW: figure.GBps, Link: figure.Link}
+	i := &results.Ideal{BusBW: figure.GBps, Link: figure.Link}
 	switch {
 	case topo.IsNVLink(i.Link):
 		i.Usual, i.Binding = usualOnNVLink, true

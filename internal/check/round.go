@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"gocomm/internal/deadline"
 	"gocomm/internal/job"
-	"gocomm/internal/result"
+	"gocomm/internal/job/deadline"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -110,8 +110,8 @@ func commonSize(proposed []int64) int64 {
 }
 
 // combine makes one measurement of the members' reports. It quotes the error nearest to the cause.
-func combine(g group, round int, reportOf func(rank int) report) result.Measurement {
-	m, nearest := result.Measurement{Round: round, Details: new(result.Details)}, none
+func combine(g group, round int, reportOf func(rank int) report) results.Measurement {
+	m, nearest := results.Measurement{Round: round, Details: new(results.Details)}, none
 	for _, rank := range g.Ranks {
 		r := reportOf(rank)
 		if m.Wrong += r.Wrong; r.Wrong > 0 || r.Cause == own {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"gocomm/internal/diagnose"
-	"gocomm/internal/result"
+	"gocomm/internal/check/diagnose"
+	"gocomm/internal/results"
 )
 
 // step is one kind of measurement, repeated for as many rounds as its plan has groups.
@@ -27,12 +27,12 @@ type group struct {
 	Ranks []int
 	Turn  int
 	// record takes the measurement from the first rank to the second, and then the one back.
-	record func(way int, m result.Measurement)
+	record func(way int, m results.Measurement)
 }
 
 func (r *runner) pass(pass int) error {
 	const sample, shortest = 100 * time.Millisecond, 20 * time.Millisecond
-	r.record = result.Measurements{Hosts: r.record.Hosts}
+	r.record = results.Measurements{Hosts: r.record.Hosts}
 	const some = 16 << 20 // or checking would take longer than timing
 	pairing := diagnose.Pairing{AllPairs: r.AllPairs, Pass: pass}
 	for _, s := range []step{
@@ -55,9 +55,9 @@ func (r *runner) pass(pass int) error {
 func (r *runner) planWithin(int) (groups []group) {
 	for _, host := range diagnose.NextWithin(r.record, r.Thresholds) {
 		h := r.record.Hosts[host]
-		groups = append(groups, group{Ranks: h.Ranks, record: func(_ int, m result.Measurement) {
+		groups = append(groups, group{Ranks: h.Ranks, record: func(_ int, m results.Measurement) {
 			m.Ideal = r.allReduceIdeal([]int{host})
-			r.record.Within = append(r.record.Within, result.WithinHost{Host: h.Name, Measurement: m})
+			r.record.Within = append(r.record.Within, results.WithinHost{Host: h.Name, Measurement: m})
 		}})
 	}
 	return groups
@@ -68,8 +68,8 @@ func (r *runner) planGPUPairs(round int) (groups []group) {
 	for _, host := range slices.Sorted(maps.Keys(next)) {
 		h := r.record.Hosts[host]
 		for _, match := range next[host] {
-			groups = append(groups, group{Ranks: []int{h.Ranks[match[0]], h.Ranks[match[1]]}, record: func(way int, m result.Measurement) {
-				r.record.GPUPairs = append(r.record.GPUPairs, result.GPUPair{Host: h.Name, A: match[way], B: match[1-way], Measurement: m})
+			groups = append(groups, group{Ranks: []int{h.Ranks[match[0]], h.Ranks[match[1]]}, record: func(way int, m results.Measurement) {
+				r.record.GPUPairs = append(r.record.GPUPairs, results.GPUPair{Host: h.Name, A: match[way], B: match[1-way], Measurement: m})
 			}})
 		}
 	}
@@ -79,11 +79,11 @@ func (r *runner) planGPUPairs(round int) (groups []group) {
 // planPairs gives each local rank a turn of its own, so that ranks that share a NIC do not compete.
 func (r *runner) planPairs(pairing diagnose.Pairing, round int) (groups []group) {
 	for _, match := range diagnose.NextPairs(r.record, r.Thresholds, pairing, round) {
-		ends := [2]result.CheckHost{r.record.Hosts[match[0]], r.record.Hosts[match[1]]}
+		ends := [2]results.CheckHost{r.record.Hosts[match[0]], r.record.Hosts[match[1]]}
 		for local := range min(len(ends[0].Ranks), len(ends[1].Ranks)) {
-			groups = append(groups, group{[]int{ends[0].Ranks[local], ends[1].Ranks[local]}, local, func(way int, m result.Measurement) {
+			groups = append(groups, group{[]int{ends[0].Ranks[local], ends[1].Ranks[local]}, local, func(way int, m results.Measurement) {
 				m.Ideal = r.transferIdeal(match, local)
-				r.record.Pairs = append(r.record.Pairs, result.HostPair{A: &ends[way].Name, B: &ends[1-way].Name, LocalRank: local, Measurement: m})
+				r.record.Pairs = append(r.record.Pairs, results.HostPair{A: &ends[way].Name, B: &ends[1-way].Name, LocalRank: local, Measurement: m})
 			}})
 		}
 	}
@@ -100,8 +100,8 @@ func (r *runner) planJob(int) []group {
 		ranks = append(ranks, r.record.Hosts[host].Ranks...)
 	}
 	slices.Sort(ranks)
-	return []group{{Ranks: ranks, record: func(_ int, m result.Measurement) {
+	return []group{{Ranks: ranks, record: func(_ int, m results.Measurement) {
 		m.Ideal = r.allReduceIdeal(hosts)
-		r.record.Job = append(r.record.Job, result.JobMeasurement{Ranks: len(ranks), Nodes: len(hosts), Measurement: m})
+		r.record.Job = append(r.record.Job, results.JobMeasurement{Ranks: len(ranks), Nodes: len(hosts), Measurement: m})
 	}}}
 }

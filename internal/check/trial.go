@@ -7,11 +7,11 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/backend"
-	"gocomm/internal/deadline"
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/job/bootstrap"
-	"gocomm/internal/routine"
-	"gocomm/internal/verify"
+	"gocomm/internal/job/deadline"
+	"gocomm/internal/measure/verify"
 )
 
 const (

@@ -4,11 +4,11 @@ import (
 	"gocomm/bw"
 	"gocomm/internal/backend"
 	"gocomm/internal/bench"
-	"gocomm/internal/dtype"
-	"gocomm/internal/groups"
-	"gocomm/internal/ideal"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
 	"gocomm/internal/job"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
+	"gocomm/internal/topo/ideal"
 )
 
 var benchmarkCommand = command{
@@ -53,7 +53,7 @@ func readConfig(v *values) bench.Config {
 	c := readRun(v)
 	c.Routines, c.Tensor = readRoutines(v)
 	c.Types, c.Ops = list(v, "dtype", dtype.Types(), dtype.Parse), list(v, "op", dtype.Ops(), parseOp)
-	c.Placement = v.choice("placement", result.InPlace, result.OutOfPlace, bench.BothPlacements)
+	c.Placement = v.choice("placement", results.InPlace, results.OutOfPlace, bench.BothPlacements)
 	c.Sweep, c.Replays = readSweep(v), v.IsSet("patternfile")
 	c.Algos, c.Protos = v.names("algo", bench.Algos), v.names("proto", bench.Protos)
 	c.Thresholds = readThresholds(v)
@@ -68,7 +68,7 @@ func readConfig(v *values) bench.Config {
 // readRun reads runFlags, groupFlags, linkFlags and the root.
 func readRun(v *values) bench.Config {
 	c := readJob(v)
-	c.Timer, c.Check = v.choice("timer", "auto", result.EventTimer, result.HostTimer), v.choice("check", "0", "1") == "1"
+	c.Timer, c.Check = v.choice("timer", "auto", results.EventTimer, results.HostTimer), v.choice("check", "0", "1") == "1"
 	c.Root, c.Groups = int(v.whole("root", 0)), readGroups(v)
 	c.Links = ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")}
 	return c

@@ -14,16 +14,16 @@ import (
 
 	"gocomm/internal/backend"
 	"gocomm/internal/check"
-	"gocomm/internal/diagnose"
+	"gocomm/internal/check/diagnose"
+	"gocomm/internal/check/publish"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/gate"
-	"gocomm/internal/ideal"
 	"gocomm/internal/job"
-	"gocomm/internal/output"
-	"gocomm/internal/result"
-	"gocomm/internal/resultfile"
-	"gocomm/internal/routine"
-	"gocomm/internal/verdict"
+	"gocomm/internal/results"
+	"gocomm/internal/results/reader"
+	"gocomm/internal/results/writer"
+	"gocomm/internal/topo/ideal"
 )
 
 var checkCommand = command{
@@ -48,7 +48,7 @@ func checkFlags() []cli.Flag {
 		flag(measuring, "timeout", "60", "SECONDS: how long a group has to connect, and then for each measurement; 0 is no limit", "T"),
 		flag(measuring, "startup-timeout", strconv.Itoa(int(job.DefaultStartupTimeout.Seconds())), "SECONDS: how long starting MPI may take"),
 
-		flag(judging, "tolerance", strconv.Itoa(result.DefaultTolerance), "PERCENT: how far a bandwidth may be below its peers or the baseline"),
+		flag(judging, "tolerance", strconv.Itoa(results.DefaultTolerance), "PERCENT: how far a bandwidth may be below its peers or the baseline"),
 		flag(judging, "min-busbw", "", "GB/S: the least bus bandwidth of the whole job's allreduce"),
 		flag(judging, "min-efficiency", "", "PERCENT: the same, as a share of the ideal"),
 		flag(judging, "baseline", "", "FILE: an earlier check, or a saved allreduce benchmark"),
@@ -70,12 +70,12 @@ func readCheck(v *values) task {
 	}
 	config := check.Config{
 		Backend:    v.choice("backend", backend.Auto, backend.NCCL, backend.MPI),
-		Thresholds: result.Thresholds{Tolerance: result.DefaultTolerance},
+		Thresholds: results.Thresholds{Tolerance: results.DefaultTolerance},
 		Links:      ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")},
 		AllPairs:   v.Bool("all-pairs"), Duration: v.duration("duration"), Timeout: v.seconds("timeout"),
 	}
 	thresholds.override(&config.Thresholds)
-	var publisher *verdict.Publisher
+	var publisher *publish.Publisher
 	return task{
 		startupTimeout: v.seconds("startup-timeout"),
 		onStart: func(end *ending) (err error) {
@@ -84,7 +84,7 @@ func readCheck(v *values) task {
 			if errors.Is(baselineErr, errOverwritesInput) {
 				return baselineErr
 			}
-			if publisher, err = verdict.NewPublisher(os.Stderr, to); err != nil {
+			if publisher, err = publish.NewPublisher(os.Stderr, to); err != nil {
 				return err
 			}
 			end.saveWith(publisher.Close)
@@ -96,13 +96,13 @@ func readCheck(v *values) task {
 
 // checkThresholds are those that were given as flags. They override those of a saved check.
 type checkThresholds struct {
-	given    result.Thresholds
+	given    results.Thresholds
 	baseline *string
 	open     opener
 }
 
 func readCheckThresholds(v *values, open opener) checkThresholds {
-	t := checkThresholds{open: open, given: result.Thresholds{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}}
+	t := checkThresholds{open: open, given: results.Thresholds{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}}
 	if v.IsSet("tolerance") {
 		t.given.Tolerance = read(v, "tolerance", func(text string) (float64, error) {
 			percent, err := parseTolerance(text)
@@ -118,13 +118,13 @@ func readCheckThresholds(v *values, open opener) checkThresholds {
 	return t
 }
 
-func (c checkThresholds) override(t *result.Thresholds) {
+func (c checkThresholds) override(t *results.Thresholds) {
 	t.Tolerance = cmp.Or(c.given.Tolerance, t.Tolerance)
 	t.MinBusBW = cmp.Or(c.given.MinBusBW, t.MinBusBW)
 	t.MinEfficiency = cmp.Or(c.given.MinEfficiency, t.MinEfficiency)
 }
 
-func (c checkThresholds) readBaseline(t *result.Thresholds) error {
+func (c checkThresholds) readBaseline(t *results.Thresholds) error {
 	if c.baseline == nil {
 		return nil
 	}
@@ -158,10 +158,10 @@ func (v *values) duration(name string) time.Duration {
 	})
 }
 
-func checkSaved(name string, thresholds checkThresholds, to output.Destination) error {
-	var c *result.Check
+func checkSaved(name string, thresholds checkThresholds, to writer.Destination) error {
+	var c *results.Check
 	if err := thresholds.open(name, func(r io.Reader) (err error) {
-		c, err = resultfile.ReadCheck(r)
+		c, err = reader.ReadCheck(r)
 		return err
 	}); err != nil {
 		return err
@@ -173,7 +173,7 @@ func checkSaved(name string, thresholds checkThresholds, to output.Destination) 
 	if err := gate.SameBackend(c.Thresholds, c.Backend); err != nil {
 		return err
 	}
-	publisher, err := verdict.NewPublisher(os.Stderr, to)
+	publisher, err := publish.NewPublisher(os.Stderr, to)
 	if err != nil {
 		return err
 	}

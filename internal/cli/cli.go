@@ -13,9 +13,9 @@ import (
 	"syscall"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/launcher"
-	"gocomm/internal/output"
-	"gocomm/internal/standin"
+	"gocomm/internal/job/launcher"
+	"gocomm/internal/nccltests"
+	"gocomm/internal/results/writer"
 )
 
 // commands are those that have a name. Without one, gocomm runs the benchmark.
@@ -38,7 +38,7 @@ func Run(args []string) int {
 	// Go would otherwise die of writing to a closed pipe, before it has saved the results.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	c, rest := find(args[1:])
-	if path := cmp.Or(launcher.StartedAs(), args[0]); standin.Claims(path) {
+	if path := cmp.Or(launcher.StartedAs(), args[0]); nccltests.Claims(path) {
 		c, rest = standInCommand(path, args[1:]), longForms(args[1:], standInFlags())
 	}
 	var launch launcher.Launch
@@ -63,7 +63,7 @@ func Run(args []string) int {
 	case errors.Is(err, syscall.EPIPE): // as quietly as any program before "| head"
 		return int(fault.CodeOf(stoppedBy(syscall.SIGPIPE)))
 	case err != nil:
-		output.Say(os.Stderr, err)
+		writer.Say(os.Stderr, err)
 	}
 	return int(fault.CodeOf(c.recode(err)))
 }

@@ -10,9 +10,9 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/bench"
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/routine"
 )
 
 func parseLine(line string) (config bench.Config, err error) {

@@ -10,8 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/standin"
-	"gocomm/internal/version"
+	"gocomm/internal/job/version"
+	"gocomm/internal/nccltests"
 )
 
 // command is one of the things that gocomm does.
@@ -31,7 +31,7 @@ type command struct {
 // recode gives an error the exit code that the command's callers expect.
 func (c command) recode(err error) error {
 	if c.standsInFor != "" {
-		return standin.Recode(err)
+		return nccltests.Recode(err)
 	}
 	return err
 }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/diagnose"
+	"gocomm/internal/check/diagnose"
 	"gocomm/internal/fault"
 	"gocomm/internal/gate"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 var compareCommand = command{
@@ -50,8 +50,8 @@ var compareCommand = command{
 }
 
 func compareFiles(files *savedFiles, names []string, tolerance float64) (gate.Comparison, error) {
-	var runs [2][]result.Document
-	var checks [2]*result.Check
+	var runs [2][]results.Document
+	var checks [2]*results.Check
 	for i, name := range names {
 		all, err := files.read(name)
 		if err != nil {
@@ -76,7 +76,7 @@ func compareFiles(files *savedFiles, names []string, tolerance float64) (gate.Co
 }
 
 // diagnosedAgain keeps the saved findings if they are the worse ones.
-func diagnosedAgain(saved *result.Check) *result.Check {
+func diagnosedAgain(saved *results.Check) *results.Check {
 	c := diagnose.Diagnose(*saved)
 	if gate.OutcomeOfAll(saved.Findings) > gate.OutcomeOfAll(c.Findings) {
 		c.Findings, c.Suspects = saved.Findings, saved.Suspects

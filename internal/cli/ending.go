@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/output"
+	"gocomm/internal/results/writer"
 )
 
 // ending is how rank 0 finishes its output, whichever goroutine gets there first.
@@ -20,10 +20,10 @@ type ending struct {
 	catchSignals sync.Once
 
 	// These are set by keepPrevious, and used on the main goroutine.
-	beforeRun       output.Snapshot
+	beforeRun       writer.Snapshot
 	discardPrevious func()
 	// recorder is set by record, on rank 0.
-	recorder *output.Recorder
+	recorder *writer.Recorder
 }
 
 // saveWith has save called however the job ends, perhaps more than once. A later call replaces it.
@@ -34,9 +34,9 @@ func (e *ending) saveWith(save func(cause error) error) {
 
 // keepPrevious keeps each output file as FILE.previous until the run has succeeded. If the command
 // line is refused later, as when it does not suit the job's size, the files are put back.
-func (e *ending) keepPrevious(to output.Destination) (err error) {
+func (e *ending) keepPrevious(to writer.Destination) (err error) {
 	for _, name := range to.Files {
-		for _, each := range []string{name, output.PreviousName(name), output.IncompleteName(name)} {
+		for _, each := range []string{name, writer.PreviousName(name), writer.IncompleteName(name)} {
 			if err := e.beforeRun.Add(each); err != nil {
 				return fault.Usage.Errorf("--output: cannot keep the earlier %q: %w", each, err)
 			}
@@ -47,7 +47,7 @@ func (e *ending) keepPrevious(to output.Destination) (err error) {
 }
 
 // record sets the earlier results aside, and has the files say that the run is incomplete.
-func (e *ending) record(recorder *output.Recorder, kind string, to output.Destination) error {
+func (e *ending) record(recorder *writer.Recorder, kind string, to writer.Destination) error {
 	if err := e.keepPrevious(to); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (e *ending) settle(outcome error, recode func(error) error) {
 		e.discardPrevious()
 	case refused && !measured:
 		if err := e.beforeRun.Restore(); err != nil {
-			output.Say(os.Stderr, fmt.Sprintf("cannot put the earlier result back: %v", err))
+			writer.Say(os.Stderr, fmt.Sprintf("cannot put the earlier result back: %v", err))
 		}
 	}
 }
@@ -81,10 +81,10 @@ func (e *ending) close(cause error) error {
 // report prints an error if this rank speaks, and saves what was measured before it.
 func (e *ending) report(cause error, speaks bool) {
 	if speaks {
-		output.Say(os.Stderr, cause)
+		writer.Say(os.Stderr, cause)
 	}
 	if err := e.close(cause); err != nil {
-		output.Say(os.Stderr, err)
+		writer.Say(os.Stderr, err)
 	}
 }
 

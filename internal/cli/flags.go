@@ -13,13 +13,13 @@ import (
 
 // The headings of --help. The numbers order them, and are not shown.
 const (
-	what     = "1. What to measure"
-	sizes    = "2. Sizes (K, M, G and T are powers of 1024)"
-	grouping = "3. Groups, which all run at once"
-	timing   = "4. Timing"
-	running  = "5. Running"
-	hardware = "6. Ideal bandwidth (read from the hardware, unless given)"
-	results  = "7. Results"
+	what      = "1. What to measure"
+	sizes     = "2. Sizes (K, M, G and T are powers of 1024)"
+	grouping  = "3. Groups, which all run at once"
+	timing    = "4. Timing"
+	running   = "5. Running"
+	hardware  = "6. Ideal bandwidth (read from the hardware, unless given)"
+	reporting = "7. Results"
 )
 
 // formatNames are those that every command has.
@@ -62,7 +62,7 @@ func benchmarkFlags() []cli.Flag {
 		flag(timing, "iters", "", "N: time exactly N calls and report their mean, not the median of several batches", "n"),
 		flag(timing, "blocking", "0", "0|1: wait for each GPU call before making the next", "z"),
 		flag(timing, "cudagraph", "0", "N: capture each batch in a CUDA graph and launch it N times", "G"),
-	}, localFlags(running), runFlags(), groupFlags(), linkFlags(hardware), barFlags(), outputFlags(results, ncclTestsFormat))
+	}, localFlags(running), runFlags(), groupFlags(), linkFlags(hardware), barFlags(), outputFlags(reporting, ncclTestsFormat))
 }
 
 func rootFlag() cli.Flag {

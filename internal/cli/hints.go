@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/words"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/bw"
-	"gocomm/internal/ideal"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/topo/ideal"
 )
 
 var idealCommand = command{

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/output"
+	"gocomm/internal/results/writer"
 )
 
 type opener = func(name string, read func(io.Reader) error) error
@@ -18,7 +18,7 @@ var errOverwritesInput = errors.New("would overwrite the input")
 // savedFile is a file that a flag asks for. Its name is empty if the flag was not given.
 type savedFile struct{ flag, name string }
 
-func allSaved(to output.Destination, more []savedFile) (all []savedFile) {
+func allSaved(to writer.Destination, more []savedFile) (all []savedFile) {
 	for _, name := range to.Files {
 		all = append(all, savedFile{"output", name})
 	}
@@ -26,7 +26,7 @@ func allSaved(to output.Destination, more []savedFile) (all []savedFile) {
 }
 
 // inputsKept is readInput for a command that saves files. It refuses an input that is one of them.
-func inputsKept(to output.Destination, more ...savedFile) opener {
+func inputsKept(to writer.Destination, more ...savedFile) opener {
 	return func(name string, read func(io.Reader) error) error {
 		if err := notSavedOver(name, allSaved(to, more)); err != nil {
 			return err
@@ -36,10 +36,10 @@ func inputsKept(to output.Destination, more ...savedFile) opener {
 }
 
 // inputsApart is the same refusal, for a run that replaces its files before it reads its inputs.
-func (v *values) inputsApart(to output.Destination) error {
+func (v *values) inputsApart(to writer.Destination) error {
 	replaced := allSaved(to, nil)
 	for _, name := range to.Files {
-		replaced = append(replaced, savedFile{"output", output.PreviousName(name)}, savedFile{"output", output.IncompleteName(name)})
+		replaced = append(replaced, savedFile{"output", writer.PreviousName(name)}, savedFile{"output", writer.IncompleteName(name)})
 	}
 	for _, flag := range []string{"patternfile", "baseline", "graph", "transformer", "model"} {
 		if err := notSavedOver(v.String(flag), replaced); err != nil {
@@ -63,7 +63,7 @@ func notSavedOver(name string, all []savedFile) error {
 }
 
 // savedApart refuses two flags that name one file, of which the second would replace the first.
-func (v *values) savedApart(to output.Destination, more ...savedFile) {
+func (v *values) savedApart(to writer.Destination, more ...savedFile) {
 	path := func(f savedFile) string {
 		absolute, _ := filepath.Abs(f.name)
 		return absolute

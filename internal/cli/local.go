@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/launcher"
+	"gocomm/internal/job/launcher"
 	"gocomm/internal/words"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
-	"gocomm/internal/version"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/job/version"
 	"gocomm/internal/words"
 )
 

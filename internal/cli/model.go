@@ -5,8 +5,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/curve"
-	"gocomm/internal/output"
+	"gocomm/internal/results/curve"
+	"gocomm/internal/results/writer"
 )
 
 const (
@@ -43,6 +43,6 @@ func (v *values) model() (file string, choice curve.Key) {
 
 func sayAll(warnings []string) {
 	for _, warning := range warnings {
-		output.Say(os.Stderr, warning)
+		writer.Say(os.Stderr, warning)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/launcher"
-	"gocomm/internal/output"
+	"gocomm/internal/job/launcher"
+	"gocomm/internal/results/writer"
 )
 
 // orphanWait is how long a process that outlives mpirun may hold its output open.
@@ -41,7 +41,7 @@ func runLocalRanks(v *values, t task, ranks int, doing string) error {
 	if now, _ := os.Stat(files[0]); now == nil || os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) {
 		end := ending{stdout: io.Discard}
 		if saveErr := errors.Join(t.onStart(&end), end.close(err)); saveErr != nil {
-			output.Say(os.Stderr, saveErr)
+			writer.Say(os.Stderr, saveErr)
 		}
 	}
 	return err
@@ -55,7 +55,7 @@ func runMpirun(v *values, ranks int) error {
 	}
 	mpirun.Stdout, mpirun.Stderr, mpirun.WaitDelay = os.Stdout, os.Stderr, orphanWait
 	if v.IsSet("output") || v.IsSet("output_file") { // mpirun would end the job at a closed pipe
-		mpirun.Stdout, mpirun.Stderr = output.IgnoreBrokenPipe(os.Stdout), output.IgnoreBrokenPipe(os.Stderr)
+		mpirun.Stdout, mpirun.Stderr = writer.IgnoreBrokenPipe(os.Stdout), writer.IgnoreBrokenPipe(os.Stderr)
 	}
 	// Otherwise mpirun gets no stdin, since it would swallow the input of a script's loop.
 	if slices.ContainsFunc([]string{v.String("patternfile"), v.String("baseline")}, mayBeStdin) {

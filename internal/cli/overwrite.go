@@ -14,16 +14,16 @@ import (
 
 	"gocomm/internal/fault"
 	"gocomm/internal/input"
-	"gocomm/internal/output"
-	"gocomm/internal/result"
-	"gocomm/internal/resultfile"
+	"gocomm/internal/results"
+	"gocomm/internal/results/reader"
+	"gocomm/internal/results/writer"
 )
 
 // guardBytes is how much of a file is read to tell what it holds.
 const guardBytes = 16 << 20
 
 // guard returns nil if the command measures, since it then sets the earlier file aside, or is forced.
-func (v *values) guard() output.Guard {
+func (v *values) guard() writer.Guard {
 	canForce := slices.ContainsFunc(v.App.Flags, func(f cli.Flag) bool { return f.Names()[0] == "force" })
 	measures := !canForce || v.App.Name == "gocomm check" && !v.IsSet("from")
 	if measures || v.Bool("force") {
@@ -93,11 +93,11 @@ func holdsMeasurement(old, text []byte) bool {
 	case has(`^strategy,.*\n\w+,\w+,[\d.]+,\d`): // the CSV of plan --run
 		return true
 	}
-	all, err := resultfile.ReadAny(bytes.NewReader(start))
+	all, err := reader.ReadAny(bytes.NewReader(start))
 	if err != nil { // it may be damaged, or cut off at guardBytes
 		return has(`(?m)^#.* algbw .* busbw .*#wrong|^.*\b(busbw_gb_s|time_us)\b.*\n[^#]`)
 	}
-	return slices.ContainsFunc(all, func(saved result.Saved) bool { return len(saved.Results) > 0 || saved.HasPairs() })
+	return slices.ContainsFunc(all, func(saved results.Saved) bool { return len(saved.Results) > 0 || saved.HasPairs() })
 }
 
 // origin is what a JSON document says of where it comes from.
@@ -117,7 +117,7 @@ func onlyDerived(old, text []byte) bool {
 			return false
 		}
 		computed := doc.Run == nil && slices.Contains([]string{"predict", "compare", "ideal", "topo", "plan"}, doc.Kind)
-		judgedAgain := doc.Kind == result.CheckKind && doc == next
+		judgedAgain := doc.Kind == results.CheckKind && doc == next
 		if doc.File == "" && !computed && !judgedAgain {
 			return false
 		}

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/nccllog"
-	"gocomm/internal/output"
+	"gocomm/internal/results/writer"
+	"gocomm/internal/workload/nccllog"
 )
 
 var patternsCommand = command{
@@ -38,7 +38,7 @@ func convertLogs(names []string) error {
 		}
 	}
 	for _, warning := range tally.Warnings() {
-		output.Say(os.Stderr, "warning: "+warning)
+		writer.Say(os.Stderr, "warning: "+warning)
 	}
 	var text bytes.Buffer
 	if err := tally.WriteCSV(&text); err != nil {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/graphfile"
-	"gocomm/internal/output"
 	"gocomm/internal/plan"
-	"gocomm/internal/transformer"
+	"gocomm/internal/plan/graphfile"
+	"gocomm/internal/results/writer"
+	"gocomm/internal/workload/transformer"
 )
 
 var planCommand = command{
@@ -71,8 +71,8 @@ type planOptions struct {
 	budget     plan.Budget // with no DeviceMemory unless it was given
 	strategy   string
 	extraFiles [2]savedFile
-	to         output.Destination
-	extraGuard output.Guard
+	to         writer.Destination
+	extraGuard writer.Guard
 }
 
 func readPlanOptions(v *values) planOptions {
@@ -131,10 +131,10 @@ func (o planOptions) load() (*plan.Problem, error) {
 }
 
 // extras checks the files of --trace and --save-graph. One that was not asked for is nil.
-func (o planOptions) extras() (files [2]*output.Extra, err error) {
+func (o planOptions) extras() (files [2]*writer.Extra, err error) {
 	for i, each := range o.extraFiles {
 		if each.name != "" {
-			file, err := output.NewExtra(each.flag, each.name)
+			file, err := writer.NewExtra(each.flag, each.name)
 			if err == nil && o.extraGuard != nil {
 				err = o.extraGuard(each.name, strings.NewReader(""))
 			}

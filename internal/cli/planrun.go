@@ -11,10 +11,10 @@ import (
 	"gocomm/internal/backend/open"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
-	"gocomm/internal/output"
 	"gocomm/internal/plan"
-	"gocomm/internal/rehearse"
-	"gocomm/internal/result"
+	"gocomm/internal/plan/execute"
+	"gocomm/internal/results"
+	"gocomm/internal/results/writer"
 )
 
 const (
@@ -41,7 +41,7 @@ func refuseRunFlags(v *values) {
 
 func readPlanRun(v *values, o planOptions) task {
 	config := readJob(v)
-	options := rehearse.Options{Steps: int(v.whole("steps", 1)), Timeout: config.Timeout, StartupTimeout: config.StartupTimeout}
+	options := execute.Options{Steps: int(v.whole("steps", 1)), Timeout: config.Timeout, StartupTimeout: config.StartupTimeout}
 	o.to.Guard = nil // it measures
 	return task{startupTimeout: config.StartupTimeout, onStart: v.recording("plan", o.to), onEveryRank: func(r rank) error {
 		j, own := r.job, []any{config.Backend, float64(options.Steps)}
@@ -67,11 +67,11 @@ func readPlanRun(v *values, o planOptions) task {
 			return err
 		}
 		var report *plan.Report
-		var programs []rehearse.Program
+		var programs []execute.Program
 		if j.Rank == 0 {
 			report, programs = o.compile(problem, int64(-smallest[0]), j.Size, options.Steps)
 		}
-		best, err := rehearse.Run(j, comm, programs, options)
+		best, err := execute.Run(j, comm, programs, options)
 		if err != nil {
 			return err
 		}
@@ -101,17 +101,17 @@ func (o planOptions) loadOnFirstRank(j *job.Job) (*plan.Problem, error) {
 	return o.load()
 }
 
-func (o planOptions) compile(problem *plan.Problem, smallestDevice int64, ranks, steps int) (report *plan.Report, programs []rehearse.Program) {
+func (o planOptions) compile(problem *plan.Problem, smallestDevice int64, ranks, steps int) (report *plan.Report, programs []execute.Program) {
 	if o.budget.DeviceMemory == 0 {
 		o.budget.DeviceMemory = smallestDevice
 	}
 	report = problem.Solve(o.budget, o.strategy)
 	var total float64
 	for _, outcome := range report.Outcomes {
-		programs, total = append(programs, rehearse.Compile(report.Nodes, outcome.Schedule, ranks)), total+outcome.Time*float64(steps)
+		programs, total = append(programs, execute.Compile(report.Nodes, outcome.Schedule, ranks)), total+outcome.Time*float64(steps)
 	}
 	if total > longRehearsal {
-		output.Say(os.Stderr, fmt.Sprintf("note: running the schedules will take about %s; --scale or --steps shortens that", result.Duration(total)))
+		writer.Say(os.Stderr, fmt.Sprintf("note: running the schedules will take about %s; --scale or --steps shortens that", results.Duration(total)))
 	}
 	return report, programs
 }

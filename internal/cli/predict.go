@@ -8,13 +8,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/bw"
-	"gocomm/internal/curve"
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/pattern"
 	"gocomm/internal/predict"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/results"
+	"gocomm/internal/results/curve"
+	"gocomm/internal/workload/pattern"
 )
 
 var predictCommand = command{
@@ -53,7 +53,7 @@ var predictCommand = command{
 	},
 }
 
-func readQuestion(v *values, p *predict.Predictor, open opener) func() (result.Answer, error) {
+func readQuestion(v *values, p *predict.Predictor, open opener) func() (results.Answer, error) {
 	name := v.String("patternfile")
 	if v.Args().Present() == (name != "") {
 		v.refuse("give either sizes or --patternfile; see gocomm predict --help")
@@ -66,16 +66,16 @@ func readQuestion(v *values, p *predict.Predictor, open opener) func() (result.A
 				v.refuse("%w", err)
 			}
 		}
-		return func() (result.Answer, error) { return p.Sizes(sizes) }
+		return func() (results.Answer, error) { return p.Sizes(sizes) }
 	}
 	defaults := pattern.Defaults{
 		Routine: readOr(v, "routine", routine.Parse, routine.AllReduce), HasRoutine: v.IsSet("routine"),
 		Type: readOr(v, "dtype", dtype.Parse, dtype.Float32), Op: readOr(v, "op", dtype.ParseOp, dtype.Sum),
 	}
-	return func() (result.Answer, error) {
+	return func() (results.Answer, error) {
 		file, err := readPattern(open, name, defaults)
 		if err != nil {
-			return result.Answer{}, err
+			return results.Answer{}, err
 		}
 		return p.Job(file)
 	}

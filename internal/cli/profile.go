@@ -10,9 +10,9 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/bench"
-	"gocomm/internal/dtype"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/results"
 )
 
 // profileCeiling lies well up the plateau of any fabric, and spares a shared host's memory.
@@ -34,7 +34,7 @@ var profileCommand = command{
 			flag(sizes, "maxbytes", "", "SIZE: the last size, however long it takes; by default what memory and --budget allow, up to 8G", "e"),
 			flag(timing, "budget", "20", "SECONDS: about how long all the curves together may take"),
 			flag(grouping, "members", "", "RANKS: one group of these, such as 0,2,5 or 4-7; the other ranks wait"),
-		}, runFlags(), groupFlags(), linkFlags(hardware), outputFlags(results))
+		}, runFlags(), groupFlags(), linkFlags(hardware), outputFlags(reporting))
 	},
 	read: func(v *values) task {
 		return measuring(readProfile(v), v.recording("profile", v.destination()), bench.Profile)
@@ -45,7 +45,7 @@ func readProfile(v *values) bench.Config {
 	config := readRun(v)
 	config.Routines = list(v, "routine", routine.All(), routine.Parse)
 	config.Types, config.Ops = []dtype.Type{read(v, "dtype", dtype.Parse)}, []dtype.Op{read(v, "op", parseOp)}
-	config.Placement = v.choice("placement", result.InPlace, result.OutOfPlace)
+	config.Placement = v.choice("placement", results.InPlace, results.OutOfPlace)
 	config.Warmup, config.OneByOne, config.Budget = 1, true, v.seconds("budget")
 	config.Sweep = bw.Sweep{Min: max(v.size("minbytes"), 1), Max: profileCeiling}
 	if config.OpenEnded = !v.IsSet("maxbytes"); config.OpenEnded {

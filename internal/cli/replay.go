@@ -7,12 +7,12 @@ import (
 
 	"gocomm/internal/bench"
 	"gocomm/internal/job"
-	"gocomm/internal/output"
-	"gocomm/internal/pattern"
+	"gocomm/internal/results/writer"
+	"gocomm/internal/workload/pattern"
 )
 
 // readReplay returns the benchmark that --patternfile asks for.
-func readReplay(v *values, config bench.Config, to output.Destination) measurement {
+func readReplay(v *values, config bench.Config, to writer.Destination) measurement {
 	v.excludes("patternfile", "minbytes", "maxbytes", "stepbytes", "stepfactor")
 	if len(config.Routines) != 1 || len(config.Types) != 1 || len(config.Ops) != 1 {
 		v.refuse("with --patternfile, --routine, --dtype and --op take one value each, for the rows that name none")
@@ -41,7 +41,7 @@ func readPattern(open opener, name string, defaults pattern.Defaults) (file *pat
 		return nil, err
 	}
 	for _, warning := range file.Warnings {
-		output.Say(os.Stderr, fmt.Sprintf("warning: %q: %s", name, warning))
+		writer.Say(os.Stderr, fmt.Sprintf("warning: %q: %s", name, warning))
 	}
 	return file, nil
 }

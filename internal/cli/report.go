@@ -10,11 +10,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/output"
-	"gocomm/internal/perflog"
-	"gocomm/internal/report"
-	"gocomm/internal/result"
-	"gocomm/internal/resultfile"
+	"gocomm/internal/results"
+	"gocomm/internal/results/perflog"
+	"gocomm/internal/results/reader"
+	"gocomm/internal/results/report"
+	"gocomm/internal/results/writer"
 	"gocomm/internal/words"
 )
 
@@ -75,7 +75,7 @@ type savedFiles struct {
 	present  map[string]bool
 }
 
-func (v *values) savedFiles(to output.Destination) *savedFiles {
+func (v *values) savedFiles(to writer.Destination) *savedFiles {
 	files := &savedFiles{open: inputsKept(to), present: map[string]bool{}}
 	if v.IsSet("routine") {
 		for text := range strings.SplitSeq(v.String("routine"), ",") {
@@ -85,9 +85,9 @@ func (v *values) savedFiles(to output.Destination) *savedFiles {
 	return files
 }
 
-func (f *savedFiles) read(name string) (all []result.Saved, err error) {
+func (f *savedFiles) read(name string) (all []results.Saved, err error) {
 	err = f.open(name, func(r io.Reader) error {
-		if all, err = resultfile.ReadAny(r); err != nil {
+		if all, err = reader.ReadAny(r); err != nil {
 			return err
 		}
 		for i := range all {
@@ -97,8 +97,8 @@ func (f *savedFiles) read(name string) (all []result.Saved, err error) {
 			if all[i].File = name; name == "-" {
 				all[i].File = "stdin"
 			}
-			for _, warning := range resultfile.Warnings(all[i].Document) {
-				output.Say(os.Stderr, words.PrintableLines(strings.Replace(warning, ": ", fmt.Sprintf(": %q: ", all[i].File), 1)))
+			for _, warning := range reader.Warnings(all[i].Document) {
+				writer.Say(os.Stderr, words.PrintableLines(strings.Replace(warning, ": ", fmt.Sprintf(": %q: ", all[i].File), 1)))
 			}
 		}
 		return nil
@@ -106,7 +106,7 @@ func (f *savedFiles) read(name string) (all []result.Saved, err error) {
 	return all, err
 }
 
-func (f *savedFiles) name(doc *result.Document) error {
+func (f *savedFiles) name(doc *results.Document) error {
 	if perflog.Unnamed(doc) {
 		taken, err := perflog.Name(doc, f.routines)
 		if err != nil {
@@ -126,7 +126,7 @@ func (f *savedFiles) name(doc *result.Document) error {
 func (f *savedFiles) noteUnused() {
 	for _, name := range f.routines {
 		if !f.present[name] {
-			output.Say(os.Stderr, "warning: --routine "+name+" has no effect: every run's own text or figures give another collective")
+			writer.Say(os.Stderr, "warning: --routine "+name+" has no effect: every run's own text or figures give another collective")
 		}
 	}
 }

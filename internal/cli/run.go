@@ -10,9 +10,9 @@ import (
 	"gocomm/internal/bench"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
-	"gocomm/internal/launcher"
-	"gocomm/internal/output"
-	"gocomm/internal/watchdog"
+	"gocomm/internal/job/launcher"
+	"gocomm/internal/job/watchdog"
+	"gocomm/internal/results/writer"
 )
 
 // rank is what a task has to work with under a launcher.
@@ -24,7 +24,7 @@ type rank struct {
 
 // runJob starts MPI even for a bad command line, so that the ranks can report it once.
 func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) error) fault.Code {
-	stdout, stdoutErr := output.ClaimStdout()
+	stdout, stdoutErr := writer.ClaimStdout()
 	end := ending{stdout: stdout}
 	startup := job.DefaultStartupTimeout
 	if usageErr == nil {
@@ -34,7 +34,7 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 		usageErr = t.start(&end)
 	}
 	if launch.LacksPMI() && launch.Size > 1 && launch.Rank == 0 { // Open MPI 4 exits without returning an error
-		output.Say(os.Stderr, "note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
+		writer.Say(os.Stderr, "note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
 	}
 	j, err := job.Start(job.Options{StartupTimeout: startup, OnAbort: end.report, WithExitCode: recode})
 	if err != nil && t.withoutMPI != nil && !launch.Launched() && stdoutErr == nil {
@@ -46,7 +46,7 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 	if err != nil {
 		err = recode(cmp.Or(usageErr, err))
 		if saveErr := end.close(err); saveErr != nil {
-			output.Say(os.Stderr, saveErr)
+			writer.Say(os.Stderr, saveErr)
 		}
 		end.settle(err, recode)
 		return failAlone(launch, err)
@@ -91,12 +91,12 @@ func (t task) start(end *ending) error {
 }
 
 // recording returns the onStart of a command that measures, and saves a document of this kind.
-func (v *values) recording(kind string, to output.Destination) func(*ending) error {
+func (v *values) recording(kind string, to writer.Destination) func(*ending) error {
 	return func(end *ending) error {
 		if err := v.inputsApart(to); err != nil {
 			return err
 		}
-		recorder, err := output.NewRecorder(end.stdout, os.Stderr, to.Format, to.Files)
+		recorder, err := writer.NewRecorder(end.stdout, os.Stderr, to.Format, to.Files)
 		if err != nil {
 			return err
 		}
@@ -107,7 +107,7 @@ func (v *values) recording(kind string, to output.Destination) func(*ending) err
 // recorder returns where this rank's measurements go. They are saved however the job ends.
 func (r rank) recorder() bench.Recorder {
 	if r.job.Rank != 0 {
-		return output.Discard{}
+		return writer.Discard{}
 	}
 	return r.end.recorder
 }
@@ -118,7 +118,7 @@ func (r rank) recorder() bench.Recorder {
 // so under them only the first rank of a host speaks.
 func failAlone(launch launcher.Launch, err error) fault.Code {
 	if launch.Rank == 0 {
-		output.Say(os.Stderr, err)
+		writer.Say(os.Stderr, err)
 		return fault.CodeOf(err)
 	}
 	if launch.Family != launcher.OpenMPI && launch.LocalRank != 0 {
@@ -127,6 +127,6 @@ func failAlone(launch launcher.Launch, err error) fault.Code {
 	}
 	time.Sleep(watchdog.Stagger(launch.Rank))
 	hostname, _ := os.Hostname()
-	output.Say(os.Stderr, fmt.Sprintf("rank %d on %s: %v", launch.Rank, hostname, err))
+	writer.Say(os.Stderr, fmt.Sprintf("rank %d on %s: %v", launch.Rank, hostname, err))
 	return fault.CodeOf(err)
 }

@@ -12,13 +12,13 @@ import (
 	"gocomm/bw"
 	"gocomm/internal/backend"
 	"gocomm/internal/bench"
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/job"
-	"gocomm/internal/launcher"
-	"gocomm/internal/output"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
-	"gocomm/internal/standin"
+	"gocomm/internal/job/launcher"
+	"gocomm/internal/nccltests"
+	"gocomm/internal/results"
+	"gocomm/internal/results/writer"
 )
 
 // unimplementedFlags are nccl-tests' other flags, each with the one value that asks for nothing.
@@ -77,16 +77,16 @@ func standInFlags() []cli.Flag {
 }
 
 func readStandIn(v *values, args []string) task {
-	each, known := standin.RoutineOf(args[0])
+	each, known := nccltests.RoutineOf(args[0])
 	if !known {
-		v.refuse("%s: %w", v.App.Name, standin.ErrUnimplemented)
+		v.refuse("%s: %w", v.App.Name, nccltests.ErrUnimplemented)
 	}
 	for _, f := range unimplementedFlags {
 		if value := v.String(f.name); value != f.idle {
-			v.refuse("%s %s: %w", v.spelling(f.name), value, standin.ErrUnimplemented)
+			v.refuse("%s %s: %w", v.spelling(f.name), value, nccltests.ErrUnimplemented)
 		}
 	}
-	table := &standin.Table{
+	table := &nccltests.Table{
 		Config: readEmulation(v, each), Program: v.App.Name, Threads: int(v.whole("nthreads", 1)), GPUs: int(v.whole("ngpus", 1)),
 		ParallelInit: v.choice("parallel_init", "0", "1") == "1", MinBusBW: readMinBusBW(v),
 	}
@@ -106,7 +106,7 @@ func readStandIn(v *values, args []string) task {
 		}
 		recorder := r.recorder()
 		if r.job.Rank == 0 { // keep no rows, so that -N 0 runs in bounded memory
-			recorder = output.Forgetful{Recorder: r.end.recorder}
+			recorder = writer.Forgetful{Recorder: r.end.recorder}
 		}
 		if err := bench.Emulate(r.job, config, recorder); err != nil {
 			return err
@@ -120,11 +120,11 @@ func readStandIn(v *values, args []string) task {
 func readEmulation(v *values, each routine.Routine) bench.Config {
 	c := readJob(v)
 	c.Backend = v.choice("backend", backend.NCCL, backend.MPI)
-	c.Routines, c.Placement, c.Paired, c.Timer = []routine.Routine{each}, bench.BothPlacements, true, result.HostTimer
+	c.Routines, c.Placement, c.Paired, c.Timer = []routine.Routine{each}, bench.BothPlacements, true, results.HostTimer
 	c.Types = oneOrAll(v, "datatype", dtype.Types(), dtype.Parse)
 	c.Ops = oneOrAll(v, "op", slices.Sorted(slices.Values(dtype.Ops())), func(name string) (dtype.Op, error) {
 		if name == "mulsum" {
-			return 0, fmt.Errorf("%s: %w", name, standin.ErrUnimplemented)
+			return 0, fmt.Errorf("%s: %w", name, nccltests.ErrUnimplemented)
 		}
 		return dtype.ParseOp(name)
 	})
@@ -168,16 +168,16 @@ func upTo[T ~int](v *values, name string, last T) T {
 }
 
 // recordStandIn leaves an earlier JSON file where it is, and takes another name, as nccl-tests does.
-func recordStandIn(end *ending, table *standin.Table, jsonName string, args []string) error {
-	recorder, err := output.NewRecorder(end.stdout, os.Stderr, table, nil)
+func recordStandIn(end *ending, table *nccltests.Table, jsonName string, args []string) error {
+	recorder, err := writer.NewRecorder(end.stdout, os.Stderr, table, nil)
 	if err != nil {
 		return err
 	}
-	var saved output.Destination
+	var saved writer.Destination
 	if jsonName != "" {
-		table.JSONName = standin.UnusedName(jsonName)
+		table.JSONName = nccltests.UnusedName(jsonName)
 		saved.Files = []string{table.JSONName}
-		if err := recorder.SaveAlso("output_file", table.JSONName, standin.JSON{Table: table, Args: args}); err != nil {
+		if err := recorder.SaveAlso("output_file", table.JSONName, nccltests.JSON{Table: table, Args: args}); err != nil {
 			return err
 		}
 	}
@@ -185,7 +185,7 @@ func recordStandIn(end *ending, table *standin.Table, jsonName string, args []st
 }
 
 // sharedVerdict returns rank 0's on every rank, so that the message blames none.
-func sharedVerdict(j *job.Job, table *standin.Table) error {
+func sharedVerdict(j *job.Job, table *nccltests.Table) error {
 	decision, err := job.Broadcast(j, table.Speed())
 	if err != nil {
 		return err
@@ -194,7 +194,7 @@ func sharedVerdict(j *job.Job, table *standin.Table) error {
 }
 
 // tableFor returns the format of --format nccl-tests, and has the sweep fill both its halves.
-func tableFor(v *values, config *bench.Config) result.Format {
+func tableFor(v *values, config *bench.Config) results.Format {
 	for _, name := range []string{"patternfile", "shape"} {
 		if v.IsSet(name) {
 			v.refuse("--format nccl-tests prints a sweep, which --%s is not", name)
@@ -204,5 +204,5 @@ func tableFor(v *values, config *bench.Config) result.Format {
 		config.Placement = bench.BothPlacements
 	}
 	config.Paired = config.Placement == bench.BothPlacements
-	return &standin.Table{Config: *config}
+	return &nccltests.Table{Config: *config}
 }

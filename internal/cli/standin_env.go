@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"gocomm/internal/groups"
-	"gocomm/internal/launcher"
+	"gocomm/internal/coll/groups"
+	"gocomm/internal/job/launcher"
 )
 
 // variable reads an empty one as unset.

@@ -11,8 +11,8 @@ import (
 	"gocomm/bw"
 	"gocomm/internal/backend"
 	"gocomm/internal/bench"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/routine"
 )
 
 func parseStandIn(args []string) (config bench.Config, err error) {

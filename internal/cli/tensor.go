@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"gocomm/internal/bench"
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/results"
 )
 
 // mostElements is beyond any rank's memory, and keeps the size of a gathered tensor from overflowing.
@@ -19,7 +19,7 @@ func readRoutines(v *values) ([]routine.Routine, bench.Tensor) {
 		return list(v, "routine", routine.All(), parseCollective), bench.Tensor{}
 	}
 	v.excludes("shape", "patternfile", "minbytes", "maxbytes", "stepbytes", "stepfactor")
-	if v.IsSet("placement") && !strings.EqualFold(v.String("placement"), result.OutOfPlace) {
+	if v.IsSet("placement") && !strings.EqualFold(v.String("placement"), results.OutOfPlace) {
 		v.refuse("--placement: the routines that take --shape run only out of place")
 	}
 	return nil, bench.Tensor{Routines: list(v, "routine", routine.AllOnAxes(), routine.ParseOnAxis), Shape: read(v, "shape", parseShape)}
@@ -32,7 +32,7 @@ func parseCollective(name string) (routine.Routine, error) {
 	return routine.Parse(name)
 }
 
-func parseShape(text string) (shape result.Shape, err error) {
+func parseShape(text string) (shape results.Shape, err error) {
 	for item := range strings.SplitSeq(strings.NewReplacer("x", ",", "×", ",").Replace(text), ",") {
 		length, err := strconv.ParseInt(strings.TrimSpace(item), 10, 64)
 		if err != nil || length < 1 {

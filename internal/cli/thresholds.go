@@ -11,9 +11,9 @@ import (
 	"gocomm/internal/bench"
 	"gocomm/internal/gate"
 	"gocomm/internal/job"
-	"gocomm/internal/output"
-	"gocomm/internal/result"
-	"gocomm/internal/resultfile"
+	"gocomm/internal/results"
+	"gocomm/internal/results/reader"
+	"gocomm/internal/results/writer"
 )
 
 func barFlags() []cli.Flag {
@@ -38,7 +38,7 @@ func readThresholds(v *values) gate.Thresholds {
 }
 
 // withBaseline has rank 0 read the baseline before anything is measured.
-func withBaseline(name string, to output.Destination, measure measurement) measurement {
+func withBaseline(name string, to writer.Destination, measure measurement) measurement {
 	return func(j *job.Job, config bench.Config, recorder bench.Recorder) error {
 		if j.Rank == 0 {
 			var routine string // for a log that does not name its own
@@ -59,13 +59,13 @@ func withBaseline(name string, to output.Destination, measure measurement) measu
 // for a log that does not name its own.
 func readBaseline(open opener, name, routine string) (baseline gate.Baseline, err error) {
 	err = open(name, func(r io.Reader) error {
-		all, err := resultfile.ReadAny(r)
+		all, err := reader.ReadAny(r)
 		if err != nil {
 			return err
 		}
 		baseline.Check, err = onlyCheck(all)
 		if err == nil && baseline.Check == nil {
-			baseline.Runs, err = resultfile.Runs(all, routine)
+			baseline.Runs, err = reader.Runs(all, routine)
 		}
 		return err
 	})
@@ -73,9 +73,9 @@ func readBaseline(open opener, name, routine string) (baseline gate.Baseline, er
 }
 
 // onlyCheck returns a file's check, or nil if it holds runs.
-func onlyCheck(all []result.Saved) (*result.Check, error) {
+func onlyCheck(all []results.Saved) (*results.Check, error) {
 	switch {
-	case !slices.ContainsFunc(all, func(saved result.Saved) bool { return saved.Check != nil }):
+	case !slices.ContainsFunc(all, func(saved results.Saved) bool { return saved.Check != nil }):
 		return nil, nil
 	case len(all) > 1:
 		return nil, fmt.Errorf("it holds a check among %d documents; give a file with only the check", len(all))

@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/job"
-	"gocomm/internal/survey"
+	"gocomm/internal/topo/survey"
 )
 
 var topoCommand = command{

@@ -13,8 +13,8 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/fault"
-	"gocomm/internal/output"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
+	"gocomm/internal/results/writer"
 	"gocomm/internal/words"
 )
 
@@ -129,10 +129,10 @@ func (v *values) names(name string, known []string) []string {
 }
 
 // destination reads outputFlags. Any of moreFormats leaves the Format nil.
-func (v *values) destination(moreFormats ...string) output.Destination {
-	formats := map[string]result.Format{"table": result.Table, "csv": result.CSV, "json": result.JSON}
+func (v *values) destination(moreFormats ...string) writer.Destination {
+	formats := map[string]results.Format{"table": results.Table, "csv": results.CSV, "json": results.JSON}
 	format := formats[v.choice("format", slices.Concat(formatNames, moreFormats)...)]
-	return output.Destination{Format: format, Files: v.StringSlice("output"), Guard: v.guard()}
+	return writer.Destination{Format: format, Files: v.StringSlice("output"), Guard: v.guard()}
 }
 
 func (v *values) seconds(name string) time.Duration {

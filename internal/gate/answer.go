@@ -5,13 +5,13 @@ import (
 	"strconv"
 	"strings"
 
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
 // Answer returns the comparison in every format.
-func (c Comparison) Answer() result.Answer {
-	return result.Answer{Table: words.PrintableLines(c.table()), CSV: c.records(), JSON: c}
+func (c Comparison) Answer() results.Answer {
+	return results.Answer{Table: words.PrintableLines(c.table()), CSV: c.records(), JSON: c}
 }
 
 func (c Comparison) table() string {
@@ -29,7 +29,7 @@ func (c Comparison) table() string {
 		for ; len(rest) > 0 && rest[0].heading() == heading; rest = rest[1:] {
 			rows = append(rows, rest[0].cells())
 		}
-		fmt.Fprintf(&text, "%s\n%s\n", words.Wrap(heading, words.Width), result.Aligned(rows))
+		fmt.Fprintf(&text, "%s\n%s\n", words.Wrap(heading, words.Width), results.Aligned(rows))
 	}
 	text.WriteString(c.partsTable())
 	return text.String() + words.Wrap(c.Summary, words.Width) + "\n"
@@ -42,9 +42,9 @@ func (c Comparison) partsTable() string {
 	}
 	rows := [][]string{{"part", "old busbw", "new busbw", "change of time", ""}}
 	for _, p := range c.Parts[:min(len(c.Parts), maxListed)] {
-		rows = append(rows, []string{p.Name, result.Figure(p.OldBusBW), result.Figure(p.NewBusBW), shown(p.Percent, signedPercent), mark(p.Verdict)})
+		rows = append(rows, []string{p.Name, results.Figure(p.OldBusBW), results.Figure(p.NewBusBW), shown(p.Percent, signedPercent), mark(p.Verdict)})
 	}
-	text := result.Aligned(rows)
+	text := results.Aligned(rows)
 	if len(c.Parts) > maxListed {
 		text += fmt.Sprintf("%d more are in the CSV and JSON\n", len(c.Parts)-maxListed)
 	}
@@ -76,17 +76,17 @@ func mark(verdict string) string {
 
 func (c Change) cells() []string {
 	return []string{
-		strconv.FormatInt(c.Bytes, 10), result.Figure(c.OldTime), result.Figure(c.NewTime),
+		strconv.FormatInt(c.Bytes, 10), results.Figure(c.OldTime), results.Figure(c.NewTime),
 		shown(c.Percent, signedPercent),
 		shown(c.Spread, func(v float64) string { return fmt.Sprintf("%.1f%%", v) }),
-		shown(c.OldBusBW, result.Figure), shown(c.NewBusBW, result.Figure), mark(c.Verdict),
+		shown(c.OldBusBW, results.Figure), shown(c.NewBusBW, results.Figure), mark(c.Verdict),
 	}
 }
 
 func (c Comparison) partRecords() [][]string {
 	records := [][]string{{"name", "old_busbw_gb_s", "new_busbw_gb_s", "change_pct", "verdict"}}
 	for _, p := range c.Parts {
-		records = append(records, []string{p.Name, result.Cell(&p.OldBusBW), result.Cell(&p.NewBusBW), result.Cell(p.Percent), p.Verdict})
+		records = append(records, []string{p.Name, results.Cell(&p.OldBusBW), results.Cell(&p.NewBusBW), results.Cell(p.Percent), p.Verdict})
 	}
 	return records
 }
@@ -102,9 +102,9 @@ func (c Comparison) records() [][]string {
 	for _, r := range c.Changes {
 		k := r.call
 		records = append(records, []string{
-			k.Routine, k.DType, k.Op, k.Root, k.Placement, result.Stated(k.GroupSize), result.Stated(k.GroupNodes), k.Algo, k.Proto, k.Shape,
-			strconv.FormatInt(r.Bytes, 10), result.Cell(&r.OldTime), result.Cell(&r.NewTime), result.Cell(r.OldBusBW), result.Cell(r.NewBusBW),
-			result.Cell(r.Percent), result.Cell(r.Spread), r.Verdict, r.Run,
+			k.Routine, k.DType, k.Op, k.Root, k.Placement, results.Stated(k.GroupSize), results.Stated(k.GroupNodes), k.Algo, k.Proto, k.Shape,
+			strconv.FormatInt(r.Bytes, 10), results.Cell(&r.OldTime), results.Cell(&r.NewTime), results.Cell(r.OldBusBW), results.Cell(r.NewBusBW),
+			results.Cell(r.Percent), results.Cell(r.Spread), r.Verdict, r.Run,
 		})
 	}
 	return records

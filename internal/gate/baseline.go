@@ -5,20 +5,20 @@ import (
 	"math"
 	"slices"
 
-	"gocomm/internal/result"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/results"
 )
 
 // DefaultTolerance is in percent.
-const DefaultTolerance = result.DefaultTolerance
+const DefaultTolerance = results.DefaultTolerance
 
 // plateauRatio is how far below a curve's largest size its plateau reaches.
 const plateauRatio = 4
 
 // Baseline is the file of --baseline: runs of a benchmark, or a check that has been diagnosed.
 type Baseline struct {
-	Runs  []result.Document
-	Check *result.Check
+	Runs  []results.Document
+	Check *results.Check
 }
 
 // slower is the rule of compare and of every --baseline: a call takes longer by more than the tolerance.
@@ -30,9 +30,9 @@ func slower(timeRatio, tolerance float64) bool {
 // Flaw says why nothing can pass against the baseline, or returns "".
 func (b Baseline) Flaw() string {
 	switch {
-	case slices.ContainsFunc(b.Runs, result.Document.HasWrongData), b.Check != nil && HasWrongData(b.Check.Findings):
+	case slices.ContainsFunc(b.Runs, results.Document.HasWrongData), b.Check != nil && HasWrongData(b.Check.Findings):
 		return "the baseline has wrong data"
-	case slices.ContainsFunc(b.Runs, result.Document.Incomplete), b.Check != nil && !b.Check.Complete:
+	case slices.ContainsFunc(b.Runs, results.Document.Incomplete), b.Check != nil && !b.Check.Complete:
 		return "the baseline is incomplete"
 	default:
 		return ""
@@ -40,32 +40,32 @@ func (b Baseline) Flaw() string {
 }
 
 // runs gives a check's allreduce bandwidths as rows, so that a benchmark can be held to them.
-func (b Baseline) runs() []result.Document {
+func (b Baseline) runs() []results.Document {
 	if b.Check == nil {
 		return b.Runs
 	}
-	run := result.Document{Backend: b.Check.Backend, Complete: true}
+	run := results.Document{Backend: b.Check.Backend, Complete: true}
 	for _, r := range b.Check.References {
 		if r.Ranks > 1 && r.BusBW > 0 {
-			run.Results = append(run.Results, result.Row{
+			run.Results = append(run.Results, results.Row{
 				Routine: routine.AllReduce.String(), GroupSize: r.Ranks, GroupNodes: r.Nodes, Bytes: r.Bytes, BusBW: &r.BusBW,
 				Time: float64(r.Bytes) * routine.AllReduce.BusFactor(r.Ranks) / r.BusBW / 1e3,
 			})
 		}
 	}
-	return []result.Document{run}
+	return []results.Document{run}
 }
 
 // References returns the bandwidths that a check can be held to, and their backend if the file says.
-func (b Baseline) References() (references []result.Reference, backend string) {
+func (b Baseline) References() (references []results.Reference, backend string) {
 	if b.Check != nil {
 		return b.Check.References, b.Check.Backend
 	}
 	for _, run := range b.Runs {
 		for _, row := range run.Results {
-			extent := result.Extent{Ranks: cmp.Or(row.GroupSize, run.Ranks), Nodes: cmp.Or(row.GroupNodes, run.Nodes)}
+			extent := results.Extent{Ranks: cmp.Or(row.GroupSize, run.Ranks), Nodes: cmp.Or(row.GroupNodes, run.Nodes)}
 			if row.Routine == routine.AllReduce.String() && row.BusBW != nil && *row.BusBW > 0 && extent.Ranks > 0 {
-				references = append(references, result.Reference{Extent: extent, Bytes: row.Bytes, BusBW: *row.BusBW})
+				references = append(references, results.Reference{Extent: extent, Bytes: row.Bytes, BusBW: *row.BusBW})
 				backend = run.Backend
 			}
 		}
@@ -74,8 +74,8 @@ func (b Baseline) References() (references []result.Reference, backend string) {
 }
 
 // nearest returns the earlier bandwidth of the same group at the nearest size: the median, if there are several.
-func nearest(earlier []result.Reference, now result.Reference) (before result.Reference, found bool) {
-	var closest []result.Reference
+func nearest(earlier []results.Reference, now results.Reference) (before results.Reference, found bool) {
+	var closest []results.Reference
 	least := math.Inf(1)
 	for _, r := range earlier {
 		distance := math.Abs(math.Log(float64(r.Bytes+1) / float64(now.Bytes+1)))
@@ -93,12 +93,12 @@ func nearest(earlier []result.Reference, now result.Reference) (before result.Re
 	if len(closest) == 0 {
 		return before, false
 	}
-	slices.SortFunc(closest, func(a, b result.Reference) int { return cmp.Compare(a.BusBW, b.BusBW) })
+	slices.SortFunc(closest, func(a, b results.Reference) int { return cmp.Compare(a.BusBW, b.BusBW) })
 	return closest[len(closest)/2], true
 }
 
 // against holds a bandwidth to an earlier one. A much smaller size is not on the plateau, so it is no test.
-func against(before, now result.Reference, tolerance float64) Outcome {
+func against(before, now results.Reference, tolerance float64) Outcome {
 	switch {
 	case slower(before.BusBW/now.BusBW, tolerance):
 		return Fail

@@ -3,7 +3,7 @@ package gate
 import (
 	"math"
 
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -30,18 +30,18 @@ const (
 // Change is a row that both sides have.
 type Change struct {
 	// Run names the new hosts, launch or cycle, where there are several.
-	Run        string       `json:"run,omitempty"`
-	Routine    string       `json:"routine"`
-	DType      string       `json:"dtype"`
-	Op         *string      `json:"op"`
-	Root       *int         `json:"root"`
-	Placement  string       `json:"placement"`
-	GroupSize  int          `json:"group_size,omitempty"`
-	GroupNodes int          `json:"group_nodes,omitempty"`
-	Algo       *string      `json:"algo"`
-	Proto      *string      `json:"proto"`
-	Shape      result.Shape `json:"shape,omitempty"`
-	Bytes      int64        `json:"bytes"`
+	Run        string        `json:"run,omitempty"`
+	Routine    string        `json:"routine"`
+	DType      string        `json:"dtype"`
+	Op         *string       `json:"op"`
+	Root       *int          `json:"root"`
+	Placement  string        `json:"placement"`
+	GroupSize  int           `json:"group_size,omitempty"`
+	GroupNodes int           `json:"group_nodes,omitempty"`
+	Algo       *string       `json:"algo"`
+	Proto      *string       `json:"proto"`
+	Shape      results.Shape `json:"shape,omitempty"`
+	Bytes      int64         `json:"bytes"`
 
 	OldTime  float64  `json:"old_time_us"`
 	NewTime  float64  `json:"new_time_us"`
@@ -52,12 +52,12 @@ type Change struct {
 	Spread  *float64 `json:"spread_pct"`
 	Verdict string   `json:"verdict"`
 
-	call result.Call
+	call results.Call
 	// doubt says why the verdict is inconclusive.
 	doubt string
 }
 
-func newChange(old, r *result.Row, verdict string) Change {
+func newChange(old, r *results.Row, verdict string) Change {
 	return Change{
 		Routine: r.Routine, DType: r.DType, Op: r.Op, Root: r.Root, Placement: r.Placement, GroupSize: r.GroupSize, GroupNodes: r.GroupNodes,
 		Algo: r.Algo, Proto: r.Proto, Shape: r.Shape, Bytes: r.Bytes, call: r.Call(),
@@ -88,7 +88,7 @@ func (c *Change) suspect(doubt string) {
 type rule struct {
 	noise
 	tolerance float64
-	launches  []result.Document // the new ones
+	launches  []results.Document // the new ones
 }
 
 func (r rule) slower(ratio float64) bool { return slower(ratio, r.tolerance) }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -14,13 +14,13 @@ import (
 const floorPercent = 40
 
 // OutcomeOf returns the best outcome that a check with this finding can have.
-func OutcomeOf(f result.Finding) Outcome {
+func OutcomeOf(f results.Finding) Outcome {
 	switch {
-	case f.Code == result.WrongData:
+	case f.Code == results.WrongData:
 		return WrongData
-	case f.Severity == result.Error:
+	case f.Severity == results.Error:
 		return Fail
-	case f.Code == result.Unassigned, f.Code == result.Unjudged:
+	case f.Code == results.Unassigned, f.Code == results.Unjudged:
 		return Inconclusive
 	default:
 		return Pass
@@ -28,7 +28,7 @@ func OutcomeOf(f result.Finding) Outcome {
 }
 
 // OutcomeOfAll returns the outcome of a check with these findings.
-func OutcomeOfAll(findings []result.Finding) Outcome {
+func OutcomeOfAll(findings []results.Finding) Outcome {
 	worst := Pass
 	for _, f := range findings {
 		worst = max(worst, OutcomeOf(f))
@@ -37,22 +37,22 @@ func OutcomeOfAll(findings []result.Finding) Outcome {
 }
 
 // HasWrongData reports whether a check found any.
-func HasWrongData(findings []result.Finding) bool { return OutcomeOfAll(findings) == WrongData }
+func HasWrongData(findings []results.Finding) bool { return OutcomeOfAll(findings) == WrongData }
 
 // Verdict is a check's word for the outcome.
 func (o Outcome) Verdict() string {
 	switch o {
 	case Pass:
-		return result.Healthy
+		return results.Healthy
 	case Inconclusive:
-		return result.Inconclusive
+		return results.Inconclusive
 	default:
-		return result.Unhealthy
+		return results.Unhealthy
 	}
 }
 
 // Check returns the decision on a check that has been diagnosed.
-func Check(d result.Diagnosed) Decision {
+func Check(d results.Diagnosed) Decision {
 	outcome := OutcomeOfAll(d.Findings)
 	reason := "the verdict is " + outcome.Verdict()
 	if outcome == WrongData {
@@ -69,7 +69,7 @@ func Check(d result.Diagnosed) Decision {
 }
 
 // SameBackend refuses a baseline from the other backend, whose bandwidths are those of other links.
-func SameBackend(t result.Thresholds, backend string) error {
+func SameBackend(t results.Thresholds, backend string) error {
 	if backend == "" || t.BaselineBackend == "" || backend == t.BaselineBackend {
 		return nil
 	}
@@ -80,7 +80,7 @@ func SameBackend(t result.Thresholds, backend string) error {
 func Least(peers, tolerance float64) float64 { return peers * (1 - tolerance/100) }
 
 // efficiency is in percent, and infinite without an ideal.
-func efficiency(busBW float64, ideal *result.Ideal) float64 {
+func efficiency(busBW float64, ideal *results.Ideal) float64 {
 	if ideal == nil {
 		return math.Inf(1)
 	}
@@ -88,12 +88,12 @@ func efficiency(busBW float64, ideal *result.Ideal) float64 {
 }
 
 // FarBelowIdeal reports whether a bandwidth is one that no sound link has.
-func FarBelowIdeal(busBW float64, ideal *result.Ideal) bool {
+func FarBelowIdeal(busBW float64, ideal *results.Ideal) bool {
 	return ideal != nil && ideal.Binding && efficiency(busBW, ideal) < floorPercent
 }
 
 // GBps returns "46.10 GB/s".
-func GBps(busBW float64) string { return result.Figure(busBW) + " GB/s" }
+func GBps(busBW float64) string { return results.Figure(busBW) + " GB/s" }
 
 // Below returns "23.00 GB/s, 50% below".
 func Below(busBW, reference float64) string {
@@ -101,58 +101,58 @@ func Below(busBW, reference float64) string {
 }
 
 // OfIdeal returns "25.00 GB/s, 50% of the ideal 50.00 GB/s (InfiniBand)".
-func OfIdeal(busBW float64, ideal *result.Ideal) string {
+func OfIdeal(busBW float64, ideal *results.Ideal) string {
 	return fmt.Sprintf("%s, %.0f%% of the ideal %s (%s)", GBps(busBW), efficiency(busBW, ideal), GBps(ideal.BusBW), ideal.Link)
 }
 
-func finding(code, severity, category, next, format string, args ...any) []result.Finding {
-	return []result.Finding{{Code: code, Severity: severity, Category: category, Message: fmt.Sprintf(format, args...), NextStep: next}}
+func finding(code, severity, category, next, format string, args ...any) []results.Finding {
+	return []results.Finding{{Code: code, Severity: severity, Category: category, Message: fmt.Sprintf(format, args...), NextStep: next}}
 }
 
 // AgainstIdeal returns a finding if what was measured is far from its ideal.
-func AgainstIdeal(t result.Thresholds, what string, busBW float64, ideal *result.Ideal) []result.Finding {
+func AgainstIdeal(t results.Thresholds, what string, busBW float64, ideal *results.Ideal) []results.Finding {
 	const next = "look at the configuration findings first, then at the links in gocomm topo"
 	switch {
 	case FarBelowIdeal(busBW, ideal):
-		return finding("far-below-ideal", result.Error, result.Hardware, next,
+		return finding("far-below-ideal", results.Error, results.Hardware, next,
 			"%s reaches %s; under %d%% is a fault", what, OfIdeal(busBW, ideal), floorPercent)
 	case ideal != nil && efficiency(busBW, ideal) < Least(ideal.Usual, t.Tolerance):
-		return finding("below-usual", result.Warning, result.Hardware, next,
+		return finding("below-usual", results.Warning, results.Hardware, next,
 			"%s reaches %s, where such hardware attains about %.0f%%", what, OfIdeal(busBW, ideal), ideal.Usual)
 	}
 	return nil
 }
 
 // AgainstMinimums returns a finding for --min-busbw and --min-efficiency, unless they are met.
-func AgainstMinimums(t result.Thresholds, what string, busBW float64, ideal *result.Ideal) (findings []result.Finding) {
+func AgainstMinimums(t results.Thresholds, what string, busBW float64, ideal *results.Ideal) (findings []results.Finding) {
 	const next = "fix the other findings first; if there are none, the fabric is below the threshold"
 	if busBW < t.MinBusBW {
-		findings = finding("below-min-busbw", result.Error, result.Threshold, next,
+		findings = finding("below-min-busbw", results.Error, results.Threshold, next,
 			"%s reaches %s, under --min-busbw %g", what, GBps(busBW), t.MinBusBW)
 	}
 	switch {
 	case t.MinEfficiency > 0 && ideal == nil:
-		return append(findings, finding(result.Unjudged, result.Warning, result.Threshold, "give --intra-bw and --inter-bw when measuring, or use --min-busbw",
+		return append(findings, finding(results.Unjudged, results.Warning, results.Threshold, "give --intra-bw and --inter-bw when measuring, or use --min-busbw",
 			"--min-efficiency cannot be judged, because %s has no known ideal", what)...)
 	case efficiency(busBW, ideal) < t.MinEfficiency:
-		return append(findings, finding("below-min-efficiency", result.Error, result.Threshold, next,
+		return append(findings, finding("below-min-efficiency", results.Error, results.Threshold, next,
 			"%s reaches %s, under --min-efficiency %g", what, OfIdeal(busBW, ideal), t.MinEfficiency)...)
 	}
 	return findings
 }
 
 // AgainstBaseline returns a finding if the baseline has the same group, and it is not met.
-func AgainstBaseline(t result.Thresholds, what string, now result.Reference) []result.Finding {
+func AgainstBaseline(t results.Thresholds, what string, now results.Reference) []results.Finding {
 	before, found := nearest(t.Baseline, now)
 	if !found {
 		return nil
 	}
 	switch against(before, now, t.Tolerance) {
 	case Fail:
-		return finding("below-baseline", result.Error, result.Threshold, "compare the settings, versions and links with those of the baseline's run",
+		return finding("below-baseline", results.Error, results.Threshold, "compare the settings, versions and links with those of the baseline's run",
 			"%s reaches %s the baseline's %s", what, Below(now.BusBW, before.BusBW), GBps(before.BusBW))
 	case Inconclusive:
-		return finding(result.Unjudged, result.Warning, result.Threshold, "use an earlier check, or a sweep that reaches that size",
+		return finding(results.Unjudged, results.Warning, results.Threshold, "use an earlier check, or a sweep that reaches that size",
 			"%s was measured at %s, but the baseline's nearest size is %s", what, words.Bytes(now.Bytes), words.Bytes(before.Bytes))
 	default:
 		return nil
@@ -160,16 +160,16 @@ func AgainstBaseline(t result.Thresholds, what string, now result.Reference) []r
 }
 
 // BaselineUnusable returns a finding if there is a baseline, and a check that measured these cannot pass against it.
-func BaselineUnusable(t result.Thresholds, measured []result.Reference) []result.Finding {
-	inBaseline := func(now result.Reference) bool {
+func BaselineUnusable(t results.Thresholds, measured []results.Reference) []results.Finding {
+	inBaseline := func(now results.Reference) bool {
 		_, found := nearest(t.Baseline, now)
 		return found
 	}
 	switch {
 	case t.BaselineFlaw != "":
-		return finding(result.Unjudged, result.Warning, result.Threshold, "use a complete run with no wrong data as the baseline", "%s", t.BaselineFlaw)
+		return finding(results.Unjudged, results.Warning, results.Threshold, "use a complete run with no wrong data as the baseline", "%s", t.BaselineFlaw)
 	case t.Baseline != nil && !slices.ContainsFunc(measured, inBaseline):
-		return finding(result.Unjudged, result.Warning, result.Threshold, "use an earlier check, or an allreduce benchmark on as many ranks and hosts",
+		return finding(results.Unjudged, results.Warning, results.Threshold, "use an earlier check, or an allreduce benchmark on as many ranks and hosts",
 			"the baseline has no bandwidth for any group that was measured here")
 	}
 	return nil

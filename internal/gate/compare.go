@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
 // Comparison is the JSON document of kind "compare". docs/report.md gives the rule.
 type Comparison struct {
-	result.Kind
+	results.Kind
 	Verdict     string   `json:"verdict"`
 	Summary     string   `json:"summary"`
 	Tolerance   float64  `json:"tolerance_pct"`
@@ -31,7 +31,7 @@ type Comparison struct {
 }
 
 // Compare judges whether some runs are slower than earlier ones. The tolerance is a percentage of the old time.
-func Compare(before, after []result.Document, tolerance float64) Comparison {
+func Compare(before, after []results.Document, tolerance float64) Comparison {
 	c, all, old := compareRows(before, after, tolerance)
 	c.Differences = differences(before, after)
 	faults := soundness(after)
@@ -55,11 +55,11 @@ func (c Comparison) Err() error {
 }
 
 func newComparison(tolerance float64) Comparison {
-	return Comparison{Kind: result.NewKind("compare"), Tolerance: tolerance, Changes: []Change{}, Differences: []Difference{}}
+	return Comparison{Kind: results.NewKind("compare"), Tolerance: tolerance, Changes: []Change{}, Differences: []Difference{}}
 }
 
 // compareRows judges the rows that both sides have, for compare and --baseline alike.
-func compareRows(before, after []result.Document, tolerance float64) (c Comparison, all []matched, old references) {
+func compareRows(before, after []results.Document, tolerance float64) (c Comparison, all []matched, old references) {
 	c, old = newComparison(tolerance), newReferences(sites(before))
 	fresh := sites(after)
 	for _, s := range fresh {
@@ -81,10 +81,10 @@ func (b Baseline) usable() Decision {
 }
 
 // soundness returns what keeps runs from passing, however fast they are.
-func soundness(runs []result.Document) (decisions []Decision) {
+func soundness(runs []results.Document) (decisions []Decision) {
 	for _, run := range runs {
 		name := "the new run"
-		if hosts := sites([]result.Document{{Hosts: run.Hosts}})[0].name; len(runs) > 1 && hosts != "" {
+		if hosts := sites([]results.Document{{Hosts: run.Hosts}})[0].name; len(runs) > 1 && hosts != "" {
 			name += " on " + hosts
 		}
 		if len(runs) > 1 && run.Source != nil && run.Source.Line > 0 {

@@ -8,22 +8,22 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 // sweep doubles the size from 1 KiB.
-func sweep(backend string, times ...float64) result.Document {
-	doc := result.Document{Backend: backend, Ranks: 2, Nodes: 1, Complete: true}
+func sweep(backend string, times ...float64) results.Document {
+	doc := results.Document{Backend: backend, Ranks: 2, Nodes: 1, Complete: true}
 	for i, time := range times {
-		doc.Results = append(doc.Results, result.Row{
-			Routine: "allreduce", DType: "float32", Op: result.Some("sum"), Placement: result.InPlace,
+		doc.Results = append(doc.Results, results.Row{
+			Routine: "allreduce", DType: "float32", Op: results.Some("sum"), Placement: results.InPlace,
 			GroupSize: 2, GroupNodes: 1, Bytes: 1024 << i, Time: time, Samples: []float64{time},
 		})
 	}
 	return doc
 }
 
-func edited(doc result.Document, edit func(*result.Row)) result.Document {
+func edited(doc results.Document, edit func(*results.Row)) results.Document {
 	doc.Results = slices.Clone(doc.Results)
 	for i := range doc.Results {
 		edit(&doc.Results[i])
@@ -31,9 +31,9 @@ func edited(doc result.Document, edit func(*result.Row)) result.Document {
 	return doc
 }
 
-func one(doc result.Document) []result.Document { return []result.Document{doc} }
+func one(doc results.Document) []results.Document { return []results.Document{doc} }
 
-func launches(times ...float64) (docs []result.Document) {
+func launches(times ...float64) (docs []results.Document) {
 	for _, time := range times {
 		docs = append(docs, sweep("mpi", time))
 	}
@@ -49,10 +49,10 @@ func verdicts(c Comparison) string {
 }
 
 func TestARegressionIsBeyondBothToleranceAndSpread(t *testing.T) {
-	wide := func(r *result.Row) { r.Samples = []float64{r.Time * 0.9, r.Time, r.Time * 1.4} }
-	large := func(r *result.Row) { r.Bytes = 32 << 20 }
+	wide := func(r *results.Row) { r.Samples = []float64{r.Time * 0.9, r.Time, r.Time * 1.4} }
+	large := func(r *results.Row) { r.Bytes = 32 << 20 }
 	for name, c := range map[string]struct {
-		old, new []result.Document
+		old, new []results.Document
 		want     string
 	}{
 		"at the tolerance":      {one(sweep("nccl", 100)), one(sweep("nccl", 110)), "unchanged"},
@@ -62,8 +62,8 @@ func TestARegressionIsBeyondBothToleranceAndSpread(t *testing.T) {
 		"past the batches":      {one(edited(sweep("nccl", 100), wide)), one(sweep("nccl", 141)), "regression"},
 		"a curve within them":   {one(edited(sweep("nccl", 100, 100), wide)), one(sweep("nccl", 115, 120)), "inconclusive inconclusive"},
 		"a plateau within them": {one(edited(sweep("nccl", 1, 1, 1, 1, 10, 10), wide)), one(sweep("nccl", 1, 1, 1, 1, 12, 12)), "unchanged unchanged unchanged unchanged inconclusive inconclusive"},
-		"twice, within them":    {one(edited(sweep("nccl", 10, 9, 9), func(r *result.Row) { r.Samples = []float64{1, 1, 5} })), one(sweep("nccl", 20, 9, 9)), "inconclusive unchanged unchanged"},
-		"within CSV's spread":   {one(sweep("nccl", 100)), one(edited(sweep("nccl", 125), func(r *result.Row) { r.Samples, r.Spread = nil, result.Some(30.0) })), "inconclusive"},
+		"twice, within them":    {one(edited(sweep("nccl", 10, 9, 9), func(r *results.Row) { r.Samples = []float64{1, 1, 5} })), one(sweep("nccl", 20, 9, 9)), "inconclusive unchanged unchanged"},
+		"within CSV's spread":   {one(sweep("nccl", 100)), one(edited(sweep("nccl", 125), func(r *results.Row) { r.Samples, r.Spread = nil, results.Some(30.0) })), "inconclusive"},
 		"one size of a sweep":   {one(sweep("mpi", 1, 2, 4, 8, 16)), one(sweep("mpi", 1, 2, 6, 8, 16)), "unchanged unchanged regression unchanged unchanged"},
 		"a quiet host":          {one(sweep("mpi", 1, 2, 4)), one(sweep("mpi", 1.5, 3.003, 6)), "regression regression regression"},
 		"a noisy host":          {one(sweep("mpi", 1, 2, 4)), one(sweep("mpi", 1.5, 1.9, 4)), "unsure unchanged unchanged"},
@@ -91,38 +91,40 @@ func TestARegressionIsBeyondBothToleranceAndSpread(t *testing.T) {
 }
 
 func TestRowsMatchByTheirWholeIdentity(t *testing.T) {
-	old := edited(sweep("nccl", 10), func(r *result.Row) { r.Root, r.Algo, r.Proto = result.Some(0), result.Some("Ring"), result.Some("LL") })
-	for name, edit := range map[string]func(*result.Row){
-		"routine":   func(r *result.Row) { r.Routine = "reduce" },
-		"dtype":     func(r *result.Row) { r.DType = "int8" },
-		"op":        func(r *result.Row) { r.Op = result.Some("max") },
-		"root":      func(r *result.Row) { r.Root = result.Some(1) },
-		"placement": func(r *result.Row) { r.Placement = result.OutOfPlace },
-		"bytes":     func(r *result.Row) { r.Bytes++ },
-		"ranks":     func(r *result.Row) { r.GroupSize++ },
-		"hosts":     func(r *result.Row) { r.GroupNodes++ },
-		"shape":     func(r *result.Row) { r.Shape = result.Shape{16, 16} },
+	old := edited(sweep("nccl", 10), func(r *results.Row) {
+		r.Root, r.Algo, r.Proto = results.Some(0), results.Some("Ring"), results.Some("LL")
+	})
+	for name, edit := range map[string]func(*results.Row){
+		"routine":   func(r *results.Row) { r.Routine = "reduce" },
+		"dtype":     func(r *results.Row) { r.DType = "int8" },
+		"op":        func(r *results.Row) { r.Op = results.Some("max") },
+		"root":      func(r *results.Row) { r.Root = results.Some(1) },
+		"placement": func(r *results.Row) { r.Placement = results.OutOfPlace },
+		"bytes":     func(r *results.Row) { r.Bytes++ },
+		"ranks":     func(r *results.Row) { r.GroupSize++ },
+		"hosts":     func(r *results.Row) { r.GroupNodes++ },
+		"shape":     func(r *results.Row) { r.Shape = results.Shape{16, 16} },
 	} {
 		if c := Compare(one(old), one(edited(old, edit)), 0); c.Verdict != notComparable || fault.CodeOf(c.Err()) != fault.Usage {
 			t.Errorf("another %s: %s", name, c.Summary)
 		}
 	}
-	pasted := edited(old, func(r *result.Row) { r.GroupNodes, r.Algo = 0, nil })
+	pasted := edited(old, func(r *results.Row) { r.GroupNodes, r.Algo = 0, nil })
 	if c := Compare(one(old), one(pasted), 0); len(c.Changes) != 1 {
 		t.Errorf("what is unstated must match: %s", c.Summary)
 	}
-	tree := edited(old, func(r *result.Row) { r.Algo = result.Some("Tree") })
-	if c := Compare([]result.Document{old, tree}, one(pasted), 0); len(c.Changes) != 0 {
+	tree := edited(old, func(r *results.Row) { r.Algo = results.Some("Tree") })
+	if c := Compare([]results.Document{old, tree}, one(pasted), 0); len(c.Changes) != 0 {
 		t.Errorf("it chose between two algorithms: %s", c.Summary)
 	}
 }
 
 func TestDifferencesAreListed(t *testing.T) {
 	old, fresh := sweep("nccl", 10), sweep("nccl", 10)
-	old.Versions, fresh.Versions = result.Versions{NCCL: "2.21.5", CUDA: "12.4"}, result.Versions{NCCL: "2.27.3"}
+	old.Versions, fresh.Versions = results.Versions{NCCL: "2.21.5", CUDA: "12.4"}, results.Versions{NCCL: "2.27.3"}
 	old.NCCLSettings, fresh.NCCLSettings = map[string]string{}, map[string]string{"NCCL_IB_DISABLE": "1"}
-	old.Hosts, fresh.Hosts = []result.Host{{Name: "a"}, {Name: "b"}}, []result.Host{{Name: "a"}, {Name: "c", NCCLSettings: map[string]string{}}}
-	old.Devices, fresh.Devices = []result.Device{{Name: "A100"}}, []result.Device{{Name: "H100"}}
+	old.Hosts, fresh.Hosts = []results.Host{{Name: "a"}, {Name: "b"}}, []results.Host{{Name: "a"}, {Name: "c", NCCLSettings: map[string]string{}}}
+	old.Devices, fresh.Devices = []results.Device{{Name: "A100"}}, []results.Device{{Name: "H100"}}
 	c := Compare(one(old), one(fresh), 0)
 	if diff := cmp.Diff([]Difference{
 		{"GPU", "A100", "H100", true}, {"NCCL", "2.21.5", "2.27.3", false},

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -21,10 +21,10 @@ type Part struct {
 
 // CompareChecks is Compare for two checks that have been diagnosed. It lists the typical bandwidths,
 // and the hosts and pairs that changed.
-func CompareChecks(old, fresh *result.Check, tolerance float64) Comparison {
+func CompareChecks(old, fresh *results.Check, tolerance float64) Comparison {
 	c := newComparison(tolerance)
 	c.Parts = []Part{}
-	before, after := []result.Document{checkAsRun(old)}, []result.Document{checkAsRun(fresh)}
+	before, after := []results.Document{checkAsRun(old)}, []results.Document{checkAsRun(fresh)}
 	c.Differences = differences(before, after)
 	health := Check(fresh.Diagnosed)
 	health.Reason = "in the new check, " + health.Reason
@@ -44,22 +44,22 @@ func CompareChecks(old, fresh *result.Check, tolerance float64) Comparison {
 		c.conclude(append([]Decision{c.slowerParts(compared)}, decisions...)...)
 	}
 	if c.Verdict == regression && c.Regressions == 0 {
-		c.Verdict = result.Unhealthy
+		c.Verdict = results.Unhealthy
 	}
 	c.Warnings = c.caveats(decisions)
 	return c
 }
 
-func checkAsRun(c *result.Check) result.Document {
-	run := result.Document{Backend: c.Backend, Ranks: c.Ranks, Nodes: len(c.Hosts)}
+func checkAsRun(c *results.Check) results.Document {
+	run := results.Document{Backend: c.Backend, Ranks: c.Ranks, Nodes: len(c.Hosts)}
 	for _, host := range c.Hosts {
-		run.Hosts = append(run.Hosts, result.Host{Name: host.Name})
+		run.Hosts = append(run.Hosts, results.Host{Name: host.Name})
 	}
 	return run
 }
 
 // absentHosts returns the old hosts that the new check left out, unless it ran on others in their place.
-func absentHosts(before, after []result.Document) (absent []string) {
+func absentHosts(before, after []results.Document) (absent []string) {
 	fresh := hostNames(after)
 	for _, host := range before[0].Hosts {
 		if !fresh[host.Name] {
@@ -82,7 +82,7 @@ func (c *Comparison) part(name string, old, fresh float64) Part {
 	return p
 }
 
-func (c *Comparison) compareTypical(old, fresh result.Typical) (gaps []Decision) {
+func (c *Comparison) compareTypical(old, fresh results.Typical) (gaps []Decision) {
 	for _, t := range []struct {
 		name       string
 		old, fresh *float64
@@ -105,9 +105,9 @@ type link struct {
 }
 
 // bestByLink takes each link's best measurement, since a check measures a slow one again.
-func bestByLink(m result.Measurements, number func(host string) int32) map[link]float64 {
+func bestByLink(m results.Measurements, number func(host string) int32) map[link]float64 {
 	best := make(map[link]float64, len(m.Pairs))
-	add := func(l link, m result.Measurement) {
+	add := func(l link, m results.Measurement) {
 		if m.BusBW != nil && *m.BusBW > 0 && !m.Broken() {
 			best[l] = max(best[l], *m.BusBW)
 		}
@@ -138,7 +138,7 @@ func (l link) name(hosts []string) string {
 }
 
 // compareParts lists the links that changed, the worst first, and returns how many both checks have.
-func (c *Comparison) compareParts(old, fresh result.Measurements) (compared int) {
+func (c *Comparison) compareParts(old, fresh results.Measurements) (compared int) {
 	var hosts []string
 	numbers := map[string]int32{}
 	number := func(host string) int32 {

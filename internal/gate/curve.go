@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
-	"gocomm/internal/series"
+	"gocomm/internal/results/series"
 	"gocomm/internal/words"
 )
 

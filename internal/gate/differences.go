@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -19,15 +19,15 @@ type Difference struct {
 	unlike bool // it changes what the figures mean
 }
 
-func differences(before, after []result.Document) []Difference {
+func differences(before, after []results.Document) []Difference {
 	found := []Difference{}
-	add := func(what string, unlike bool, value func(result.Document) string) {
+	add := func(what string, unlike bool, value func(results.Document) string) {
 		old, fresh := distinct(before, value), distinct(after, value)
 		if len(old) > 0 && len(fresh) > 0 && !slices.Equal(old, fresh) {
 			found = append(found, Difference{what, strings.Join(old, " | "), strings.Join(fresh, " | "), unlike})
 		}
 	}
-	for _, fact := range result.Facts {
+	for _, fact := range results.Facts {
 		add(fact.Name, fact.Decisive, fact.Of)
 	}
 	if old, fresh := hostNames(before), hostNames(after); len(old) > 0 && len(fresh) > 0 && !maps.Equal(old, fresh) {
@@ -38,7 +38,7 @@ func differences(before, after []result.Document) []Difference {
 		maps.Copy(names, doc.Settings())
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		add(name, false, func(doc result.Document) string {
+		add(name, false, func(doc results.Document) string {
 			if value, set := doc.Settings()[name]; set || doc.NCCLSettings == nil {
 				return value
 			}
@@ -47,20 +47,20 @@ func differences(before, after []result.Document) []Difference {
 	}
 	for _, tuning := range []struct {
 		what, variable string
-		of             func(result.Call) string
+		of             func(results.Call) string
 	}{
-		{"algorithm", "NCCL_ALGO", func(c result.Call) string { return c.Algo }},
-		{"protocol", "NCCL_PROTO", func(c result.Call) string { return c.Proto }},
+		{"algorithm", "NCCL_ALGO", func(c results.Call) string { return c.Algo }},
+		{"protocol", "NCCL_PROTO", func(c results.Call) string { return c.Proto }},
 	} {
 		if !slices.ContainsFunc(found, func(d Difference) bool { return d.What == tuning.variable }) {
-			add(tuning.what, false, func(doc result.Document) string { return inRows(doc, tuning.of) })
+			add(tuning.what, false, func(doc results.Document) string { return inRows(doc, tuning.of) })
 		}
 	}
 	return found
 }
 
 // inRows lists the values that a run's rows have.
-func inRows(doc result.Document, value func(result.Call) string) string {
+func inRows(doc results.Document, value func(results.Call) string) string {
 	values := map[string]bool{}
 	for _, row := range doc.Results {
 		values[cmp.Or(value(row.Call()), "default")] = true
@@ -69,7 +69,7 @@ func inRows(doc result.Document, value func(result.Call) string) string {
 }
 
 // distinct leaves out "", which a run has for what it does not record.
-func distinct(docs []result.Document, value func(result.Document) string) []string {
+func distinct(docs []results.Document, value func(results.Document) string) []string {
 	values := map[string]bool{}
 	for _, doc := range docs {
 		values[value(doc)] = true
@@ -78,7 +78,7 @@ func distinct(docs []result.Document, value func(result.Document) string) []stri
 	return slices.Sorted(maps.Keys(values))
 }
 
-func hostNames(docs []result.Document) map[string]bool {
+func hostNames(docs []results.Document) map[string]bool {
 	names := map[string]bool{}
 	for _, doc := range docs {
 		for _, host := range doc.Hosts {

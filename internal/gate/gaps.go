@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"gocomm/internal/series"
+	"gocomm/internal/results/series"
 	"gocomm/internal/words"
 )
 

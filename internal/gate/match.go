@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"gocomm/internal/result"
-	"gocomm/internal/series"
+	"gocomm/internal/results"
+	"gocomm/internal/results/series"
 )
 
 // pair is a size of one call, on both sides.
@@ -25,7 +25,7 @@ type curve struct {
 // match pairs the rows that have one identity, and returns the old series that found no partner. A call
 // that leaves something unstated, as a pasted table does, pairs with one that states it, if there is no
 // other choice for either.
-func match(before, after []result.Document) (curves []curve, unmatched []series.Series) {
+func match(before, after []results.Document) (curves []curve, unmatched []series.Series) {
 	callOf := identity(before, after)
 	old, fresh := series.By(callOf, before), series.By(callOf, after)
 	oldLeft, freshLeft := without(old, fresh), without(fresh, old)
@@ -52,10 +52,10 @@ func match(before, after []result.Document) (curves []curve, unmatched []series.
 
 // identity leaves out the algorithm and protocol, so that Ring can be compared with Tree, unless a
 // side has measured one size of the routine in several ways.
-func identity(sides ...[]result.Document) func(result.Row) result.Call {
+func identity(sides ...[]results.Document) func(results.Row) results.Call {
 	several := map[string]bool{}
 	for _, docs := range sides {
-		seen := map[rowKey]result.Call{}
+		seen := map[rowKey]results.Call{}
 		for _, doc := range docs {
 			for _, row := range doc.Results {
 				call := row.Call()
@@ -67,7 +67,7 @@ func identity(sides ...[]result.Document) func(result.Row) result.Call {
 			}
 		}
 	}
-	return func(row result.Row) result.Call {
+	return func(row results.Row) results.Call {
 		if several[row.Routine] {
 			return row.Call()
 		}
@@ -76,17 +76,17 @@ func identity(sides ...[]result.Document) func(result.Row) result.Call {
 }
 
 type rowKey struct {
-	result.Call
+	results.Call
 	bytes int64
 }
 
-func untuned(call result.Call) result.Call {
+func untuned(call results.Call) results.Call {
 	call.Algo, call.Proto = "", ""
 	return call
 }
 
-func index(all []series.Series) map[result.Call]series.Series {
-	byCall := map[result.Call]series.Series{}
+func index(all []series.Series) map[results.Call]series.Series {
+	byCall := map[results.Call]series.Series{}
 	for _, s := range all {
 		byCall[s.Call] = s
 	}
@@ -98,7 +98,7 @@ func without(all, others []series.Series) []series.Series {
 	return slices.DeleteFunc(slices.Clone(all), func(s series.Series) bool { return taken[s.Call].Points != nil })
 }
 
-func fitting(all []series.Series, a result.Call) (fits []series.Series) {
+func fitting(all []series.Series, a results.Call) (fits []series.Series) {
 	for _, s := range all {
 		if b := s.Call; agree(a.Routine, b.Routine) && agree(a.DType, b.DType) && agree(a.Op, b.Op) && agree(a.Root, b.Root) &&
 			agree(a.Placement, b.Placement) && agree(a.GroupSize, b.GroupSize) && agree(a.GroupNodes, b.GroupNodes) &&

@@ -4,48 +4,48 @@ import (
 	"slices"
 	"testing"
 
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 // logOf is a run of nccl-tests, which has no samples.
-func logOf(host string, times ...float64) result.Document {
-	doc := edited(sweep("nccl", times...), func(r *result.Row) { r.Samples = nil })
-	doc.Hosts, doc.Source = []result.Host{{Name: host}}, &result.Source{}
+func logOf(host string, times ...float64) results.Document {
+	doc := edited(sweep("nccl", times...), func(r *results.Row) { r.Samples = nil })
+	doc.Hosts, doc.Source = []results.Host{{Name: host}}, &results.Source{}
 	return doc
 }
 
 // soak has one size, with a row for each cycle.
-func soak(times ...float64) []result.Document {
-	return one(edited(logOf("a", times...), func(r *result.Row) { r.Bytes = 1 << 30 }))
+func soak(times ...float64) []results.Document {
+	return one(edited(logOf("a", times...), func(r *results.Row) { r.Bytes = 1 << 30 }))
 }
 
-func crashed(doc result.Document) result.Document {
+func crashed(doc results.Document) results.Document {
 	doc.Complete = false
 	return doc
 }
 
-func corrupted(doc result.Document) result.Document {
-	return edited(doc, func(r *result.Row) { r.Wrong = result.Some(int64(1)) })
+func corrupted(doc results.Document) results.Document {
+	return edited(doc, func(r *results.Row) { r.Wrong = results.Some(int64(1)) })
 }
 
 func TestWhatAMedianWouldHide(t *testing.T) {
-	type runs = []result.Document
+	type runs = []results.Document
 	a, b, c := logOf("a", 10, 20), logOf("b", 10, 20), logOf("c", 10, 20)
-	slow := func(doc result.Document, by float64) result.Document {
-		return edited(doc, func(r *result.Row) { r.Time *= by })
+	slow := func(doc results.Document, by float64) results.Document {
+		return edited(doc, func(r *results.Row) { r.Time *= by })
 	}
-	tuned := func(doc result.Document, algo string) result.Document {
-		return edited(doc, func(r *result.Row) { r.Algo = &algo })
+	tuned := func(doc results.Document, algo string) results.Document {
+		return edited(doc, func(r *results.Row) { r.Algo = &algo })
 	}
-	inGroups := func(times ...float64) result.Document {
-		return edited(sweep("nccl", 10), func(r *result.Row) {
+	inGroups := func(times ...float64) results.Document {
+		return edited(sweep("nccl", 10), func(r *results.Row) {
 			for i, time := range times {
-				r.Groups = append(r.Groups, result.Group{Ranks: []int{i}, Hosts: []string{"h"}, Time: time})
+				r.Groups = append(r.Groups, results.Group{Ranks: []int{i}, Hosts: []string{"h"}, Time: time})
 			}
 		})
 	}
 	footer, torn, otherGPU := logOf("a", 10, 20), logOf("a", 10, 20), slow(a, 1.15)
-	footer.Source.OutOfBounds, torn.Source.Unread, otherGPU.Devices = result.Some(int64(2)), 1, []result.Device{{PCIBusID: "0000:31:00"}}
+	footer.Source.OutOfBounds, torn.Source.Unread, otherGPU.Devices = results.Some(int64(2)), 1, []results.Device{{PCIBusID: "0000:31:00"}}
 	launch := sweep("nccl", 10, 20)
 	for name, test := range map[string]struct {
 		old, new runs
@@ -90,28 +90,28 @@ func TestWhatAMedianWouldHide(t *testing.T) {
 }
 
 func TestTwoChecks(t *testing.T) {
-	check := func(within, pair, job float64, findings ...result.Finding) *result.Check {
+	check := func(within, pair, job float64, findings ...results.Finding) *results.Check {
 		a, b := "a", "b"
-		measured := func(busBW float64) result.Measurement {
-			return result.Measurement{BusBW: &busBW, Details: &result.Details{}}
+		measured := func(busBW float64) results.Measurement {
+			return results.Measurement{BusBW: &busBW, Details: &results.Details{}}
 		}
-		c := &result.Check{Complete: true, Diagnosed: result.Diagnosed{Findings: findings, Typical: result.Typical{Job: &job}}}
-		c.Hosts = []result.CheckHost{{Name: a}, {Name: b}}
-		c.Within = []result.WithinHost{{Host: a, Measurement: measured(within)}}
-		c.Pairs = []result.HostPair{{A: &a, B: &b, Measurement: measured(1)}, {A: &a, B: &b, Measurement: measured(pair)}}
+		c := &results.Check{Complete: true, Diagnosed: results.Diagnosed{Findings: findings, Typical: results.Typical{Job: &job}}}
+		c.Hosts = []results.CheckHost{{Name: a}, {Name: b}}
+		c.Within = []results.WithinHost{{Host: a, Measurement: measured(within)}}
+		c.Pairs = []results.HostPair{{A: &a, B: &b, Measurement: measured(1)}, {A: &a, B: &b, Measurement: measured(pair)}}
 		return c
 	}
 	sound, fewer := check(400, 48, 90), check(400, 48, 90)
 	fewer.Hosts, fewer.Pairs = fewer.Hosts[:1], nil
-	for want, fresh := range map[string]*result.Check{
+	for want, fresh := range map[string]*results.Check{
 		"^0":                   check(390, 47, 99),
 		"^7 .*within a":        check(300, 48, 90),
 		"^7 .*a to b":          check(400, 40, 90),
 		"^7 .*the job":         check(400, 48, 70),
-		"^7 .*unhealthy":       check(400, 48, 90, result.Finding{Severity: result.Error}),
-		"^1 .*is inconclusive": check(400, 48, 90, result.Finding{Code: result.Unjudged}),
+		"^7 .*unhealthy":       check(400, 48, 90, results.Finding{Severity: results.Error}),
+		"^1 .*is inconclusive": check(400, 48, 90, results.Finding{Code: results.Unjudged}),
 		"^1 .*lacks b":         fewer,
-		"^8":                   check(300, 48, 90, result.Finding{Code: result.WrongData}),
+		"^8":                   check(300, 48, 90, results.Finding{Code: results.WrongData}),
 	} {
 		ends(t, CompareChecks(sound, fresh, DefaultTolerance).Err(), want)
 	}

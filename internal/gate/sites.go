@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"gocomm/internal/result"
-	"gocomm/internal/series"
+	"gocomm/internal/results"
+	"gocomm/internal/results/series"
 	"gocomm/internal/words"
 )
 
@@ -16,14 +16,14 @@ import (
 type site struct {
 	hosts, key string
 	name       string
-	launches   []result.Document
+	launches   []results.Document
 }
 
 // sites sorts launches by where they ran, in the order of the first of each.
-func sites(docs []result.Document) (all []*site) {
+func sites(docs []results.Document) (all []*site) {
 	byKey, onHosts := map[string]*site{}, map[string]int{}
 	for _, doc := range docs {
-		hosts := slices.Sorted(maps.Keys(hostNames([]result.Document{doc})))
+		hosts := slices.Sorted(maps.Keys(hostNames([]results.Document{doc})))
 		if doc.Source != nil && doc.Source.Job != "" { // the log tells its jobs apart, but not their hosts
 			hosts = []string{doc.Source.Job}
 		}
@@ -48,7 +48,7 @@ func sites(docs []result.Document) (all []*site) {
 	return all
 }
 
-func gpuNames(doc result.Document) string {
+func gpuNames(doc results.Document) string {
 	var names []string
 	for _, d := range doc.Devices {
 		names = append(names, d.PCIBusID)
@@ -61,10 +61,10 @@ func gpuNames(doc result.Document) string {
 
 // launchesIn drops the rows that move nothing. A CSV does not say where one launch ends, so there a row
 // that comes again belongs to the next.
-func launchesIn(doc result.Document) []result.Document {
+func launchesIn(doc results.Document) []results.Document {
 	rows := doc.Results
 	doc.Results = nil
-	launches, seen := []result.Document{doc}, map[rowKey]int{}
+	launches, seen := []results.Document{doc}, map[rowKey]int{}
 	for _, row := range rows {
 		if row.Bytes == 0 {
 			continue
@@ -84,7 +84,7 @@ func launchesIn(doc result.Document) []result.Document {
 }
 
 // groupSites has a site for each of the groups that ran at once, since a row's time is their mean.
-func groupSites(launches []result.Document) (all []*site) {
+func groupSites(launches []results.Document) (all []*site) {
 	byKey := map[string]*site{}
 	for launch, doc := range launches {
 		for _, row := range doc.Results {
@@ -92,7 +92,7 @@ func groupSites(launches []result.Document) (all []*site) {
 				key := fmt.Sprint(g.Hosts, g.Ranks)
 				if byKey[key] == nil {
 					s := &site{hosts: strings.Join(g.Hosts, " "), key: key, name: words.Ranks(g.Ranks) + " on " + words.List(g.Hosts)}
-					s.launches = slices.Repeat([]result.Document{{Backend: doc.Backend}}, len(launches))
+					s.launches = slices.Repeat([]results.Document{{Backend: doc.Backend}}, len(launches))
 					byKey[key], all = s, append(all, s)
 				}
 				own := &byKey[key].launches[launch]

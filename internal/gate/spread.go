@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"gocomm/internal/result"
-	"gocomm/internal/series"
+	"gocomm/internal/results"
+	"gocomm/internal/results/series"
 )
 
 // The batches of a launch share whatever that launch drew, such as its cores, so their range says
@@ -29,8 +29,8 @@ type noise struct {
 	speedUp float64
 }
 
-func noiseOf(curves []curve, docs []result.Document) noise {
-	n := noise{hostMemory: slices.ContainsFunc(docs, func(doc result.Document) bool { return doc.Backend == "mpi" })}
+func noiseOf(curves []curve, docs []results.Document) noise {
+	n := noise{hostMemory: slices.ContainsFunc(docs, func(doc results.Document) bool { return doc.Backend == "mpi" })}
 	var steps []float64
 	for _, c := range curves {
 		for i, p := range c.pairs {

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"gocomm/internal/result"
-	"gocomm/internal/series"
+	"gocomm/internal/results"
+	"gocomm/internal/results/series"
 	"gocomm/internal/words"
 )
 
 // obstacle says why the sides cannot be compared at all, or returns "".
-func (c Comparison) obstacle(before, after []result.Document) string {
+func (c Comparison) obstacle(before, after []results.Document) string {
 	if mixed := mixedBackends(before, after); mixed != "" || len(c.Changes) > 0 {
 		return mixed
 	}
@@ -21,8 +21,8 @@ func (c Comparison) obstacle(before, after []result.Document) string {
 		describe(series.Of(before...)), describe(series.Of(after...)))
 }
 
-func mixedBackends(before, after []result.Document) string {
-	if backends := distinct(slices.Concat(before, after), func(doc result.Document) string { return doc.Backend }); len(backends) > 1 {
+func mixedBackends(before, after []results.Document) string {
+	if backends := distinct(slices.Concat(before, after), func(doc results.Document) string { return doc.Backend }); len(backends) > 1 {
 		return "the runs are not comparable: they mix the backends " + words.List(backends)
 	}
 	return ""
@@ -76,7 +76,7 @@ func (c Comparison) regressions() Decision {
 	}
 	worst := worstOf(slow)
 	text := fmt.Sprintf("regression in %d of %s, beyond the tolerance of %g%% and the spread; the worst (%s) went from %s to %s",
-		len(slow), rows, c.Tolerance, worst.name(), result.Duration(worst.OldTime), result.Duration(worst.NewTime))
+		len(slow), rows, c.Tolerance, worst.name(), results.Duration(worst.OldTime), results.Duration(worst.NewTime))
 	var others []string
 	named := map[string]bool{"": true, worst.Run: true}
 	for _, change := range slow {
@@ -96,7 +96,7 @@ func (c Comparison) doubts() Decision {
 		return Decision{Outcome: Pass}
 	}
 	worst := worstOf(doubtful)
-	return Inconclusive.Because("%s: %s went from %s to %s", worst.doubt, worst.name(), result.Duration(worst.OldTime), result.Duration(worst.NewTime))
+	return Inconclusive.Because("%s: %s went from %s to %s", worst.doubt, worst.name(), results.Duration(worst.OldTime), results.Duration(worst.NewTime))
 }
 
 // caveats returns the warnings, among them each decision that the summary does not give.

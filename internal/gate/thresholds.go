@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
@@ -38,14 +38,14 @@ func (j *Judgement) unsuited(flag, why string) {
 }
 
 // Curve judges a run that holds one curve, by rising size.
-func (t Thresholds) Curve(run result.Document, baseline Baseline) Judgement {
+func (t Thresholds) Curve(run results.Document, baseline Baseline) Judgement {
 	j := Judgement{Decision{Outcome: Pass}, map[string]string{}, map[int64]bool{}}
 	if t.MinBusBW > 0 && run.Complete { // or its last rows are not those that the minimum was meant for
-		j.atLeast("--min-busbw", t.MinBusBW, " GB/s", run.Results, "nothing was moved", func(g result.Group) *float64 { return g.BusBW })
+		j.atLeast("--min-busbw", t.MinBusBW, " GB/s", run.Results, "nothing was moved", func(g results.Group) *float64 { return g.BusBW })
 	}
 	if t.MinEfficiency > 0 && run.Complete {
 		why := cmp.Or(run.Results[len(run.Results)-1].IdealUnknown, "nothing was moved")
-		j.atLeast("--min-efficiency", t.MinEfficiency, "%", run.Results, why, func(g result.Group) *float64 { return g.Efficiency })
+		j.atLeast("--min-efficiency", t.MinEfficiency, "%", run.Results, why, func(g results.Group) *float64 { return g.Efficiency })
 	}
 	if t.Tolerance != nil {
 		j.against(baseline, run, *t.Tolerance)
@@ -64,22 +64,22 @@ func cutShort() Decision {
 }
 
 // atLeast is met if any row of the plateau meets it, in its weakest group.
-func (j *Judgement) atLeast(flag string, least float64, unit string, rows []result.Row, whyUnknown string, value func(result.Group) *float64) {
+func (j *Judgement) atLeast(flag string, least float64, unit string, rows []results.Row, whyUnknown string, value func(results.Group) *float64) {
 	best, miss := -1.0, ""
-	for _, r := range plateau(rows, func(r result.Row) int64 { return r.Bytes }) {
+	for _, r := range plateau(rows, func(r results.Row) int64 { return r.Bytes }) {
 		groups := r.Groups
 		if groups == nil {
-			groups = []result.Group{{BusBW: r.BusBW, Efficiency: r.Efficiency}}
+			groups = []results.Group{{BusBW: r.BusBW, Efficiency: r.Efficiency}}
 		}
-		if slices.ContainsFunc(groups, func(g result.Group) bool { return value(g) == nil }) {
+		if slices.ContainsFunc(groups, func(g results.Group) bool { return value(g) == nil }) {
 			continue
 		}
-		weakest := slices.MinFunc(groups, func(a, b result.Group) int { return cmp.Compare(*value(a), *value(b)) })
+		weakest := slices.MinFunc(groups, func(a, b results.Group) int { return cmp.Compare(*value(a), *value(b)) })
 		if *value(weakest) <= best {
 			continue
 		}
 		best = *value(weakest)
-		miss = fmt.Sprintf("%s reaches %s%s at %s", callName(r.Call()), result.Figure(best), unit, words.Bytes(r.Bytes))
+		miss = fmt.Sprintf("%s reaches %s%s at %s", callName(r.Call()), results.Figure(best), unit, words.Bytes(r.Bytes))
 		if weakest.Ranks != nil {
 			miss += fmt.Sprintf(" in %s on %s", words.Ranks(weakest.Ranks), words.List(weakest.Hosts))
 		}
@@ -95,20 +95,20 @@ func (j *Judgement) atLeast(flag string, least float64, unit string, rows []resu
 
 // against is Compare, for the plateau alone: small sizes vary too much between launches for one launch to
 // pass. The baseline may have more rows than the run.
-func (j *Judgement) against(baseline Baseline, run result.Document, tolerance float64) {
+func (j *Judgement) against(baseline Baseline, run results.Document, tolerance float64) {
 	const flag = "--baseline"
 	j.Unsuited[flag] = ""
 	if usable := baseline.usable(); !usable.Passed() {
 		j.add(usable)
 		return
 	}
-	before, after := baseline.runs(), []result.Document{run}
+	before, after := baseline.runs(), []results.Document{run}
 	c, _, _ := compareRows(before, after, tolerance)
 	if obstacle := c.obstacle(before, after); obstacle != "" {
 		j.unsuited(flag, obstacle)
 		return
 	}
-	after[0].Results = plateau(run.Results, func(r result.Row) int64 { return r.Bytes })
+	after[0].Results = plateau(run.Results, func(r results.Row) int64 { return r.Bytes })
 	c, _, _ = compareRows(before, after, tolerance)
 	largest := run.Results[len(run.Results)-1]
 	for _, change := range c.Changes {
@@ -119,7 +119,7 @@ func (j *Judgement) against(baseline Baseline, run result.Document, tolerance fl
 	if slow := c.with(regression); len(slow) > 0 {
 		worst := worstOf(slow)
 		j.add(Fail.Because("%s takes %s at %s, against %s in the baseline", words.Join([]string{worst.Run, callName(worst.call)}),
-			result.Duration(worst.NewTime), words.Bytes(worst.Bytes), result.Duration(worst.OldTime)))
+			results.Duration(worst.NewTime), words.Bytes(worst.Bytes), results.Duration(worst.OldTime)))
 	}
 	if len(c.Changes) == 0 {
 		j.add(Inconclusive.Because("the baseline lacks the sizes to be judged: it has none of those from %s to %s for %s",
@@ -128,8 +128,8 @@ func (j *Judgement) against(baseline Baseline, run result.Document, tolerance fl
 	j.add(c.doubts())
 }
 
-func callName(c result.Call) string {
-	return fmt.Sprintf("%s (%s, %s)", c.Routine, c.DType, map[string]string{result.InPlace: "in place", result.OutOfPlace: "out of place"}[c.Placement])
+func callName(c results.Call) string {
+	return fmt.Sprintf("%s (%s, %s)", c.Routine, c.DType, map[string]string{results.InPlace: "in place", results.OutOfPlace: "out of place"}[c.Placement])
 }
 
 // Sweep returns how a benchmark ends: nil if every curve passed, and memory left none of them out. A
@@ -175,5 +175,5 @@ func Data(failedChecks int) Decision {
 	if failedChecks == 0 {
 		return Decision{Outcome: Pass}
 	}
-	return WrongData.Because("%s: %s failed", result.WrongDataError, words.Count(failedChecks, "check"))
+	return WrongData.Because("%s: %s failed", results.WrongDataError, words.Count(failedChecks, "check"))
 }

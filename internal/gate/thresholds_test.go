@@ -6,16 +6,16 @@ import (
 	"testing"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 // rates doubles the size from 1 MiB, with an ideal of 200 GB/s.
-func rates(busBW ...float64) result.Document {
-	doc := result.Document{Backend: "nccl", Ranks: 2, Nodes: 1, Complete: true}
+func rates(busBW ...float64) results.Document {
+	doc := results.Document{Backend: "nccl", Ranks: 2, Nodes: 1, Complete: true}
 	for i, rate := range busBW {
-		doc.Results = append(doc.Results, result.Row{
-			Routine: "allreduce", DType: "float32", Placement: result.InPlace, GroupSize: 2, GroupNodes: 1,
-			Bytes: 1 << (20 + i), Time: float64(int(1)<<(20+i)) / rate / 1e3, BusBW: &rate, Efficiency: result.Some(rate / 2),
+		doc.Results = append(doc.Results, results.Row{
+			Routine: "allreduce", DType: "float32", Placement: results.InPlace, GroupSize: 2, GroupNodes: 1,
+			Bytes: 1 << (20 + i), Time: float64(int(1)<<(20+i)) / rate / 1e3, BusBW: &rate, Efficiency: results.Some(rate / 2),
 		})
 	}
 	return doc
@@ -23,15 +23,15 @@ func rates(busBW ...float64) result.Document {
 
 func TestThresholds(t *testing.T) {
 	grouped, noIdeal := rates(150), rates(150)
-	grouped.Results[0].Groups = []result.Group{{Ranks: []int{0}, BusBW: result.Some(210.0)}, {Ranks: []int{1}, Hosts: []string{"h2"}, BusBW: result.Some(90.0)}}
+	grouped.Results[0].Groups = []results.Group{{Ranks: []int{0}, BusBW: results.Some(210.0)}, {Ranks: []int{1}, Hosts: []string{"h2"}, BusBW: results.Some(90.0)}}
 	noIdeal.Results[0].Efficiency, noIdeal.Results[0].IdealUnknown = nil, "no link rate"
-	steady, tolerance := Baseline{Runs: one(rates(100, 100, 100, 100))}, Thresholds{Tolerance: result.Some(10.0)}
-	check := Baseline{Check: &result.Check{Complete: true}}
-	check.Check.References = []result.Reference{{Extent: result.Extent{Ranks: 2, Nodes: 1}, Bytes: 1 << 20, BusBW: 100}}
+	steady, tolerance := Baseline{Runs: one(rates(100, 100, 100, 100))}, Thresholds{Tolerance: results.Some(10.0)}
+	check := Baseline{Check: &results.Check{Complete: true}}
+	check.Check.References = []results.Reference{{Extent: results.Extent{Ranks: 2, Nodes: 1}, Bytes: 1 << 20, BusBW: 100}}
 	for _, c := range []struct {
 		Thresholds
 		baseline Baseline
-		run      result.Document
+		run      results.Document
 		want     string
 	}{
 		{Thresholds{MinBusBW: 100}, steady, rates(1, 2, 3, 100, 90, 90), "^0"},
@@ -52,7 +52,7 @@ func TestThresholds(t *testing.T) {
 		{tolerance, Baseline{Runs: one(rates(100))}, rates(100, 100, 100, 100), "^1 .*the baseline lacks the sizes"},
 		{tolerance, Baseline{Runs: one(crashed(rates(100)))}, rates(100), "^1 .*the baseline is incomplete"},
 		{tolerance, Baseline{Runs: one(corrupted(rates(100)))}, rates(100), "^1 .*the baseline has wrong data"},
-		{tolerance, steady, result.Document{Backend: "mpi", Complete: true, Results: rates(1).Results}, "^2 .*mix the backends"},
+		{tolerance, steady, results.Document{Backend: "mpi", Complete: true, Results: rates(1).Results}, "^2 .*mix the backends"},
 	} {
 		ends(t, Sweep([]Judgement{c.Curve(c.run, c.baseline)}, !c.run.Complete), c.want)
 	}

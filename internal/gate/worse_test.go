@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 // design is what both sides of a trial share.
@@ -31,12 +31,12 @@ func drawNoise(t *rapid.T) *rapid.Generator[float64] {
 	return rapid.SampledFrom([]*rapid.Generator[float64]{rapid.Just(1.0), rapid.SampledFrom([]float64{1.09, 1, 1.04}), factors}).Draw(t, "noise")
 }
 
-func (d design) draw(t *rapid.T, launches int) (docs []result.Document) {
+func (d design) draw(t *rapid.T, launches int) (docs []results.Document) {
 	noise := drawNoise(t)
 	for _, host := range slices.Repeat(d.hosts, launches) {
-		doc := result.Document{Backend: d.backend, Complete: true, Hosts: []result.Host{{Name: host}}}
+		doc := results.Document{Backend: d.backend, Complete: true, Hosts: []results.Host{{Name: host}}}
 		for i := range d.sizes * d.cycles {
-			row := result.Row{Routine: "allreduce", GroupNodes: 1, Bytes: 4 << 20 << (i % d.sizes), Time: 100, BusBW: result.Some(100.0), Efficiency: result.Some(50.0)}
+			row := results.Row{Routine: "allreduce", GroupNodes: 1, Bytes: 4 << 20 << (i % d.sizes), Time: 100, BusBW: results.Some(100.0), Efficiency: results.Some(50.0)}
 			if d.samples {
 				row.Samples = []float64{1, 1, 1, noise.Draw(t, "batch"), noise.Draw(t, "batch")}
 			}
@@ -49,15 +49,15 @@ func (d design) draw(t *rapid.T, launches int) (docs []result.Document) {
 	return docs
 }
 
-func slowed(row result.Row, by float64) result.Row {
-	row.Time, row.BusBW, row.Efficiency = row.Time*by, result.Some(*row.BusBW/by), result.Some(*row.Efficiency/by)
+func slowed(row results.Row, by float64) results.Row {
+	row.Time, row.BusBW, row.Efficiency = row.Time*by, results.Some(*row.BusBW/by), results.Some(*row.Efficiency/by)
 	return row
 }
 
 // worsened slows some rows of a run, and may do it one other harm.
-func worsened(t *rapid.T, doc result.Document) result.Document {
+func worsened(t *rapid.T, doc results.Document) results.Document {
 	noise := drawNoise(t)
-	doc = edited(doc, func(r *result.Row) { *r = slowed(*r, max(noise.Draw(t, "slowdown"), 1)) })
+	doc = edited(doc, func(r *results.Row) { *r = slowed(*r, max(noise.Draw(t, "slowdown"), 1)) })
 	row := rapid.IntRange(0, len(doc.Results)-1).Draw(t, "row")
 	switch rapid.SampledFrom([]string{"none", "none", "none", "drop", "crash", "corrupt"}).Draw(t, "harm") {
 	case "drop":
@@ -65,7 +65,7 @@ func worsened(t *rapid.T, doc result.Document) result.Document {
 	case "crash":
 		doc.Complete = false
 	case "corrupt":
-		doc.Results[row].Wrong = result.Some(int64(1))
+		doc.Results[row].Wrong = results.Some(int64(1))
 	}
 	return doc
 }
@@ -101,8 +101,8 @@ func TestAWorseRunNeverMeetsAThreshold(t *testing.T) {
 		d := drawDesign(t)
 		d.cycles = 1
 		baseline := Baseline{Runs: d.draw(t, rapid.IntRange(1, 5).Draw(t, "launches"))}
-		thresholds := rapid.SampledFrom([]Thresholds{{MinBusBW: 99}, {MinEfficiency: 49}, {Tolerance: result.Some(10.0)}}).Draw(t, "thresholds")
-		judge := func(run result.Document) error {
+		thresholds := rapid.SampledFrom([]Thresholds{{MinBusBW: 99}, {MinEfficiency: 49}, {Tolerance: results.Some(10.0)}}).Draw(t, "thresholds")
+		judge := func(run results.Document) error {
 			if len(run.Results) == 0 {
 				return Sweep(nil, !run.Complete)
 			}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/rollcall"
-	"gocomm/internal/watchdog"
+	"gocomm/internal/job/liveness"
+	"gocomm/internal/job/watchdog"
 )
 
 // abortGrace bounds saving results and MPI_Abort, either of which can block.
@@ -24,15 +24,15 @@ func (j *Job) end(err error) {
 	j.ending.Lock()
 	speaks, allLeave := true, false
 	if channel := j.channel.Load(); channel != nil {
-		var role rollcall.Role
-		role, err = channel.Raise(err, func(cause error, roll []rollcall.Answer) error {
-			allLeave = !slices.ContainsFunc(roll, func(a rollcall.Answer) bool { return a.Presence == rollcall.Silent })
+		var role liveness.Role
+		role, err = channel.Raise(err, func(cause error, roll []liveness.Answer) error {
+			allLeave = !slices.ContainsFunc(roll, func(a liveness.Answer) bool { return a.Presence == liveness.Silent })
 			return verdict(cause, roll)
 		})
-		if role == rollcall.Orphan {
+		if role == liveness.Orphan {
 			time.Sleep(watchdog.Stagger(j.Rank))
 		}
-		speaks = role != rollcall.Listener
+		speaks = role != liveness.Listener
 	}
 	code := int(fault.CodeOf(err))
 	time.AfterFunc(abortGrace, func() { os.Exit(code) })

@@ -6,25 +6,25 @@ import (
 	"os"
 	"slices"
 
-	"gocomm/internal/rollcall"
-	"gocomm/internal/watchdog"
+	"gocomm/internal/job/liveness"
+	"gocomm/internal/job/watchdog"
 )
 
 // openChannel sets up the roll call. If any rank cannot or may not take part, the job does without.
 func (j *Job) openChannel() {
-	stack := float64(crc32.ChecksumIEEE([]byte(rollcall.Stack())))
+	stack := float64(crc32.ChecksumIEEE([]byte(liveness.Stack())))
 	most, err := j.world.Max(stack, -stack)
 	j.must(err)
 	if j.Size == 1 || !j.allSay(os.Getenv("GOCOMM_ROLL_CALL") != "off") {
 		return
 	}
-	channel, seat, listenErr := rollcall.Listen(j.Hostname, most[0] == -most[1])
-	var book rollcall.Book
+	channel, seat, listenErr := liveness.Listen(j.Hostname, most[0] == -most[1])
+	var book liveness.Book
 	if seats := gather(j, seat); j.Rank == 0 {
-		book = rollcall.NewBook(seats)
+		book = liveness.NewBook(seats)
 	}
 	book = broadcast(j, book)
-	hooks := rollcall.Hooks{Status: j.status, Alarm: j.end, Lost: func() {
+	hooks := liveness.Hooks{Status: j.status, Alarm: j.end, Lost: func() {
 		j.abort(fmt.Errorf("a rank died in %s", j.status().Phase))
 	}}
 	if j.allSay(!slices.Contains(book.Ports, 0) && channel.Join(j.Rank, book, hooks)) {
@@ -52,7 +52,7 @@ func (j *Job) allSay(yes bool) bool {
 	return noes[0] == 0
 }
 
-func (j *Job) status() rollcall.Status {
+func (j *Job) status() liveness.Status {
 	phase, moving, failure := j.Watchdog.State()
-	return rollcall.Status{Phase: phase, Moving: moving, Failure: rollcall.CauseOf(j.withExitCode(failure))}
+	return liveness.Status{Phase: phase, Moving: moving, Failure: liveness.CauseOf(j.withExitCode(failure))}
 }

@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gocomm/internal/groups"
+	"gocomm/internal/coll/groups"
 	"gocomm/internal/job/bootstrap"
 	"gocomm/internal/job/bootstrap/mpigroup"
-	"gocomm/internal/launcher"
-	"gocomm/internal/rollcall"
-	"gocomm/internal/watchdog"
+	"gocomm/internal/job/launcher"
+	"gocomm/internal/job/liveness"
+	"gocomm/internal/job/watchdog"
 )
 
 // DefaultStartupTimeout covers starting MPI and making the first connections.
@@ -52,7 +52,7 @@ type Job struct {
 	// running is true while world may be aborted.
 	running atomic.Bool
 	token   atomic.Pointer[string]
-	channel atomic.Pointer[rollcall.Channel] // nil where the ranks cannot reach each other
+	channel atomic.Pointer[liveness.Channel] // nil where the ranks cannot reach each other
 	ending  sync.Mutex                       // an abort takes it for good
 }
 

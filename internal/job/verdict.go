@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/rollcall"
+	"gocomm/internal/job/liveness"
 	"gocomm/internal/words"
 )
 
@@ -16,8 +16,8 @@ const usualCauses = "the usual causes are a link or switch that is down, a firew
 
 // verdict adds to the cause of an abort what the roll call found. A rank's own error explains more
 // than the timeout that it gave the others.
-func verdict(cause error, roll []rollcall.Answer) error {
-	failed := slices.IndexFunc(roll, func(a rollcall.Answer) bool { return a.Failure != nil })
+func verdict(cause error, roll []liveness.Answer) error {
+	failed := slices.IndexFunc(roll, func(a liveness.Answer) bool { return a.Failure != nil })
 	if failed >= 0 && fault.CodeOf(cause) == fault.Timeout {
 		cause = roll[failed].Failure.Err()
 	}
@@ -31,21 +31,21 @@ func verdict(cause error, roll []rollcall.Answer) error {
 	return fmt.Errorf("%w: %s", cause, strings.Join(findings, "; "))
 }
 
-func absences(roll []rollcall.Answer) (findings []string) {
-	ranks := map[rollcall.Presence][]int{}
+func absences(roll []liveness.Answer) (findings []string) {
+	ranks := map[liveness.Presence][]int{}
 	hosts, heard := map[string]bool{}, map[string]bool{}
 	for rank, a := range roll {
 		ranks[a.Presence] = append(ranks[a.Presence], rank)
-		if hosts[a.Host] = true; a.Presence != rollcall.Silent {
+		if hosts[a.Host] = true; a.Presence != liveness.Silent {
 			heard[a.Host] = true
 		}
 	}
-	if gone := ranks[rollcall.Gone]; gone != nil {
+	if gone := ranks[liveness.Gone]; gone != nil {
 		findings = append(findings, nameOn(roll, gone)+" exited")
 	}
-	switch silent := ranks[rollcall.Silent]; {
+	switch silent := ranks[liveness.Silent]; {
 	case len(heard) == 1 && len(hosts) > 2: // one fault is likelier than one on every other host
-		findings = append(findings, fmt.Sprintf("%s lost contact with all %s", nameOn(roll, ranks[rollcall.Present]), words.Count(len(hosts)-1, "other host")))
+		findings = append(findings, fmt.Sprintf("%s lost contact with all %s", nameOn(roll, ranks[liveness.Present]), words.Count(len(hosts)-1, "other host")))
 	case silent != nil:
 		findings = append(findings, nameOn(roll, silent)+" stopped answering")
 	}
@@ -53,7 +53,7 @@ func absences(roll []rollcall.Answer) (findings []string) {
 }
 
 // stragglers names the ranks that are not doing what most are.
-func stragglers(roll []rollcall.Answer) (findings []string) {
+func stragglers(roll []liveness.Answer) (findings []string) {
 	var doings []string
 	ranks := map[string][]int{}
 	for rank, a := range roll {
@@ -76,6 +76,6 @@ func stragglers(roll []rollcall.Answer) (findings []string) {
 	return findings
 }
 
-func nameOn(roll []rollcall.Answer, ranks []int) string {
+func nameOn(roll []liveness.Answer, ranks []int) string {
 	return Name(ranks, func(rank int) string { return roll[rank].Host })
 }

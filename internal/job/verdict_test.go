@@ -6,19 +6,19 @@ import (
 	"testing"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/rollcall"
+	"gocomm/internal/job/liveness"
 )
 
 // rollOf has a letter for each rank, and two ranks to a host.
-func rollOf(letters string) (roll []rollcall.Answer) {
+func rollOf(letters string) (roll []liveness.Answer) {
 	for rank, letter := range letters {
-		a := map[rune]rollcall.Answer{
-			'.': {Status: rollcall.Status{Phase: "a call"}},
-			'e': {Status: rollcall.Status{Phase: "another"}},
-			'm': {Status: rollcall.Status{Phase: "a call", Moving: true}},
-			'f': {Status: rollcall.Status{Failure: rollcall.CauseOf(errors.New("broken"))}},
-			's': {Presence: rollcall.Silent},
-			'g': {Presence: rollcall.Gone},
+		a := map[rune]liveness.Answer{
+			'.': {Status: liveness.Status{Phase: "a call"}},
+			'e': {Status: liveness.Status{Phase: "another"}},
+			'm': {Status: liveness.Status{Phase: "a call", Moving: true}},
+			'f': {Status: liveness.Status{Failure: liveness.CauseOf(errors.New("broken"))}},
+			's': {Presence: liveness.Silent},
+			'g': {Presence: liveness.Gone},
 		}[letter]
 		a.Host = fmt.Sprint("h", rank/2+1)
 		roll = append(roll, a)

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strconv"
 
-	"gocomm/internal/curve"
-	"gocomm/internal/result"
-	"gocomm/internal/transformer"
+	"gocomm/internal/results"
+	"gocomm/internal/results/curve"
 	"gocomm/internal/words"
+	"gocomm/internal/workload/transformer"
 	"gocomm/prefetch"
 )
 
 type document struct {
-	result.Kind
+	results.Kind
 	figures
 	LowerBound  float64             `json:"lower_bound_us"`
 	Compute     float64             `json:"compute_us"`
@@ -50,9 +50,9 @@ type limits struct {
 }
 
 // Answer returns the report in every format.
-func (r *Report) Answer() result.Answer {
+func (r *Report) Answer() results.Answer {
 	doc := document{
-		Kind: result.NewKind("plan"), figures: r.Chosen.figures(), LowerBound: r.lowerBound, Compute: r.compute,
+		Kind: results.NewKind("plan"), figures: r.Chosen.figures(), LowerBound: r.lowerBound, Compute: r.compute,
 		Limits: limits{r.deviceMemory, r.limits.Memory, r.limits.Buffered, r.limits.Fused}, Scale: r.problem.scale,
 		Model: r.problem.Curve.Summary(), Transformer: r.problem.transformer, Run: r.Ran, Warnings: r.Warnings, Order: r.order(),
 	}
@@ -62,11 +62,11 @@ func (r *Report) Answer() result.Answer {
 	for _, o := range r.Outcomes {
 		doc.Schedules = append(doc.Schedules, o.figures())
 		records = append(records, []string{
-			o.Strategy, strconv.FormatBool(o == r.Chosen), result.Cell(&o.Time), result.Cell(o.Measured), result.Cell(&o.Exposed),
-			fmt.Sprint(o.Peak), fmt.Sprint(o.Buffered), fmt.Sprint(o.Calls), strconv.FormatBool(o.WithinLimits), result.Cell(&r.lowerBound),
+			o.Strategy, strconv.FormatBool(o == r.Chosen), results.Cell(&o.Time), results.Cell(o.Measured), results.Cell(&o.Exposed),
+			fmt.Sprint(o.Peak), fmt.Sprint(o.Buffered), fmt.Sprint(o.Calls), strconv.FormatBool(o.WithinLimits), results.Cell(&r.lowerBound),
 		})
 	}
-	return result.Answer{Table: r.heading(doc.Model) + "\n" + r.comparison(), CSV: records, JSON: doc}
+	return results.Answer{Table: r.heading(doc.Model) + "\n" + r.comparison(), CSV: records, JSON: doc}
 }
 
 func (r *Report) order() []any {
@@ -102,7 +102,7 @@ func (r *Report) heading(model curve.Summary) string {
 		text += fmt.Sprintf("%s with %s parameters on %s, %s\n        %s in sequences of %d, at %g TFLOPS\n        ",
 			t.Family, thousands(t.Parameters), words.Count(t.Ranks, "rank"), passes, words.Count(t.Tokens, "token"), t.Sequence, t.TFLOPS)
 	}
-	text += fmt.Sprintf("%s, %s, %s of compute", words.Count(len(r.Nodes), "node"), words.Count(r.gathers, "all-gather"), result.Duration(r.compute))
+	text += fmt.Sprintf("%s, %s, %s of compute", words.Count(len(r.Nodes), "node"), words.Count(r.gathers, "all-gather"), results.Duration(r.compute))
 	if r.problem.scale != 1 {
 		text += fmt.Sprintf(", after scaling by %g", r.problem.scale)
 	}
@@ -128,7 +128,7 @@ func (r *Report) comparison() string {
 	for _, o := range r.Outcomes {
 		measured, verdict, mark := "n/a", "kept", ""
 		if o.Measured != nil {
-			measured = result.Figure(*o.Measured)
+			measured = results.Figure(*o.Measured)
 		}
 		if !o.WithinLimits {
 			verdict = "broken"
@@ -139,14 +139,14 @@ func (r *Report) comparison() string {
 			mark = "chosen"
 		}
 		rows = append(rows, []string{
-			labels[o.Strategy], result.Figure(o.Time), measured, result.Figure(o.Exposed), words.Bytes(o.Peak), fmt.Sprint(o.Calls), verdict, mark,
+			labels[o.Strategy], results.Figure(o.Time), measured, results.Figure(o.Exposed), words.Bytes(o.Peak), fmt.Sprint(o.Calls), verdict, mark,
 		})
 	}
-	rows = append(rows, []string{"lower bound", result.Figure(r.lowerBound), ""})
+	rows = append(rows, []string{"lower bound", results.Figure(r.lowerBound), ""})
 	if r.Ran == nil {
 		for i := range rows {
 			rows[i] = slices.Delete(rows[i], measuredColumn, measuredColumn+1)
 		}
 	}
-	return result.Aligned(rows) + "\nThe chosen schedule itself is in the JSON: use --format json or --output FILE.json.\n"
+	return results.Aligned(rows) + "\nThe chosen schedule itself is in the JSON: use --format json or --output FILE.json.\n"
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"gocomm/internal/result"
+	"gocomm/internal/results"
 )
 
 func TestAMeasuredStepTimeAppearsInEveryFormat(t *testing.T) {
@@ -21,11 +21,11 @@ func TestAMeasuredStepTimeAppearsInEveryFormat(t *testing.T) {
 	if table := report.Answer().Table; strings.Contains(table, "measured") {
 		t.Errorf("nothing was measured:\n%s", table)
 	}
-	report.Chosen.Measured, report.Ran = result.Some(31.25), &Run{"mpi", 2, 1, 5}
-	for format, want := range map[result.Format]string{
-		result.Table: "gocomm      30.00          31.25          0.00",
-		result.CSV:   "none,false,40,,10,0,0,1,true,30\ndeepcompile,false,30,,0,8,8,1,true,30\ngocomm,true,30,31.25,0,8,8,1,true,30\n",
-		result.JSON:  `"kind":"plan","strategy":"gocomm","step_us":30,"measured_step_us":31.25`,
+	report.Chosen.Measured, report.Ran = results.Some(31.25), &Run{"mpi", 2, 1, 5}
+	for format, want := range map[results.Format]string{
+		results.Table: "gocomm      30.00          31.25          0.00",
+		results.CSV:   "none,false,40,,10,0,0,1,true,30\ndeepcompile,false,30,,0,8,8,1,true,30\ngocomm,true,30,31.25,0,8,8,1,true,30\n",
+		results.JSON:  `"kind":"plan","strategy":"gocomm","step_us":30,"measured_step_us":31.25`,
 	} {
 		if text, err := report.Answer().Render(format); err != nil || !strings.Contains(string(text), want) {
 			t.Errorf("%v; want %q in:\n%s", err, want, text)

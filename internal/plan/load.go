@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strconv"
 
-	"gocomm/internal/curve"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/graphfile"
-	"gocomm/internal/routine"
-	"gocomm/internal/transformer"
+	"gocomm/internal/plan/graphfile"
+	"gocomm/internal/results/curve"
 	"gocomm/internal/words"
+	"gocomm/internal/workload/transformer"
 	"gocomm/prefetch"
 )
 

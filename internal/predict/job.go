@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strconv"
 
-	"gocomm/internal/curve"
-	"gocomm/internal/pattern"
-	"gocomm/internal/result"
-	"gocomm/internal/sheet"
+	"gocomm/internal/input/sheet"
+	"gocomm/internal/results"
+	"gocomm/internal/results/curve"
 	"gocomm/internal/words"
+	"gocomm/internal/workload/pattern"
 )
 
 // jobRow is the prediction for a row of a pattern file.
@@ -33,16 +33,16 @@ type job struct {
 
 // Job predicts every call of a pattern file, and their sum. The rows choose the routine, the type
 // and the reduction, so Choice's are not used.
-func (p *Predictor) Job(file *pattern.File) (result.Answer, error) {
+func (p *Predictor) Job(file *pattern.File) (results.Answer, error) {
 	j := job{Predictor: p, sources: map[curve.Key]source{}, models: []curve.Summary{}}
 	rows := make([]jobRow, len(file.Rows))
 	var total float64
 	for i, row := range file.Rows {
 		each, err := j.predictRow(row)
 		if err != nil {
-			return result.Answer{}, fmt.Errorf("line %d of the pattern file: %w", row.Line, err)
+			return results.Answer{}, fmt.Errorf("line %d of the pattern file: %w", row.Line, err)
 		}
-		calls := *cmp.Or(row.Calls, result.Some[int64](1))
+		calls := *cmp.Or(row.Calls, results.Some[int64](1))
 		rows[i] = jobRow{each, row.Line, row.Routine.String(), calls, each.Time * float64(calls)}
 		total += rows[i].Total
 		if row.Routine != file.Rows[0].Routine && slices.ContainsFunc(j.used, func(k curve.Key) bool { return k[curve.Routine] == "" }) {
@@ -110,16 +110,16 @@ func (j *job) sourceFor(row pattern.Row) (source, error) {
 	return from, nil
 }
 
-func jobAnswer(doc document[jobRow]) result.Answer {
+func jobAnswer(doc document[jobRow]) results.Answer {
 	table := [][]string{{"line", "routine", "bytes", "calls", "time (us)", "total (us)", ""}}
 	records := [][]string{{"bytes", "time_us", "extrapolated", "line", "routine", "calls", "total_us"}}
 	for _, row := range doc.Predictions {
 		line, calls := strconv.Itoa(row.Line), strconv.FormatInt(row.Calls, 10)
-		records = append(records, append(row.cells(), line, row.Routine, calls, result.Cell(&row.Total)))
+		records = append(records, append(row.cells(), line, row.Routine, calls, results.Cell(&row.Total)))
 		table = append(table, []string{
-			line, row.Routine, strconv.FormatInt(row.Bytes, 10), calls, result.Figure(row.Time), result.Figure(row.Total), row.mark(),
+			line, row.Routine, strconv.FormatInt(row.Bytes, 10), calls, results.Figure(row.Time), results.Figure(row.Total), row.mark(),
 		})
 	}
-	footer := fmt.Sprintf("\ntotal of %s, with no overlap: %s\n", words.Count(len(doc.Predictions), "row"), result.Duration(*doc.Total))
-	return result.Answer{Table: doc.heading() + result.Aligned(table) + footer, CSV: records, JSON: doc}
+	footer := fmt.Sprintf("\ntotal of %s, with no overlap: %s\n", words.Count(len(doc.Predictions), "row"), results.Duration(*doc.Total))
+	return results.Answer{Table: doc.heading() + results.Aligned(table) + footer, CSV: records, JSON: doc}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"gocomm/internal/curve"
-	"gocomm/internal/result"
+	"gocomm/internal/results"
+	"gocomm/internal/results/curve"
 )
 
 // The values of Predictor.Method.
@@ -25,7 +25,7 @@ type Predictor struct {
 }
 
 type document[T any] struct {
-	result.Kind
+	results.Kind
 	Method      string          `json:"method"`
 	Models      []curve.Summary `json:"models"`
 	Predictions []T             `json:"predictions"`
@@ -35,14 +35,14 @@ type document[T any] struct {
 
 func newDocument[T any](p *Predictor, models []curve.Summary, predictions []T) document[T] {
 	p.Warnings = append(append([]string{}, p.Curves.Warnings...), p.Warnings...)
-	return document[T]{Kind: result.NewKind("predict"), Method: p.Method, Models: models, Predictions: predictions, Warnings: p.Warnings}
+	return document[T]{Kind: results.NewKind("predict"), Method: p.Method, Models: models, Predictions: predictions, Warnings: p.Warnings}
 }
 
 func (d document[T]) heading() (text string) {
 	for _, model := range d.Models {
 		text += fmt.Sprintf("model: %s\n", model)
 		if d.Method == AlphaBeta {
-			text += fmt.Sprintf("       alpha %s us, beta %s us/GB\n", result.Figure(model.Alpha), result.Figure(model.Beta))
+			text += fmt.Sprintf("       alpha %s us, beta %s us/GB\n", results.Figure(model.Alpha), results.Figure(model.Beta))
 		}
 	}
 	return text + "\n"
@@ -62,7 +62,7 @@ func (p prediction) mark() string {
 }
 
 func (p prediction) cells() []string {
-	return []string{strconv.FormatInt(p.Bytes, 10), result.Cell(&p.Time), strconv.FormatBool(p.Extrapolated)}
+	return []string{strconv.FormatInt(p.Bytes, 10), results.Cell(&p.Time), strconv.FormatBool(p.Extrapolated)}
 }
 
 // source is a curve, with the summary that is too slow to make for every row.
@@ -101,10 +101,10 @@ func (p *Predictor) predict(from source, bytes int64) prediction {
 }
 
 // Sizes predicts one call of each size.
-func (p *Predictor) Sizes(sizes []int64) (result.Answer, error) {
+func (p *Predictor) Sizes(sizes []int64) (results.Answer, error) {
 	from, err := p.pick(p.Choice, curve.Key{})
 	if err != nil {
-		return result.Answer{}, err
+		return results.Answer{}, err
 	}
 	predictions := make([]prediction, len(sizes))
 	table := [][]string{{"bytes", "time (us)", ""}}
@@ -112,8 +112,8 @@ func (p *Predictor) Sizes(sizes []int64) (result.Answer, error) {
 	for i, bytes := range sizes {
 		each := p.predict(from, bytes)
 		predictions[i], records = each, append(records, each.cells())
-		table = append(table, []string{strconv.FormatInt(bytes, 10), result.Figure(each.Time), each.mark()})
+		table = append(table, []string{strconv.FormatInt(bytes, 10), results.Figure(each.Time), each.mark()})
 	}
 	doc := newDocument(p, []curve.Summary{from.summary}, predictions)
-	return result.Answer{Table: doc.heading() + result.Aligned(table), CSV: records, JSON: doc}, nil
+	return results.Answer{Table: doc.heading() + results.Aligned(table), CSV: records, JSON: doc}, nil
 }

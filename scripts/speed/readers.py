@@ -8,7 +8,7 @@ from speed.harness import ROOT, Bench
 def measure(_: Bench) -> None:
     print(flush=True)
     for command in (
-        ["go", "test", "-run", "^$", "-bench", "Read", "-count", "3", "./internal/nccllog"],
+        ["go", "test", "-run", "^$", "-bench", "Read", "-count", "3", "./internal/workload/nccllog"],
         ["make", "--silent", "build"],
         ["scripts/report-benchmark", "speed"],
     ):

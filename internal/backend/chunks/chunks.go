@@ -7,7 +7,7 @@ import "C"
 
 import (
 	"gocomm/internal/backend"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/routine"
 )
 
 // OpOf returns a routine's enum tensor_op.

@@ -6,8 +6,8 @@ import (
 	"pgregory.net/rapid"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 )
 
 func TestAChunkIsContiguousAndItsScratchNoLargerThanOneOutput(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 
 	"gocomm/cuda"
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/job/bootstrap"
-	"gocomm/internal/routine"
 	"gocomm/nccl"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/deadline"
 	"gocomm/internal/job"
+	"gocomm/internal/job/deadline"
 )
 
 // withDeadline is the backend for a job in which any rank's driver, GPU or network may hang.

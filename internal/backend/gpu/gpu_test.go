@@ -7,7 +7,7 @@ import (
 	"testing/fstest"
 
 	"gocomm/cuda"
-	"gocomm/internal/launcher"
+	"gocomm/internal/job/launcher"
 )
 
 func TestAGPUWithoutADriverIsNotAnAbsentGPU(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/deadline"
 	"gocomm/internal/job/bootstrap"
+	"gocomm/internal/job/deadline"
 	"gocomm/nccl"
 )
 

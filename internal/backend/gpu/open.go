@@ -10,7 +10,7 @@ import (
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
 	"gocomm/internal/job/bootstrap"
-	"gocomm/internal/ncclenv"
+	"gocomm/internal/job/ncclenv"
 	"gocomm/internal/words"
 	"gocomm/nccl"
 )

@@ -7,7 +7,7 @@ import (
 
 	"gocomm/internal/backend"
 	"gocomm/internal/job"
-	"gocomm/internal/launcher"
+	"gocomm/internal/job/launcher"
 	"gocomm/internal/words"
 )
 

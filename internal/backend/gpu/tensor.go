@@ -8,7 +8,7 @@ import (
 
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/chunks"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/routine"
 )
 
 // chunkBytes per rank is far into the sizes at which NCCL reaches its full bandwidth.

@@ -16,9 +16,9 @@ import (
 	"gocomm/cuda"
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/chunks"
-	"gocomm/internal/deadline"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/routine"
+	"gocomm/internal/job/deadline"
 	"gocomm/nccl"
 )
 

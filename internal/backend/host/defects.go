@@ -10,8 +10,8 @@ import (
 	"unsafe"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 )
 
 // comparesUnsignedAsSigned detects the defect in MPICH 4.0's MPI_MIN and MPI_MAX.

@@ -13,7 +13,7 @@ import (
 	"unsafe"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/hostmem"
+	"gocomm/internal/backend/host/hostmem"
 	"gocomm/internal/job"
 	"gocomm/internal/job/bootstrap"
 	"gocomm/internal/job/bootstrap/mpigroup"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "../../../mpi/binding.h"
-#include "../../kernels/kernels.h"
+#include "kernels/kernels.h"
 #include "../chunks/chunks.h"
 
 struct host_call;

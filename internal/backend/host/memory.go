@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/hostmem"
-	"gocomm/internal/routine"
+	"gocomm/internal/backend/host/hostmem"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/words"
 )
 

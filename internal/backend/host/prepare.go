@@ -10,8 +10,8 @@ import (
 
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/chunks"
-	"gocomm/internal/dtype"
-	"gocomm/internal/routine"
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 )
 
 // loops holds the C loop of each routine that loop.c has.

@@ -6,9 +6,9 @@ import "C"
 import (
 	"sync"
 
-	"gocomm/internal/dtype"
+	"gocomm/internal/backend/host/kernels"
+	"gocomm/internal/coll/dtype"
 	"gocomm/internal/job"
-	"gocomm/internal/kernels"
 )
 
 // datatype carries the floats that MPI lacks as unsigned integers of their size.

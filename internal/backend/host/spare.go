@@ -3,7 +3,7 @@ package host
 // #include "loop.h"
 import "C"
 
-import "gocomm/internal/hostmem"
+import "gocomm/internal/backend/host/hostmem"
 
 // reserveSpare returns the address of scratch memory, which is kept for later calls.
 func (c *comm) reserveSpare(bytes int64) (address C.uintptr_t, err error) {

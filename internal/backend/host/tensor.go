@@ -8,8 +8,8 @@ import (
 
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/chunks"
-	"gocomm/internal/hostmem"
-	"gocomm/internal/routine"
+	"gocomm/internal/backend/host/hostmem"
+	"gocomm/internal/coll/routine"
 )
 
 // The most bytes per rank in one chunk.

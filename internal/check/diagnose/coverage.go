@@ -1,0 +1,121 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"gocomm/internal/gate"
+	"gocomm/internal/results"
+	"gocomm/internal/words"
+)
+
+// The codes of findings which say that a host was not meant to be measured on every rail.
+const (
+	fewerRanks    = "fewer-ranks"
+	unpairedRanks = "unpaired-ranks"
+)
+
+func explainsMissingRails(f results.Finding) bool {
+	return f.Code == fewerRanks || f.Code == unpairedRanks
+}
+
+// judgeCoverage keeps what was never measured from passing.
+func (d *diagnosis) judgeCoverage(rails []*graph) {
+	if len(d.References) == 0 {
+		if gate.OutcomeOfAll(d.Findings) == gate.Pass {
+			d.unjudged(nil, "start two or more ranks, one for each GPU, with mpirun or srun", "no link was measured")
+		}
+		return
+	}
+	d.noteUnevenRanks(rails)
+	paired, alone := map[int]bool{}, map[int]bool{}
+	for _, g := range rails {
+		for _, n := range g.nodes {
+			paired[n.id] = true
+		}
+	}
+	for _, w := range d.Within {
+		alone[d.index[w.Host]] = true
+	}
+	blamed := d.hostsOf(func(f results.Finding) bool { return f.Severity == results.Error })
+	d.noteMissing("against another host", func(host int) bool { return len(d.Hosts) > 1 && !paired[host] && !blamed[host] })
+	d.noteMissing("between its own ranks", func(host int) bool { return len(alone) > 0 && len(d.Hosts[host].Ranks) > 1 && !alone[host] })
+	excused := d.hostsOf(explainsMissingRails)
+	for _, g := range rails {
+		if 2*len(g.nodes) > len(paired) {
+			d.noteMissing(fmt.Sprintf("on local rank %d, as most hosts were", g.local),
+				func(host int) bool { return paired[host] && g.byID[host] == nil && !excused[host] })
+		}
+	}
+}
+
+// hostsOf returns the hosts of the findings that match.
+func (d *diagnosis) hostsOf(matches func(results.Finding) bool) map[int]bool {
+	hosts := map[int]bool{}
+	for _, f := range d.Findings {
+		if matches(f) {
+			for _, name := range f.Hosts {
+				hosts[d.index[name]] = true
+			}
+		}
+	}
+	return hosts
+}
+
+func (d *diagnosis) hostsWhere(matches func(host int) bool) (names []string) {
+	for host, h := range d.Hosts {
+		if matches(host) {
+			names = append(names, h.Name)
+		}
+	}
+	return names
+}
+
+func (d *diagnosis) noteMissing(how string, missing func(host int) bool) {
+	if names := d.hostsWhere(missing); names != nil {
+		d.unjudged(names, "measure them too, or leave them out of the check", fmt.Sprintf("never measured %s: %s", how, words.List(names)))
+	}
+}
+
+// usualRanks returns the most common number of ranks on a host. A tie goes to the greater.
+func (d *diagnosis) usualRanks() (usual int) {
+	hosts := map[int]int{}
+	for _, h := range d.Hosts {
+		hosts[len(h.Ranks)]++
+	}
+	for ranks := range hosts {
+		if slices.Compare([]int{hosts[ranks], ranks}, []int{hosts[usual], usual}) > 0 {
+			usual = ranks
+		}
+	}
+	return usual
+}
+
+// noteUnevenRanks names the hosts with fewer ranks than most, and the local ranks whose host never met one that has as many.
+func (d *diagnosis) noteUnevenRanks(rails []*graph) {
+	const next = "start the same number of ranks on every host"
+	usual := d.usualRanks()
+	if names := d.hostsWhere(func(host int) bool { return len(d.Hosts[host].Ranks) < usual }); names != nil {
+		d.add(newFinding(fewerRanks, results.Info, results.Coverage, names,
+			fmt.Sprintf("most hosts ran %d ranks, and these ran fewer: %s", usual, words.List(names)), next))
+	}
+	if len(rails) == 0 {
+		return
+	}
+	partnerRanks := make([]int, len(d.Hosts))
+	for i := range rails[0].links {
+		a, b := rails[0].links[i].a.id, rails[0].links[i].b.id
+		partnerRanks[a] = max(partnerRanks[a], len(d.Hosts[b].Ranks))
+		partnerRanks[b] = max(partnerRanks[b], len(d.Hosts[a].Ranks))
+	}
+	for host, h := range d.Hosts {
+		var unpaired []int
+		for local := partnerRanks[host]; local > 0 && local < len(h.Ranks); local++ {
+			unpaired = append(unpaired, local)
+		}
+		if unpaired != nil {
+			d.add(newFinding(unpairedRanks, results.Warning, results.Coverage, d.names(host),
+				fmt.Sprintf("the network was not measured from %s of %s, whose partners have fewer ranks", localRanks(unpaired), h.Name), next))
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gocomm/internal/results"
+	"gocomm/internal/topo"
+	"gocomm/internal/topo/survey"
+	"gocomm/internal/words"
+)
+
+var repairs = map[string]string{
+	topo.MissingGPU:     "exclude it, and look at dmesg for Xid errors, and at lspci",
+	topo.DegradedNVLink: "exclude it, and look at nvidia-smi nvlink -s, and at the fabric manager's log or the bridges",
+	topo.DegradedPCIe:   "exclude it, and reseat the card or its riser",
+	topo.DegradedNIC:    "exclude it, and look at the NIC's cable and switch port; NCCL_IB_HCA leaves out a port that is not meant for GPUs",
+}
+
+// addFaults makes one finding of each kind, since a failed switch harms every GPU of a host.
+func (n *notes) addFaults(h survey.Host, faults []topo.Fault) {
+	const shown = 2
+	for _, code := range []string{topo.MissingGPU, topo.DegradedNVLink, topo.DegradedPCIe, topo.DegradedNIC} {
+		var messages []string
+		for _, f := range faults {
+			if f.Code == code {
+				messages = append(messages, f.Message)
+			}
+		}
+		if len(messages) > shown {
+			messages = append(messages[:shown], fmt.Sprintf("and %d more", len(messages)-shown))
+		}
+		if messages != nil {
+			n.add(results.Error, code, results.Hardware, h.Name, strings.Join(messages, "; "), repairs[code])
+		}
+	}
+}
+
+// addCoverage says what the check cannot vouch for.
+func (n *notes) addCoverage(h survey.Host, onGPUs bool) {
+	if h.TimedOut {
+		n.warn(results.Unjudged, results.Hardware, h.Name, "the hardware could not be read in time",
+			"see whether nvidia-smi answers there; if it is only slow, raise --timeout")
+		return
+	}
+	tested := map[string]bool{}
+	for _, r := range h.Ranks {
+		if onGPUs && r.GPU != nil {
+			tested[*r.GPU] = true
+		}
+	}
+	if unread := unreadLinks(h, tested); unread != nil {
+		n.warn(results.Unjudged, results.Hardware, h.Name, "the NVLinks of GPU "+words.List(unread)+" could not be read",
+			"see what gocomm topo and nvidia-smi nvlink -s say there")
+	}
+	if installed := len(h.GPUs) + h.HiddenGPUs; len(tested) < installed {
+		n.add(results.Info, "untested-gpus", results.Coverage, h.Name,
+			fmt.Sprintf("no rank tested %d of %s", installed-len(tested), words.Count(installed, "GPU")), "start one rank for each GPU, on the nccl backend")
+	}
+}
+
+// unreadLinks returns the tested GPUs that have no ideal to be held to. A lone GPU needs none.
+func unreadLinks(h survey.Host, tested map[string]bool) (busIDs []string) {
+	for id := range tested {
+		if len(tested) > 1 && !h.KnowsNVLinks(id) {
+			busIDs = append(busIDs, strings.ToLower(id))
+		}
+	}
+	slices.Sort(busIDs)
+	return busIDs
+}

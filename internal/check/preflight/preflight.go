@@ -1,0 +1,111 @@
+// Package preflight finds what is amiss with hosts without timing anything.
+package preflight
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gocomm/internal/results"
+	"gocomm/internal/topo/survey"
+	"gocomm/internal/words"
+)
+
+// notes says once what several hosts have in common.
+type notes struct {
+	findings []results.Finding
+	index    map[string]int
+}
+
+func (n *notes) warn(code, category, host, message, next string) {
+	n.add(results.Warning, code, category, host, message, next)
+}
+
+func (n *notes) add(severity, code, category, host, message, next string) {
+	i, known := n.index[message]
+	if !known {
+		if n.index == nil {
+			n.index = map[string]int{}
+		}
+		i, n.index[message] = len(n.findings), len(n.findings)
+		n.findings = append(n.findings, results.Finding{Code: code, Severity: severity, Category: category, Message: message, NextStep: next})
+	}
+	n.findings[i].Hosts = append(n.findings[i].Hosts, host)
+}
+
+func (n *notes) list() []results.Finding {
+	for i, f := range n.findings {
+		n.findings[i].Message = "on " + words.List(f.Hosts) + ", " + f.Message
+	}
+	return n.findings
+}
+
+// Inspect looks at the hosts before anything is measured. NCCL's settings matter only onGPUs.
+func Inspect(hosts []survey.Host, onGPUs bool) []results.Finding {
+	var n notes
+	nominal, faults := survey.Nominal(hosts)
+	for i, h := range hosts {
+		n.addFaults(h, faults[i])
+		n.addCoverage(h, onGPUs)
+	}
+	for _, d := range survey.Differences(slices.DeleteFunc(slices.Clone(hosts), func(h survey.Host) bool { return h.TimedOut })) {
+		code, category, next := "differing-software", results.Configuration, "make the hosts alike"
+		if strings.HasPrefix(d.Name, "NCCL_") {
+			code, next = "differing-setting", "give all ranks the same settings; Open MPI passes a variable on only with -x"
+		} else if slices.Contains([]string{"GPUs", "NVLink", "PCIe", "NICs", "Left out", "Not read"}, d.Name) {
+			code, category, next = "differing-hardware", results.Hardware, "see gocomm topo for the whole picture"
+		}
+		for _, host := range d.Hosts {
+			n.warn(code, category, host, fmt.Sprintf("%s: %s, where the others have %s", d.Name, d.Value, d.Usual), next)
+		}
+	}
+	for i, h := range hosts {
+		for _, link := range nominal[i].NarrowLinks { // those that are no fault
+			n.warn("narrow-pcie", results.Hardware, h.Name,
+				fmt.Sprintf("%s runs on %d PCIe lanes of its slot's %d", link.Device, link.Lanes, link.SlotLanes), "reseat the card or its riser")
+		}
+		if slices.ContainsFunc(h.Ranks, func(r survey.Rank) bool { return r.OneCore }) {
+			n.warn("one-core", results.Configuration, h.Name, "ranks are bound to one core each, which a library's helper threads must then share",
+				"launch with mpirun --bind-to none, or give srun more --cpus-per-task")
+		}
+		if onGPUs {
+			n.addSettings(h, len(hosts) > 1)
+		}
+	}
+	return n.list()
+}
+
+// Transports looks at what NCCL chose. measured has the same hosts, in the same order.
+func Transports(hosts []survey.Host, measured []results.CheckHost) []results.Finding {
+	var n notes
+	for i, h := range hosts {
+		switch m, ports := measured[i], h.RDMAPorts(); {
+		case m.Transport == "":
+		case m.Transport == "Socket" && len(ports) > 0:
+			n.warn("sockets-despite-rdma", results.Configuration, h.Name, "NCCL uses sockets, though there are RDMA ports: "+words.List(ports),
+				"look at NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET; a container needs /dev/infiniband and libibverbs, and EFA its plugin")
+		case m.Transport != "Socket" && !*m.GPUDirect:
+			n.warn("no-gpudirect", results.Configuration, h.Name, "NCCL uses "+m.Transport+" without GPUDirect RDMA, so data passes through host memory",
+				"load nvidia-peermem or use a driver with DMA-BUF, and look at NCCL_NET_GDR_LEVEL")
+		}
+	}
+	return n.list()
+}
+
+// Counters reports the error counters that rose, given by how much on each host.
+func Counters(hosts []survey.Host, rises []map[string]int) (findings []results.Finding) {
+	for i, rose := range rises {
+		var items []string
+		for _, name := range slices.Sorted(maps.Keys(rose)) {
+			items = append(items, fmt.Sprintf("%s +%d", name, rose[name]))
+		}
+		if len(items) > 0 {
+			findings = append(findings, results.Finding{
+				Code: "error-counters", Severity: results.Warning, Category: results.Hardware, Hosts: []string{hosts[i].Name},
+				Message: "on " + hosts[i].Name + ", error counters rose: " + words.List(items), NextStep: "look at those links' cables and connectors",
+			})
+		}
+	}
+	return findings
+}

@@ -1,0 +1,86 @@
+package preflight
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gocomm/internal/results"
+	"gocomm/internal/topo/survey"
+)
+
+// These override a choice of NCCL's. Many sound clusters need them, but a wrong value looks like bad hardware.
+var (
+	overridesAnywhere = []string{
+		"NCCL_TOPO_FILE", "NCCL_GRAPH_FILE", "NCCL_TUNER_PLUGIN", "NCCL_TUNER_CONFIG_FILE", "NCCL_PROTO", "NCCL_P2P_LEVEL",
+		"NCCL_P2P_USE_CUDA_MEMCPY", "NCCL_NVB_DISABLE", "NCCL_NTHREADS", "NCCL_BUFFSIZE", "NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS",
+		"NCCL_MAX_CTAS", "NCCL_MAX_P2P_NCHANNELS", "NCCL_P2P_NVL_CHUNKSIZE", "NCCL_P2P_PCI_CHUNKSIZE", "NCCL_IGNORE_CPU_AFFINITY",
+	}
+	overridesBetweenHosts = []string{
+		"NCCL_NET", "NCCL_NET_PLUGIN", "NCCL_NET_GDR_LEVEL", "NCCL_NET_GDR_READ", "NCCL_DMABUF_ENABLE", "NCCL_NETDEVS_POLICY",
+		"NCCL_CROSS_NIC", "NCCL_NCHANNELS_PER_NET_PEER", "NCCL_P2P_NET_CHUNKSIZE", "NCCL_MNNVL_ENABLE", "NCCL_CUMEM_ENABLE",
+		"NCCL_IB_HCA", "NCCL_IB_GID_INDEX", "NCCL_IB_TC", "NCCL_IB_SL", "NCCL_IB_QPS_PER_CONNECTION", "NCCL_IB_ADAPTIVE_ROUTING",
+		"NCCL_IB_PCI_RELAXED_ORDERING", "NCCL_IB_MERGE_NICS",
+	}
+	overridesOnSockets = []string{"NCCL_SOCKET_IFNAME", "NCCL_SOCKET_NTHREADS", "NCCL_NSOCKS_PERTHREAD"}
+)
+
+func (n *notes) addSettings(h survey.Host, betweenHosts bool) {
+	relevant := overridesAnywhere
+	if betweenHosts {
+		relevant = slices.Concat(relevant, overridesBetweenHosts)
+		if len(h.RDMAPorts()) == 0 {
+			relevant = append(relevant, overridesOnSockets...)
+		}
+	}
+	var overrides []string
+	for _, name := range slices.Sorted(maps.Keys(h.NCCLSettings)) {
+		value := h.NCCLSettings[name]
+		if harm := harmOf(name, value); harm != "" {
+			n.warn("costly-setting", results.Configuration, h.Name, fmt.Sprintf("%s=%s %s", name, value, harm),
+				"unset it, in the environment or nccl.conf, unless this cluster needs it")
+		} else if value != "" && slices.Contains(relevant, name) {
+			overrides = append(overrides, name+"="+value)
+		}
+	}
+	if overrides != nil {
+		n.add(results.Info, "overriding-setting", results.Configuration, h.Name,
+			"NCCL's own choices are overridden by "+strings.Join(overrides, ", ")+"; a wrong value makes sound hardware slow",
+			"rule this out before you exclude a slow host: verify each value, or check again without it")
+	}
+}
+
+// harmOf says how a setting costs bandwidth, or returns "".
+func harmOf(name, value string) string {
+	number, err := strconv.ParseInt(value, 0, 64)
+	isNumber, folded := err == nil, strings.ToLower(value)
+	on, off, local := isNumber && number != 0, isNumber && number == 0, folded == "loc" || folded == "0"
+	const fewChannels = 8
+	switch {
+	case name == "NCCL_P2P_DISABLE" && on, name == "NCCL_P2P_LEVEL" && local:
+		return "keeps GPUs from using NVLink or PCIe directly"
+	case name == "NCCL_SHM_DISABLE" && on:
+		return "sends traffic between GPUs that lack direct access through the network"
+	case name == "NCCL_IB_DISABLE" && on, name == "NCCL_NET" && folded == "socket":
+		return "uses sockets in place of RDMA"
+	case name == "NCCL_NET_GDR_LEVEL" && local:
+		return "turns GPUDirect RDMA off"
+	case name == "NCCL_NVLS_ENABLE" && off:
+		return "turns off reduction in NVSwitches"
+	case name == "NCCL_PXN_DISABLE" && on:
+		return "keeps GPUs from reaching other NICs through NVLink"
+	case name == "NCCL_PROTO" && folded == "ll":
+		return "spends half of the bandwidth on flags"
+	case name == "NCCL_ALGO" && folded != "":
+		return "keeps NCCL from choosing the fastest algorithm for each size"
+	case slices.Contains([]string{"NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS", "NCCL_MAX_CTAS"}, name) && on && number < fewChannels:
+		return "leaves too few channels to fill fast links"
+	case name == "NCCL_BUFFSIZE" && on && number < 1<<20:
+		return "leaves too little data in flight to fill fast links"
+	case name == "NCCL_CHECK_POINTERS" && on, name == "NCCL_DEBUG" && folded == "trace":
+		return "slows every call"
+	}
+	return ""
+}

@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// scene returns a launch of testdata/tensors, which it builds once.
+func scene(t *testing.T, l launch, args string) launch {
+	t.Helper()
+	l.program, l.args = filepath.Join(built, "tensors"), args
+	if _, err := os.Stat(l.program); err != nil {
+		execute(t, nil, "go", "build", "-o", l.program, "./testdata/tensors")
+	}
+	return l
+}
+
+func (o outcome) prints(lines ...string) {
+	o.t.Helper()
+	for _, line := range lines {
+		if !strings.Contains(o.stdout, line) {
+			o.fatalf("want %q", line)
+		}
+	}
+}
+
+func matchesTheOriginal(t *testing.T, path string) {
+	var rows []any
+	if err := json.Unmarshal(readFile(t, path), &rows); err != nil || len(rows) == 0 {
+		t.Fatalf("%d rows: %v", len(rows), err)
+	}
+	for name, on := range backends {
+		scene(t, on(4, ""), "reference "+path).run(t).succeeds().prints(fmt.Sprintf("%d rows match on %s", len(rows), name))
+	}
+}
+
+// The values are those of MindSpeed's tensor-parallel helpers.
+func TestTensorsMatchTheOriginal(t *testing.T) { matchesTheOriginal(t, "testdata/tensor.json") }
+
+func TestTensorsMatchTheOriginalOnSharedData(t *testing.T) {
+	path := root + "/../shared/data/reference/tensor.json"
+	if _, err := os.Stat(path); err != nil {
+		t.Skip("needs ../shared")
+	}
+	matchesTheOriginal(t, path)
+}
+
+func TestAGPUThatRefusesAPitchCopiesRowByRow(t *testing.T) {
+	scene(t, onGPU(2, "", "SIM_MAX_PITCH=0"), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
+}
+
+func TestOperationsMoveWhileTheProgramComputes(t *testing.T) {
+	for _, on := range backends {
+		scene(t, on(2, "", "GOMAXPROCS=1"), "compute "+t.TempDir()).run(t).succeeds()
+	}
+}
+
+func TestAProgramMayEndWithOperationsUnfinished(t *testing.T) {
+	ends := func(t *testing.T, l launch) {
+		scene(t, l, "forget").run(t).succeeds()
+		scene(t, l, "fail").run(t).fails(1, "rank 1 on .*out of ideas")
+	}
+	for name, on := range backends {
+		t.Run(name, func(t *testing.T) { ends(t, on(2, "")) })
+	}
+	for name, find := range otherMPIs {
+		t.Run(strings.Trim(name, " ."), func(t *testing.T) { ends(t, onHost(2, "").under(find(t))) })
+	}
+}
+
+func TestAHandleReportsAnAsynchronousError(t *testing.T) {
+	scene(t, onGPU(2, "", "SIM_FAULT=async"), "wait").run(t).fails(1, "asynchronous NCCL error")
+}
+
+// The input takes 1 MiB and each of the two outputs half of that. A tenth is left for everything else.
+func TestAGPUsScratchMemoryIsNoLargerThanOneOutput(t *testing.T) {
+	const mib = 1 << 20
+	scene(t, onGPU(2, "", fmt.Sprint("SIM_MEMORY=", 26*mib/10)), "wait").run(t).succeeds()
+	scene(t, onGPU(2, "", fmt.Sprint("SIM_MEMORY=", 19*mib/10)), "wait").run(t).fails(1, "cannot allocate 512 KiB of GPU memory")
+}
+
+func TestTheExamplesBuildInAnotherModuleAndRun(t *testing.T) {
+	checkout, err := filepath.Abs(root)
+	module := t.TempDir()
+	if err == nil {
+		err = os.CopyFS(module, os.DirFS(checkout+"/examples"))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	writeFile(t, module+"/go.mod", fmt.Sprintf("module user\n\ngo 1.24.0\n\nrequire gocomm v0.0.0\n\nreplace gocomm => %q\n", checkout))
+	writeFile(t, module+"/go.sum", string(readFile(t, checkout+"/go.sum")))
+	execute(t, []string{"GOWORK=off", "GOPROXY=off"}, "go", "build", "-C", module, "-mod=mod", "-o", module+"/bin/", "./...")
+	for name, on := range backends {
+		example := func(program string, ranks int) outcome {
+			l := on(ranks, "")
+			l.program, l.args = module+"/bin/"+program, ""
+			return l.run(t).succeeds()
+		}
+		example("gather", 2).prints("[2 2] [0 1 10 11]")
+		example("linear", 3).prints("y of shape [12 6] on 3 ranks (" + name + ") equals the serial result")
+		example("mesh", 4).prints("x 1, y 0 has [2 3]", "x 0, y 1 has [4 5]")
+	}
+}

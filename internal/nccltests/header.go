@@ -1,0 +1,114 @@
+package nccltests
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gocomm/internal/backend"
+	"gocomm/internal/results"
+	"gocomm/internal/words"
+)
+
+// No line of the header may hold "bandwidth" or "FAILED", which is how readers find the footer.
+const columnNames = `#
+#                                                              out-of-place                       in-place          
+#       size         count      type   redop    root     time   algbw   busbw  #wrong     time   algbw   busbw  #wrong 
+#        (B)    (elements)                               (us)  (GB/s)  (GB/s)             (us)  (GB/s)  (GB/s)         
+`
+
+var waits = map[backend.Wait]string{
+	backend.BarrierEachCall:  "every call is followed by a wait and a barrier",
+	backend.WaitEachCall:     "every call is followed by a wait",
+	backend.BarrierEachRound: "every iteration is followed by a wait, and a barrier that is not timed",
+}
+
+// device is a rank's line in the header.
+type device struct {
+	Rank    int    `json:"rank"`
+	Group   int    `json:"group"`
+	Pid     int    `json:"pid"`
+	Host    string `json:"hostname"`
+	Ordinal int    `json:"device"`
+	Bus     string `json:"device_hex"`
+	Name    string `json:"device_info"`
+}
+
+func (t *Table) devices(doc *results.Document) []device {
+	all := make([]device, len(doc.Processes))
+	for _, host := range doc.Hosts {
+		for local, rank := range host.Ranks {
+			p := doc.Processes[rank]
+			if split := t.Config.Groups.Split; split.Symbol != "" {
+				p.Group = split.Color(rank)
+			}
+			all[rank] = device{rank, p.Group, p.ID, host.Name, local, "0000:00:00", "host memory, no GPU"}
+		}
+	}
+	for _, gpu := range doc.Devices {
+		d := &all[gpu.Rank]
+		d.Ordinal, d.Name = gpu.Ordinal, gpu.Name
+		d.Bus, _, _ = strings.Cut(strings.ToLower(gpu.PCIBusID), ".")
+	}
+	return all
+}
+
+// ncclCode returns NCCL's version as one number, or 0 on host memory.
+func ncclCode(doc *results.Document) int {
+	var major, minor, patch int
+	_, _ = fmt.Sscanf(doc.Versions.NCCL, "%d.%d.%d", &major, &minor, &patch)
+	if major == 2 && minor <= 8 {
+		return major*1000 + minor*100 + patch
+	}
+	return major*10000 + minor*100 + patch
+}
+
+func (t *Table) header(doc *results.Document) []byte {
+	c, e := t.Config, t.emulation()
+	step := fmt.Sprintf("%d(bytes)", c.Sweep.Step)
+	if c.Sweep.Factor != 0 {
+		step = strconv.FormatFloat(c.Sweep.Factor, 'f', -1, 64) + "(factor)"
+	}
+	lines := []string{
+		fmt.Sprintf(" nccl-tests version %s nccl-headers=%d nccl-library=%[2]d", release, ncclCode(doc)),
+		" Collective test starting: " + t.program(),
+		fmt.Sprintf(" nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: 0",
+			max(t.Threads, 1), max(t.GPUs, 1), c.Sweep.Min, c.Sweep.Max, step, c.Warmup, c.Iters, e.Pace.Aggregate, e.Checks, c.GraphLaunches),
+	}
+	if wait := waits[e.Pace.Wait]; wait != "" {
+		lines = append(lines, " Blocking Enabled: "+wait)
+	}
+	lines = slices.Concat(lines, t.remarks(doc), []string{"", " Using devices"})
+	for _, d := range t.devices(doc) {
+		lines = append(lines, fmt.Sprintf("  Rank %2d Group %2d Pid %6d on %10s device %2d [%s] %s", d.Rank, d.Group, d.Pid, d.Host, d.Ordinal, d.Bus, d.Name))
+	}
+	if doc.ReducedMaxBytes > 0 {
+		lines = append(lines, "", fmt.Sprintf(" Reducing maxBytes to %d due to memory limitation", doc.ReducedMaxBytes))
+	}
+	var text []byte
+	for _, line := range lines {
+		text = fmt.Appendf(text, "#%s\n", words.Printable(line, math.MaxInt))
+	}
+	return append(text, columnNames...)
+}
+
+// remarks say what a reader who takes this for nccl-tests' own output would get wrong.
+func (t *Table) remarks(doc *results.Document) []string {
+	made := fmt.Sprintf(" gocomm %s, backend %s", doc.Versions.Gocomm, doc.Backend)
+	if t.Config.Emulation == nil {
+		made += fmt.Sprintf(", %s timer, %s", doc.Method.Timer, map[bool]string{true: "median batch", false: "one batch"}[t.Config.Iters == 0])
+	}
+	remarks := []string{made}
+	if !t.routine.HasInPlace() && t.Config.Paired {
+		remarks = append(remarks, fmt.Sprintf(" gocomm: %s is timed twice on separate buffers", t.routine))
+	}
+	if t.JSONName != "" {
+		remarks = append(remarks, " Writing JSON output to "+t.JSONName)
+	}
+	return remarks
+}
+
+func (t *Table) program() string { return cmp.Or(t.Program, Program(t.routine)) }

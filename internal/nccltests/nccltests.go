@@ -1,0 +1,78 @@
+// Package nccltests is what gocomm shows of itself when it stands in for nccl-tests: that program's
+// names, table, JSON and exit codes.
+package nccltests
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"gocomm/internal/backend/gpu"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/fault"
+)
+
+// release is the nccl-tests whose flags and formats these are.
+const release = "2.19.6"
+
+var twoWords = map[routine.Routine]string{
+	routine.AllReduce: "all_reduce", routine.AllGather: "all_gather", routine.ReduceScatter: "reduce_scatter",
+}
+
+// Program returns the name of the program that measures a routine.
+func Program(r routine.Routine) string {
+	if name, found := twoWords[r]; found {
+		return name + "_perf"
+	}
+	return r.String() + "_perf"
+}
+
+// Claims reports whether a program's path names one of nccl-tests' kind, which gocomm may not know.
+func Claims(path string) bool { return strings.HasSuffix(strings.TrimSuffix(path, "_mpi"), "_perf") }
+
+// RoutineOf returns what the program at a path measures.
+func RoutineOf(path string) (r routine.Routine, known bool) {
+	for _, r := range routine.All() {
+		if Program(r) == strings.TrimSuffix(filepath.Base(path), "_mpi") {
+			return r, true
+		}
+	}
+	return 0, false
+}
+
+// The exit codes of nccl-tests that are not also gocomm's.
+const (
+	cudaFailed    fault.Code = 2
+	ncclFailed    fault.Code = 3
+	unimplemented fault.Code = 5
+	badUsage      fault.Code = 6
+)
+
+// ErrUnimplemented is in the error for something that nccl-tests does and gocomm does not.
+var ErrUnimplemented = errors.New("gocomm does not implement it")
+
+// recoded already has the exit code of nccl-tests.
+type recoded struct{ error }
+
+func (r recoded) Unwrap() error { return r.error }
+
+// Recode gives an error the exit code that nccl-tests has for it.
+func Recode(err error) error {
+	if err == nil || errors.As(err, new(recoded)) {
+		return err
+	}
+	code := fault.CodeOf(err)
+	switch {
+	case errors.Is(err, ErrUnimplemented):
+		code = unimplemented
+	case code == fault.Usage:
+		code = badUsage
+	case code == fault.WrongData:
+		code = fault.Missed
+	case gpu.IsNCCLError(err):
+		code = ncclFailed
+	case gpu.IsCUDAError(err):
+		code = cudaFailed
+	}
+	return recoded{code.Errorf("%w", err)}
+}

@@ -1,0 +1,142 @@
+package nccltests
+
+import (
+	"fmt"
+	"slices"
+
+	"gocomm/internal/backend"
+	"gocomm/internal/bench"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/gate"
+	"gocomm/internal/results"
+)
+
+// endlessLines is how many of an endless run's latest lines are kept for the JSON.
+const endlessLines = 1000
+
+// Table is nccl-tests' text, as the results.Format of one run of a sweep. Each routine gets a header and
+// a footer of its own. It keeps its own totals, so the document need not keep its rows.
+type Table struct {
+	Config bench.Config
+
+	// The rest is empty unless gocomm was called by one of nccl-tests' names.
+
+	Program       string
+	Threads, GPUs int
+	ParallelInit  bool
+	// MinBusBW is NCCL_TESTS_MIN_BW, or nil.
+	MinBusBW *float64
+	JSONName string
+
+	routine routine.Routine
+	begun   bool
+	waiting []line // for their second halves
+	kept    []line // for the JSON
+	totals
+}
+
+type totals struct {
+	busBW                float64
+	halves, failedChecks int
+	cutShort             bool
+}
+
+func (t totals) meanBusBW() float64 { return t.busBW / float64(max(t.halves, 1)) }
+
+// emulation returns the run's options as nccl-tests would have them.
+func (t *Table) emulation() bench.Emulation {
+	if t.Config.Emulation != nil {
+		return *t.Config.Emulation
+	}
+	e := bench.Emulation{Pace: backend.Pace{Aggregate: 1}, Cycles: 1}
+	if t.Config.Blocking {
+		e.Pace.Wait = backend.WaitEachCall
+	}
+	if t.Config.Check {
+		e.Checks = 1
+	}
+	return e
+}
+
+// Head leaves the header of a sweep of several routines to the first row, since one may be skipped.
+func (t *Table) Head(doc *results.Document) []byte {
+	if len(t.Config.Routines) > 1 {
+		return nil
+	}
+	return t.begin(doc, t.Config.Routines[0])
+}
+
+func (t *Table) begin(doc *results.Document, r routine.Routine) (text []byte) {
+	if t.begun {
+		text = t.footer()
+	}
+	t.routine, t.begun, t.totals = r, true, totals{}
+	return append(text, t.header(doc)...)
+}
+
+// Row returns a line once it has both halves.
+func (t *Table) Row(doc *results.Document, row results.Row) (text []byte) {
+	if r, _ := routine.Parse(row.Routine); !t.begun || r != t.routine {
+		text = t.begin(doc, r)
+	}
+	l, h := newLine(t.routine, row), newHalf(t.routine, row)
+	t.totals = totals{t.busBW + h.BusBW, t.halves + 1, t.failedChecks + row.WrongRanks, doc.CutShort}
+	switch i := slices.IndexFunc(t.waiting, func(w line) bool { w.OutOfPlace = nil; return w == l }); {
+	case i >= 0:
+		l.OutOfPlace, l.InPlace = t.waiting[i].OutOfPlace, h
+		t.waiting = slices.Delete(t.waiting, i, i+1)
+		if row.Placement == results.OutOfPlace && row.WrongRanks == 0 { // nothing was checked in place
+			h.Wrong = nil
+		}
+	case row.Placement == results.InPlace:
+		l.InPlace = h
+	default:
+		if l.OutOfPlace = h; t.Config.Paired {
+			t.waiting = append(t.waiting, l)
+			return text
+		}
+	}
+	t.keep(l)
+	if l.tuning != "" && (t.Config.Algos != nil || t.Config.Protos != nil) {
+		text = fmt.Appendf(text, "# gocomm: with%s\n", l.tuning)
+	}
+	return append(text, l.String()...)
+}
+
+func (t *Table) keep(l line) {
+	if t.JSONName == "" {
+		return
+	}
+	l.Iters = t.Config.Iters
+	if t.kept = append(t.kept, l); t.emulation().Cycles == 0 && len(t.kept) > endlessLines {
+		t.kept = t.kept[1:]
+	}
+}
+
+// Tail gives a run that failed or is incomplete no footer, which readers would take for a pass.
+func (t *Table) Tail(doc *results.Document) ([]byte, error) {
+	switch {
+	case !t.begun, !doc.Complete && doc.Error != "" && !doc.CutShort:
+		return nil, nil
+	case !doc.Complete:
+		return []byte(results.Comment(results.IncompleteComment)), nil
+	default:
+		return t.footer(), nil
+	}
+}
+
+func (t *Table) footer() []byte {
+	if t.cutShort {
+		return []byte(results.Comment(results.IncompleteComment))
+	}
+	verdicts := map[bool]string{true: "OK", false: "FAILED"}
+	var speed string
+	if t.MinBusBW != nil {
+		speed = verdicts[t.Speed().Passed()]
+	}
+	return fmt.Appendf(nil, "# Out of bounds values : %d %s\n# Avg bus bandwidth    : %.6g %s\n#\n# Collective test concluded: %s\n#\n\n",
+		t.failedChecks, verdicts[gate.Data(t.failedChecks).Passed()], t.meanBusBW(), speed, t.program())
+}
+
+// Speed holds the rows so far to MinBusBW.
+func (t *Table) Speed() gate.Decision { return gate.MeanBusBW(t.meanBusBW(), t.MinBusBW) }

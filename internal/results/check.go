@@ -1,0 +1,137 @@
+package results
+
+import "time"
+
+// The kinds of document that a Check holds. PairsKind is measurements from a CSV, with no verdict.
+const (
+	CheckKind = "check"
+	PairsKind = "pairs"
+)
+
+// Check is the document of gocomm check. docs/check.md describes every field.
+type Check struct {
+	Kind
+	Diagnosed
+	Nodes int `json:"nodes"`
+
+	Backend    string     `json:"backend,omitempty"`
+	Ranks      int        `json:"ranks,omitempty"`
+	Started    time.Time  `json:"started,omitzero"`
+	Complete   bool       `json:"complete"`
+	Error      string     `json:"error,omitempty"`
+	Thresholds Thresholds `json:"bar"`
+	// Inspection holds the findings that do not follow from the measurements.
+	Inspection []Finding  `json:"inspection"`
+	Intervals  []Interval `json:"intervals"`
+	// WorstInterval, which counts from 1, is the one whose measurements the document holds.
+	WorstInterval int `json:"worst_interval,omitempty"`
+	// File is where a report read it from.
+	File string `json:"file,omitempty"`
+	Measurements
+}
+
+// Diagnosed is the part of a check that follows from the rest.
+type Diagnosed struct {
+	Verdict  string    `json:"verdict,omitempty"`
+	Suspects []Suspect `json:"suspects,omitzero"`
+	Findings []Finding `json:"findings,omitzero"`
+	Typical  Typical   `json:"figures"`
+	// Exclude is the suspects, as sbatch --exclude takes them.
+	Exclude string `json:"exclude"`
+	// References are the typical bandwidths, each with its group and size.
+	References []Reference `json:"-"`
+	// BeyondPairs are the findings that affect the verdict, and that the transfers between hosts do not show.
+	BeyondPairs []Finding `json:"-"`
+}
+
+// The verdicts of a check.
+const (
+	Healthy      = "healthy"
+	Inconclusive = "inconclusive"
+	Unhealthy    = "unhealthy"
+)
+
+// Finding is one thing that the check noticed, with its evidence.
+type Finding struct {
+	Code     string   `json:"code"`
+	Severity string   `json:"severity"`
+	Category string   `json:"category"`
+	Hosts    []string `json:"hosts"`
+	Message  string   `json:"message"`
+	NextStep string   `json:"next_step"`
+}
+
+// The severities of a finding. An error makes the verdict unhealthy.
+const (
+	Error   = "error"
+	Warning = "warning"
+	Info    = "info"
+)
+
+// The categories of a finding. The hosts of an error in Inspection are suspects if it is about Hardware.
+const (
+	Hardware      = "hardware"
+	Fabric        = "fabric"
+	Threshold     = "threshold"
+	Configuration = "configuration"
+	Coverage      = "method"
+)
+
+// The codes of findings that affect the outcome whatever their severity.
+const (
+	WrongData = "wrong-data"
+	// Unassigned and Unjudged make a verdict inconclusive.
+	Unassigned = "unassigned"
+	Unjudged   = "unjudged"
+)
+
+// Suspect is a host to take out of service.
+type Suspect struct {
+	Host       string `json:"host"`
+	Reason     string `json:"reason"`
+	LocalRanks []int  `json:"local_ranks,omitempty"`
+}
+
+// Typical is the bus bandwidth within a typical host, between sound hosts, and of the whole job.
+type Typical struct {
+	Host *float64 `json:"host_gb_s"`
+	Pair *float64 `json:"pair_gb_s"`
+	Job  *float64 `json:"job_gb_s"`
+}
+
+// Interval sums up one pass of a check that was repeated.
+type Interval struct {
+	Started  time.Time `json:"started"`
+	Verdict  string    `json:"verdict"`
+	Suspects []Suspect `json:"suspects"`
+	Typical
+}
+
+// DefaultTolerance is in percent.
+const DefaultTolerance = 10
+
+// Thresholds are what a check's bandwidths are held to. A minimum of 0 sets none.
+type Thresholds struct {
+	// Tolerance is in percent.
+	Tolerance     float64     `json:"tolerance_pct"`
+	MinBusBW      float64     `json:"min_busbw_gb_s,omitempty"`
+	MinEfficiency float64     `json:"min_efficiency_pct,omitempty"`
+	Baseline      []Reference `json:"baseline,omitempty"`
+	// BaselineBackend is empty if the baseline does not say.
+	BaselineBackend string `json:"baseline_backend,omitempty"`
+	// BaselineFlaw says why nothing can pass against the baseline, if so.
+	BaselineFlaw string `json:"baseline_flaw,omitempty"`
+}
+
+// Extent is the ranks and hosts of an allreduce, or zero for a transfer between two hosts.
+type Extent struct {
+	Ranks int `json:"ranks,omitempty"`
+	Nodes int `json:"nodes,omitempty"`
+}
+
+// Reference is a group's bus bandwidth. Bytes is 0 if the size is unknown.
+type Reference struct {
+	Extent
+	Bytes int64   `json:"bytes"`
+	BusBW float64 `json:"busbw_gb_s"`
+}

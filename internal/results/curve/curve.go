@@ -1,0 +1,192 @@
+// Package curve finds, in a model file, the measurements that make one curve of time against size.
+package curve
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"gocomm/costmodel"
+	"gocomm/internal/results"
+	"gocomm/internal/results/perflog"
+	"gocomm/internal/results/reader"
+	sweeps "gocomm/internal/results/series"
+	"gocomm/internal/words"
+)
+
+// Set is the curves of a file.
+type Set struct {
+	series []*series // in the order of their first rows
+	models []results.Model
+	// Warnings concern the whole file.
+	Warnings []string
+}
+
+// series is rows that differ only in size.
+type series struct {
+	key    Key
+	points []costmodel.Point
+}
+
+// Curve is a cost model, and what it was measured on.
+type Curve struct {
+	*costmodel.Model
+	Key         Key
+	Alpha, Beta float64 // µs, and µs for 10⁹ bytes
+}
+
+// Read reads any result, or a CSV of bytes and time_us. The choice's routine names the runs of a log
+// that does not. An error leaves naming the file to the caller.
+func Read(r io.Reader, choice Key) (*Set, error) {
+	docs, err := reader.ReadFor(r, choice[Routine])
+	if err != nil {
+		return nil, err
+	}
+	set, byKey, keys := new(Set), map[Key]*series{}, map[results.Call]Key{}
+	for _, doc := range docs {
+		set.Warnings = append(set.Warnings, reader.Warnings(doc)...)
+		if err := totalSizes(&doc, choice); err != nil {
+			return nil, err
+		}
+		if doc.Backend != docs[0].Backend {
+			return nil, fmt.Errorf("it mixes runs on the %.40q and %.40q backends; keep them in separate files", docs[0].Backend, doc.Backend)
+		}
+		for _, row := range sweeps.AcrossAlgorithms(doc).Results {
+			key, seen := keys[row.Call()]
+			if !seen {
+				key = keyOf(row)
+				keys[row.Call()] = key
+			}
+			if byKey[key] == nil {
+				byKey[key] = &series{key: key}
+				set.series = append(set.series, byKey[key])
+			}
+			byKey[key].points = append(byKey[key].points, costmodel.Point{Bytes: row.Bytes, Time: row.Time})
+		}
+		set.models = append(set.models, doc.Models...)
+	}
+	if len(set.series) == 0 {
+		return nil, errors.New("the model is empty: it has no results")
+	}
+	if slices.ContainsFunc(docs, func(doc results.Document) bool { return !doc.Complete && len(doc.Results) > 0 }) {
+		set.Warnings = append(set.Warnings, "warning: the model comes from a run that did not complete")
+	}
+	if slices.ContainsFunc(docs, func(doc results.Document) bool { return slices.ContainsFunc(doc.Results, results.Row.IsWrong) }) {
+		set.Warnings = append(set.Warnings, "warning: the model comes from a run that had wrong data")
+	}
+	return set, nil
+}
+
+// totalSizes multiplies OSU's sizes, which are one rank's share, by the chosen number of ranks.
+func totalSizes(doc *results.Document, choice Key) error {
+	if doc.Source == nil || !doc.Source.PerRank || len(doc.Results) == 0 {
+		return nil
+	}
+	if choice[Routine] != "" && choice[Routine] != doc.Results[0].Routine {
+		return nil
+	}
+	if choice.Ranks() == 0 {
+		return fmt.Errorf("the sizes of the %s on line %d are one rank's share, and the file does not say how many ranks ran; give --group-size",
+			doc.Results[0].Routine, doc.Source.Line)
+	}
+	perflog.SetRanks(doc, choice.Ranks())
+	return nil
+}
+
+func (set *Set) build(s *series) (*Curve, error) {
+	points := s.points
+	if s.key[Routine] != "" { // a bare CSV is a curve as it stands, in which a repeated size is a step
+		points = medians(points)
+	}
+	model, err := costmodel.New(points)
+	if err != nil {
+		return nil, err
+	}
+	c := &Curve{Model: model, Key: s.key}
+	c.Alpha, c.Beta = model.AlphaBeta()
+	// A profile's own constants name only their routine, so they hold only if that settles the curve.
+	stated := slices.DeleteFunc(slices.Clone(set.models), func(m results.Model) bool { return routineName(m.Routine) != s.key[Routine] })
+	if len(stated) == 1 && len(matching(set.series, Routine, s.key[Routine])) == 1 {
+		if c.Alpha, c.Beta = stated[0].Alpha, stated[0].Beta; min(c.Alpha, c.Beta) < 0 || max(c.Alpha, c.Beta) > 1e30 {
+			return nil, fmt.Errorf("the model's alpha_us, %g, or its beta_us_per_gb, %g, is out of range", c.Alpha, c.Beta)
+		}
+	}
+	return c, nil
+}
+
+// medians merges the measurements of each size.
+func medians(points []costmodel.Point) (merged []costmodel.Point) {
+	times := map[int64][]float64{}
+	for _, p := range points {
+		times[p.Bytes] = append(times[p.Bytes], p.Time)
+	}
+	for bytes, t := range times {
+		slices.Sort(t)
+		merged = append(merged, costmodel.Point{Bytes: bytes, Time: (t[(len(t)-1)/2] + t[len(t)/2]) / 2})
+	}
+	return merged
+}
+
+// Summary describes a curve in a JSON document. What the file does not say is null.
+type Summary struct {
+	Routine   *string `json:"routine"`
+	DType     *string `json:"dtype"`
+	Placement *string `json:"placement"`
+	GroupSize *int    `json:"group_size"`
+	LastAxis  int64   `json:"last_axis,omitempty"`
+	Points    int     `json:"points"`
+	MinBytes  int64   `json:"min_bytes"`
+	MaxBytes  int64   `json:"max_bytes"`
+	Alpha     float64 `json:"alpha_us"`
+	Beta      float64 `json:"beta_us_per_gb"`
+}
+
+// Summary returns c's description.
+func (c *Curve) Summary() Summary {
+	points := c.Points()
+	lastAxis, _ := strconv.ParseInt(c.Key[LastAxis], 10, 64)
+	return Summary{
+		known(c.Key[Routine]), known(c.Key[DType]), known(c.Key[Placement]), known(c.Key.Ranks()), lastAxis,
+		len(points), points[0].Bytes, points[len(points)-1].Bytes, c.Alpha, c.Beta,
+	}
+}
+
+func known[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+func (s Summary) String() string {
+	var text string
+	if s.Routine != nil {
+		text += *s.Routine + ", "
+	}
+	if s.DType != nil {
+		text += *s.DType + ", "
+	}
+	if s.GroupSize != nil {
+		text += words.Count(*s.GroupSize, "rank") + ", "
+	}
+	if s.LastAxis > 0 {
+		text += fmt.Sprintf("last axis %d, ", s.LastAxis)
+	}
+	return fmt.Sprintf("%s%s from %s to %s", text, words.Count(s.Points, "point"), words.Bytes(s.MinBytes), words.Bytes(s.MaxBytes))
+}
+
+// HasLatency reports whether the curve reaches down to the sizes that give alpha.
+func (s Summary) HasLatency() bool {
+	const latencyBound = 64
+	return s.MinBytes <= latencyBound
+}
+
+// BelowSmallest is the warning for a prediction that runs towards (0, 0), or "" for any other.
+func (s Summary) BelowSmallest(bytes int64) string {
+	if bytes == 0 || bytes >= s.MinBytes || s.HasLatency() {
+		return ""
+	}
+	return fmt.Sprintf("warning: the model starts at %s, so its times for smaller sizes leave out latency and are too short", words.Bytes(s.MinBytes))
+}

@@ -1,0 +1,49 @@
+package results
+
+import (
+	"fmt"
+
+	"gocomm/internal/words"
+)
+
+// Model is what a profile makes of one routine's rows.
+type Model struct {
+	Routine       string   `json:"routine"`
+	Alpha         float64  `json:"alpha_us"`
+	Beta          float64  `json:"beta_us_per_gb"`
+	Peak          *float64 `json:"peak_algbw_gb_s"`
+	HalfPeakBytes *int64   `json:"half_peak_bytes"`
+	// The errors are absolute values, over the Unseen sizes.
+	MedianError *float64 `json:"median_error_pct"`
+	MaxError    *float64 `json:"max_error_pct"`
+	Unseen      []Trial  `json:"unseen,omitempty"`
+}
+
+// Trial is a size that was measured, but left out of the model.
+type Trial struct {
+	Bytes     int64   `json:"bytes"`
+	Time      float64 `json:"time_us"`
+	Predicted float64 `json:"predicted_us"`
+	Error     float64 `json:"error_pct"`
+}
+
+func (m Model) summary() []string {
+	lines := []string{fmt.Sprintf("%s: alpha %s us, beta %s us/GB", m.Routine, Figure(m.Alpha), Figure(m.Beta))}
+	if m.Peak != nil && m.HalfPeakBytes != nil {
+		lines = append(lines, fmt.Sprintf("  peak algbw %s GB/s, half of it at %s", Figure(*m.Peak), words.Bytes(*m.HalfPeakBytes)))
+	}
+	if m.MedianError != nil && m.MaxError != nil {
+		lines = append(lines, fmt.Sprintf("  error on %s: median %.1f%%, worst %.1f%%",
+			words.Count(len(m.Unseen), "unseen size"), *m.MedianError, *m.MaxError))
+	}
+	return lines
+}
+
+// Summary gives, as lines of text, what a run found beside its rows.
+func (doc *Document) Summary() []string {
+	lines := doc.Pattern.summary()
+	for _, m := range doc.Models {
+		lines = append(lines, m.summary()...)
+	}
+	return lines
+}

@@ -1,0 +1,121 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"gocomm/internal/words"
+)
+
+const (
+	costliestRows = 5
+	// A table cuts longer headings and cells. CSV and JSON keep them whole.
+	longestHeading, longestCell, longestName = 12, 32, 40
+)
+
+// Pattern is the file that a run replayed.
+type Pattern struct {
+	File    string   `json:"file"`
+	Columns []string `json:"columns"`
+	// Total is the time of all calls. It leaves out Uncounted rows: those skipped, wrong, or without calls.
+	Total     *float64 `json:"total_us"`
+	Uncounted int      `json:"uncounted_rows"`
+	Costliest []Cost   `json:"costliest"`
+
+	widths []int
+}
+
+// PatternRow is the row of the file that a result replays.
+type PatternRow struct {
+	Line  int      `json:"line"`
+	Cells []string `json:"cells"`
+	Calls *int64   `json:"calls"`
+	Total *float64 `json:"total_us"`
+}
+
+// Cost is one row's part of a job's communication time.
+type Cost struct {
+	Line    int     `json:"line"`
+	Routine string  `json:"routine"`
+	Bytes   int64   `json:"bytes"`
+	Calls   int64   `json:"calls"`
+	Total   float64 `json:"total_us"`
+	Share   float64 `json:"share_pct"`
+}
+
+// NewPattern describes a file before any row is measured.
+func NewPattern(file string, columns []string) *Pattern {
+	return &Pattern{File: file, Columns: columns, Costliest: []Cost{}}
+}
+
+// inForce returns what a column of the logged algorithm or protocol holds in a replay, or nil.
+func inForce(column string) func(Row) string {
+	switch strings.ToUpper(column) {
+	case "ALGO":
+		return func(r Row) string { return orElse(r.Algo, "Default", plain) }
+	case "PROTOCOL":
+		return func(r Row) string { return orElse(r.Proto, "Default", plain) }
+	}
+	return nil
+}
+
+// MakeRoom widens the table's columns for a row that is to come.
+func (p *Pattern) MakeRoom(cells []string) {
+	if p.widths == nil {
+		p.widths = make([]int, len(p.Columns))
+	}
+	for i, cell := range cells {
+		p.widths[i] = max(p.widths[i], min(utf8.RuneCountInString(cell), longestCell))
+	}
+}
+
+// AddUp totals the results of a file of so many rows. A row that ran several ways counts at its fastest.
+func (p *Pattern) AddUp(results []Row, rows int) {
+	var costs []Cost
+	for _, r := range results {
+		switch last := len(costs) - 1; {
+		case r.Pattern.Total == nil || r.IsWrong():
+		case last >= 0 && costs[last].Line == r.Pattern.Line:
+			costs[last].Total = min(costs[last].Total, *r.Pattern.Total)
+		default:
+			costs = append(costs, Cost{Line: r.Pattern.Line, Routine: r.Routine, Bytes: r.Bytes, Calls: *r.Pattern.Calls, Total: *r.Pattern.Total})
+		}
+	}
+	if p.Uncounted = rows - len(costs); len(costs) == 0 {
+		return
+	}
+	p.Total = new(float64)
+	for _, c := range costs {
+		*p.Total += c.Total
+	}
+	slices.SortStableFunc(costs, func(a, b Cost) int { return cmp.Compare(b.Total, a.Total) })
+	for _, c := range costs[:min(len(costs), costliestRows)] {
+		if c.Total > 0 {
+			c.Share = 100 * c.Total / *p.Total
+			p.Costliest = append(p.Costliest, c)
+		}
+	}
+}
+
+// summary gives the total and the costliest rows as lines of text, or nothing if there is no total.
+func (p *Pattern) summary() []string {
+	if p == nil || p.Total == nil {
+		return nil
+	}
+	total := Duration(*p.Total)
+	if p.Uncounted > 0 {
+		total = "at least " + total
+	}
+	lines := []string{"total communication time: " + total + " (calls times the time of each, with no overlap)"}
+	if p.Uncounted > 0 {
+		lines = append(lines, "  not counted: "+words.Count(p.Uncounted, "row")+", skipped, wrong or with unknown calls")
+	}
+	for _, c := range p.Costliest {
+		lines = append(lines, fmt.Sprintf("  %5.1f%%  %10s  line %d: %s of %s, %s",
+			c.Share, Duration(c.Total), c.Line, c.Routine, words.Bytes(c.Bytes), words.Count(int(c.Calls), "call")))
+	}
+	return lines
+}

@@ -1,0 +1,136 @@
+package writer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"gocomm/internal/fault"
+	"gocomm/internal/results"
+	"gocomm/internal/results/html"
+)
+
+var formatsByExtension = map[string]results.Format{".json": results.JSON, ".csv": results.CSV, ".txt": results.Table, ".html": HTML}
+
+// formatOf returns nil for an unknown extension.
+func formatOf(name string) results.Format {
+	return formatsByExtension[strings.ToLower(filepath.Ext(name))]
+}
+
+// HTML is a page, which is drawn from a document's other formats.
+var HTML results.Format = struct{ results.Format }{results.JSON}
+
+// file is a place where results are saved.
+type file struct {
+	name   string // as the user gave it
+	path   string // with links followed, so that saving does not replace a link
+	format results.Format
+}
+
+// newFiles checks that files can be saved, without changing them.
+func newFiles(names []string) (files []file, err error) {
+	for _, name := range names {
+		f, err := newFile(name)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, f)
+	}
+	return files, nil
+}
+
+func newFile(name string) (file, error) {
+	f := file{name: name, path: followLinks(name), format: formatOf(name)}
+	if f.format == nil {
+		return f, fault.Usage.Errorf("--output %q: the name must end in .json, .csv, .txt or .html", name)
+	}
+	if err := f.writable(); err != nil {
+		return f, fault.Usage.Errorf("--output: %w", f.explain(err))
+	}
+	return f, nil
+}
+
+// followLinks also follows a link whose target does not exist yet.
+func followLinks(path string) string {
+	const mostLinks = 40
+	for range mostLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
+			target = filepath.Join(dir, target)
+		}
+		path = target
+	}
+	return path
+}
+
+func (f file) writable() error {
+	info, err := os.Stat(f.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return errNotRegular
+	default: // renaming would replace even a file that the user has made read-only
+		existing, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+		if err = cmp.Or(err, existing.Close()); err != nil {
+			return err
+		}
+	}
+	pending, err := f.begin()
+	if err != nil {
+		return err
+	}
+	_, err = pending.WriteString("\n") // finds a full disk
+	return cmp.Or(err, pending.Cleanup())
+}
+
+func (f file) begin() (*renameio.PendingFile, error) {
+	return renameio.NewPendingFile(f.path,
+		renameio.WithTempDir(filepath.Dir(f.path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+}
+
+func (f file) save(render func(results.Format) ([]byte, error)) error {
+	text, err := f.render(render)
+	if err != nil {
+		return err
+	}
+	return f.replace(text)
+}
+
+// replace changes the file in one step, so that a reader never sees part of it.
+func (f file) replace(text []byte) error {
+	pending, err := f.begin()
+	if err != nil {
+		return f.explain(err)
+	}
+	if _, err = pending.Write(text); err == nil {
+		err = pending.CloseAtomicallyReplace()
+	}
+	return f.explain(cmp.Or(err, pending.Cleanup()))
+}
+
+func (f file) render(render func(results.Format) ([]byte, error)) ([]byte, error) {
+	if f.format != HTML {
+		return render(f.format)
+	}
+	return html.Draw(render)
+}
+
+// explain names the user's file in place of the temporary one.
+func (f file) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write %q: %w", f.name, cmp.Or(errors.Unwrap(err), err))
+}

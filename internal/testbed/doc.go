@@ -1,3 +1,0 @@
-// Package testbed holds the tests that launch the real binary under a real mpirun, and the simulated
-// GPU, in testdata/sim, that they run the NCCL backend on.
-package testbed

@@ -1,0 +1,88 @@
+package ideal
+
+import (
+	"cmp"
+	"math"
+
+	"gocomm/bw"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/topo"
+)
+
+// Links is what a group has on each of its hosts.
+type Links struct{ shares []share }
+
+// Figure is an ideal bus bandwidth and the link that sets it, or why there is none.
+type Figure = topo.Capacity
+
+// Ideal returns the group's ideal bus bandwidth for a routine.
+func (l Links) Ideal(r routine.Routine) Figure {
+	if r == routine.Split {
+		return Figure{Unknown: "a split uses no link"}
+	}
+	c := bw.Cluster{Nodes: len(l.shares), Intra: 1, Inter: 1}
+	for _, s := range l.shares {
+		c.Ranks += s.Ranks
+	}
+	if _, err := c.Limits(r.String()); err != nil { // whatever the links
+		return Figure{Unknown: err.Error()}
+	}
+	intra, inter := l.weakest()
+	if unknown := cmp.Or(l.outsideTheModel(r), intra.Unknown, inter.Unknown); unknown != "" {
+		return Figure{Unknown: unknown}
+	}
+	c.Intra, c.Inter = intra.GBps, inter.GBps
+	limits, err := c.Limits(r.String())
+	switch {
+	case err != nil:
+		return Figure{Unknown: err.Error()}
+	case limitOf(limits) == interNode:
+		return Figure{GBps: limits.Inter, Link: inter.Link}
+	default:
+		return Figure{GBps: limits.Intra, Link: intra.Link}
+	}
+}
+
+// weakest returns the least of the capacities that the group uses, or an unknown one.
+func (l Links) weakest() (intra, inter topo.Capacity) {
+	intra.GBps, inter.GBps = math.Inf(1), math.Inf(1)
+	for _, s := range l.shares {
+		if s.Ranks > 1 && !s.HostMemory { // memory is taken to outrun the network
+			intra = Weaker(intra, s.Intra)
+		}
+		if len(l.shares) > 1 {
+			if s.Inter.Unknown != "" {
+				s.Inter.Unknown += "; give --inter-bw"
+			}
+			inter = Weaker(inter, s.Inter)
+		}
+	}
+	if intra.Unknown != "" {
+		intra.Unknown += "; give --intra-bw"
+	}
+	return intra, inter
+}
+
+// Weaker returns the lower of two figures. If either is unknown, so is that.
+func Weaker(a, b Figure) Figure {
+	if a.Unknown != "" || b.Unknown == "" && a.GBps <= b.GBps {
+		return a
+	}
+	return b
+}
+
+func (l Links) outsideTheModel(r routine.Routine) string {
+	fabrics := map[string]bool{}
+	for _, s := range l.shares {
+		switch {
+		case s.HostMemory && len(l.shares) == 1:
+			return "host memory on one node has no link rate"
+		case s.Fabric != "" && fabrics[s.Fabric]:
+			return "the hosts share an NVLink fabric, so their NICs are not the limit"
+		case r.Flow() == routine.Exchange && s.Ranks != l.shares[0].Ranks:
+			return r.String() + " has a formula only for equal nodes"
+		}
+		fabrics[s.Fabric] = true
+	}
+	return ""
+}

@@ -1,0 +1,123 @@
+package survey
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"gocomm/internal/results"
+	"gocomm/internal/topo"
+	"gocomm/internal/words"
+)
+
+// class is hosts that nothing sets apart.
+type class struct {
+	Hosts []string `json:"hosts"`
+	facts []topo.Fact
+}
+
+type document struct {
+	results.Kind
+	Ranks   int     `json:"ranks"`
+	Nodes   int     `json:"nodes"`
+	Classes []class `json:"classes"`
+	Hosts   []Host  `json:"hosts"`
+}
+
+// Describe folds identical hosts. The table gives the commonest in full, and the others' differences.
+func Describe(hosts []Host) results.Answer {
+	doc := document{Kind: results.NewKind("topo"), Nodes: len(hosts), Classes: fold(hosts), Hosts: hosts}
+	for _, h := range hosts {
+		doc.Ranks += len(h.Ranks)
+	}
+	var table strings.Builder
+	records := [][]string{{"hosts", "name", "value"}}
+	fmt.Fprintf(&table, "%s on %s\n", words.Count(doc.Ranks, "rank"), words.Count(doc.Nodes, "host"))
+	usual := doc.Classes[0].facts
+	for i, c := range doc.Classes {
+		heading, facts := words.Count(len(c.Hosts), "host"), c.facts
+		if i > 0 {
+			heading, facts = heading+", as the first except for this", differences(c.facts, usual)
+		}
+		fmt.Fprintf(&table, "\n%s: %s\n", heading, words.List(c.Hosts))
+		for _, f := range facts {
+			fmt.Fprintf(&table, "  %-9s %s\n", f.Name, words.Printable(f.Value, math.MaxInt))
+		}
+		for _, f := range c.facts {
+			records = append(records, []string{strings.Join(c.Hosts, " "), f.Name, f.Value})
+		}
+	}
+	return results.Answer{Table: table.String(), CSV: records, JSON: doc}
+}
+
+func fold(hosts []Host) (classes []class) {
+	for _, h := range hosts {
+		facts := h.facts()
+		i := slices.IndexFunc(classes, func(c class) bool { return slices.Equal(c.facts, facts) })
+		if i < 0 {
+			i, classes = len(classes), append(classes, class{facts: facts})
+		}
+		classes[i].Hosts = append(classes[i].Hosts, h.Name)
+	}
+	slices.SortStableFunc(classes, func(a, b class) int { return len(b.Hosts) - len(a.Hosts) })
+	return classes
+}
+
+// differences returns all the facts of each name under which any differs.
+func differences(facts, usual []topo.Fact) (changed []topo.Fact) {
+	named := func(all []topo.Fact, name string) []topo.Fact {
+		return slices.DeleteFunc(slices.Clone(all), func(f topo.Fact) bool { return f.Name != name })
+	}
+	for _, f := range slices.Concat(facts, usual) {
+		own := named(facts, f.Name)
+		if slices.Equal(own, named(usual, f.Name)) || len(named(changed, f.Name)) > 0 {
+			continue
+		}
+		if len(own) == 0 {
+			own = []topo.Fact{{Name: f.Name, Value: "none"}}
+		}
+		changed = append(changed, own...)
+	}
+	return changed
+}
+
+// facts leave out what is expected to differ between hosts, such as the numbers of their ranks.
+func (h Host) facts() (facts []topo.Fact) {
+	add := func(name, value string) {
+		if value != "" {
+			facts = append(facts, topo.Fact{Name: name, Value: value})
+		}
+	}
+	library := func(version, path string) string {
+		if version == "" {
+			return ""
+		}
+		return version + " (" + path + ")"
+	}
+	if len(h.GPUs) == 0 {
+		add("GPUs", "none")
+	}
+	facts = append(facts, h.Facts()...)
+	add("CUDA", h.Versions.CUDA)
+	add("NCCL", library(h.Versions.NCCL, h.Versions.NCCLPath))
+	add("MPI", library(h.Versions.MPI, h.Versions.MPIPath))
+	add("gocomm", h.Versions.Gocomm)
+	for _, name := range slices.Sorted(maps.Keys(h.NCCLSettings)) {
+		if name != "NCCL_HOSTID" {
+			add("Setting", name+"="+h.NCCLSettings[name])
+		}
+	}
+	for local, r := range h.Ranks {
+		place := fmt.Sprintf("local rank %d: CPUs %s", local, r.CPUs)
+		if r.GPU != nil {
+			place += "; GPU " + strings.ToLower(*r.GPU)
+		}
+		add("Binding", place)
+	}
+	for _, problem := range h.Problems {
+		add("Problem", problem)
+	}
+	return facts
+}

@@ -1,0 +1,290 @@
+package nccllog
+
+import (
+	"bytes"
+	"strings"
+
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
+)
+
+const (
+	levelTag = "NCCL INFO "
+	noDevice = -1
+)
+
+// An origin is a line's prefix. It points into the window, and is empty where the prefix is lost.
+type origin struct {
+	hostAndPID []byte
+	device     int
+}
+
+func (o origin) known() bool { return len(o.hostAndPID) > 0 }
+
+// parseOrigin reads "host:pid:tid [dev] NCCL INFO " from the end of text.
+func parseOrigin(text []byte) origin {
+	text, tagged := cutSuffix(withoutRank(text), "] "+levelTag)
+	text, deviceDigits := cutTrailing(text, digits)
+	device, numbered := decimal(deviceDigits)
+	text, bracketed := cutSuffix(text, " [")
+	text, _ = cutTrailing(text, digits)
+	throughPID, hasThread := cutSuffix(text, ":")
+	text, pid := cutTrailing(throughPID, digits)
+	text, hasPID := cutSuffix(text, ":")
+	text, host := cutTrailing(text, nameBytes)
+	// Old versions print prefix and message separately, so after two prefixes either may own it.
+	_, contested := cutSuffix(text, levelTag)
+	if !tagged || !numbered || !bracketed || !hasThread || !hasPID || len(pid) == 0 || len(host) == 0 || contested {
+		return origin{device: noDevice}
+	}
+	return origin{throughPID[len(text)+gluedSeconds(text, host):], int(device)}
+}
+
+// withoutRank removes the "[3] " or "[Rank 3] " that some builds put at the start of a message.
+func withoutRank(text []byte) []byte {
+	rest, bracketed := cutSuffix(text, "] ")
+	if !bracketed {
+		return text
+	}
+	rest, _ = cutTrailing(rest, digits)
+	rest, _ = cutSuffix(rest, "Rank ")
+	rest, _ = cutSuffix(rest, "rank ")
+	if rest, opened := cutSuffix(rest, "["); opened {
+		return rest
+	}
+	return text
+}
+
+// gluedSeconds returns how many bytes of host are the end of a time of day, as in "12:34:56.789node01".
+// NCCL puts no space after a NCCL_DEBUG_TIMESTAMP_FORMAT that has none.
+func gluedSeconds(before, host []byte) int {
+	before, afterMinutes := cutSuffix(before, ":")
+	before, minutes := cutTrailing(before, digits)
+	_, afterHours := cutSuffix(before, ":")
+	if !afterMinutes || len(minutes) != 2 || !afterHours || len(host) <= 2 || !digits[host[0]] || !digits[host[1]] {
+		return 0
+	}
+	c := cursor{rest: host[2:]}
+	if c.accept(".") {
+		c.take(digits)
+	}
+	return len(host) - len(c.rest)
+}
+
+// A name stands before any that it ends with.
+var operationNames = [...]struct {
+	logged    string
+	operation operation
+}{
+	{"AllReduce", operation(routine.AllReduce)},
+	{"AllGather", operation(routine.AllGather)},
+	{"ReduceScatter", operation(routine.ReduceScatter)},
+	{"Broadcast", operation(routine.Broadcast)},
+	{"SendRecv", operation(routine.SendRecv)},
+	{"Send", send},
+	{"Recv", recv},
+	{"Reduce", operation(routine.Reduce)},
+	{"AlltoAll", operation(routine.AllToAll)},
+	{"AllToAll", operation(routine.AllToAll)}, // RCCL
+	{"Gather", operation(routine.Gather)},
+	{"Scatter", operation(routine.Scatter)},
+}
+
+// parseOperation looks only at the end of the word, since other output can be glued to its start.
+func parseOperation(word []byte) (operation, bool) {
+	for i := range operationNames {
+		if _, ok := cutSuffix(word, operationNames[i].logged); ok {
+			return operationNames[i].operation, true
+		}
+	}
+	return unnamed, false
+}
+
+// endsAnotherName reports whether a tear could have left op's name, as of AllReduce or ReduceScatter.
+func endsAnotherName(op operation) bool {
+	r := routine.Routine(op)
+	return r == routine.Reduce || r == routine.Gather || r == routine.Scatter
+}
+
+type callLine struct {
+	call
+	pointer, stream uint64
+	opCount         uint64
+	folded          bool // Ray printed it in place of several alike
+}
+
+// parseCall reads what follows "opCount ". The stream may be missing.
+func parseCall(text []byte) (line callLine, ok bool) {
+	c := cursor{rest: text}
+	line.opCount = hex(c.take(hexDigits))
+	c.expect(" sendbuff ")
+	c.address()
+	c.expect(" recvbuff ")
+	c.address()
+	if c.accept(" acc ") { // RCCL
+		c.address()
+	}
+	c.expect(" count ")
+	line.count = c.number()
+	c.expect(" datatype ")
+	line.datatype = dtype.Type(c.small())
+	c.expect(" op ")
+	c.accept("-") // a reduction that the program created has any value
+	c.number()
+	c.expect(" root ")
+	c.accept("-")
+	c.number()
+	c.expect(" comm ")
+	line.pointer = c.pointer()
+	c.expect(" [nranks=")
+	line.ranks = c.small()
+	c.expect("]")
+	ok = !c.failed && line.ranks > 0
+	if c.accept(" stream ") {
+		line.stream = c.pointer()
+	}
+	line.folded = c.accept(" [repeated ")
+	return line, ok
+}
+
+// parseTunedSize reads "N ", "Name: N " or "Name [Symmetric]: N " from the end of text.
+func parseTunedSize(text []byte) (before []byte, size int64, name []byte, ok bool) {
+	text, spaced := cutSuffix(text, " ")
+	text, sizeDigits := cutTrailing(text, digits)
+	size, ok = decimal(sizeDigits)
+	text, named := cutSuffix(text, ": ")
+	if named {
+		if rest, tagged := cutSuffix(text, "]"); tagged {
+			rest, _ = cutTrailing(rest, tagBytes)
+			text, _ = cutSuffix(rest, " [")
+		}
+		text, name = cutTrailing(text, letters)
+	}
+	return text, size, name, ok && spaced
+}
+
+// A tunerName is written as NCCL_ALGO and NCCL_PROTO take it. Its index is NCCL's number for it.
+type tunerName struct{ logged, written string }
+
+var (
+	algorithms = []tunerName{
+		{"TREE", "Tree"}, {"RING", "Ring"}, {"COLLNET_DIRECT", "CollNetDirect"}, {"COLLNET_CHAIN", "CollNetChain"},
+		{"NVLS", "NVLS"}, {"NVLS_TREE", "NVLSTree"}, {"PAT", "PAT"},
+	}
+	protocols = []tunerName{{"LL", "LL"}, {"LL128", "LL128"}, {"SIMPLE", "Simple"}}
+)
+
+// Algorithm returns a logged name as NCCL_ALGO takes it, or "".
+func Algorithm(logged string) string { return writtenName(algorithms, logged) }
+
+// Protocol returns a logged name as NCCL_PROTO takes it, or "".
+func Protocol(logged string) string { return writtenName(protocols, logged) }
+
+func writtenName(names []tunerName, logged string) string {
+	for _, name := range names {
+		if strings.EqualFold(logged, name.logged) || strings.EqualFold(logged, name.written) {
+			return name.written
+		}
+	}
+	return ""
+}
+
+func lookUp(names []tunerName, word []byte) string {
+	for number, name := range names {
+		if string(word) == name.logged || len(word) == 1 && int(word[0]-'0') == number {
+			return name.written
+		}
+	}
+	return ""
+}
+
+// parseChoice reads what follows "Bytes -> ". The version that stopped printing a time also began
+// to give the size per rank.
+func parseChoice(text []byte) (chosen choice, perRank, ok bool) {
+	c := cursor{rest: text}
+	if c.accept("Kernel ") || c.accept("cudaMemcpy") || c.accept("RMA proxy") {
+		return choice{}, true, true
+	}
+	c.expect("Algo ")
+	chosen.algorithm = lookUp(algorithms, c.take(nameBytes))
+	c.expect(" proto ")
+	chosen.protocol = lookUp(protocols, c.take(nameBytes))
+	if c.accept(" channel") {
+		return chosen, true, !c.failed
+	}
+	c.expect(" time ")
+	chosen.picoseconds = parseMicroseconds(c.rest)
+	return chosen, false, !c.failed
+}
+
+// parseMicroseconds reads C's %f as picoseconds, or gives 0.
+func parseMicroseconds(text []byte) int64 {
+	const decimals, longest = 6, 1e12
+	c := cursor{rest: text}
+	value := c.number()
+	c.expect(".")
+	fraction := c.take(digits)
+	if c.failed || value > longest {
+		return 0
+	}
+	for i := range decimals {
+		value *= 10
+		if i < len(fraction) {
+			value += int64(fraction[i] - '0')
+		}
+	}
+	return value
+}
+
+// An initLine gives either a communicator's device or its nodes.
+type initLine struct {
+	pointer                    uint64
+	rank, ranks, device, nodes int
+}
+
+// parseDevice reads "comm P rank N nranks N cudaDev N " around "Dev ".
+func parseDevice(before, after []byte) (origin, initLine, bool) {
+	before, ok := cutSuffix(before, " cuda")
+	if !ok {
+		return origin{}, initLine{}, false
+	}
+	from, line, head := parseInitHead(before)
+	head.expect(" nranks ")
+	line.ranks = head.small()
+	tail := cursor{rest: after}
+	line.device = tail.small()
+	tail.expect(" ")
+	return from, line, !head.failed && len(head.rest) == 0 && !tail.failed
+}
+
+// parseSpan reads "comm P rank N nRanks N nNodes N " around "Ranks ".
+func parseSpan(before, after []byte) (origin, initLine, bool) {
+	before, ok := cutSuffix(before, " n")
+	if !ok {
+		return origin{}, initLine{}, false
+	}
+	from, line, head := parseInitHead(before)
+	tail := cursor{rest: after}
+	line.ranks = tail.small()
+	tail.expect(" nNodes ")
+	line.nodes = tail.small()
+	tail.expect(" ")
+	return from, line, !head.failed && len(head.rest) == 0 && !tail.failed && 0 < line.nodes && line.nodes <= line.ranks
+}
+
+// parseInitHead reads the last message in text up to "comm P rank N". The name of the function that
+// made the communicator can stand before that.
+func parseInitHead(text []byte) (from origin, line initLine, c cursor) {
+	tag := bytes.LastIndex(text, []byte(levelTag))
+	if tag < 0 || bytes.ContainsAny(text[tag:], "\r\n") {
+		return from, line, cursor{failed: true}
+	}
+	message := tag + len(levelTag)
+	from = parseOrigin(text[:message])
+	_, c.rest, _ = bytes.Cut(text[message:], []byte("comm "))
+	c.failed = !from.known()
+	line.pointer = c.pointer()
+	c.expect(" rank ")
+	line.rank = c.small()
+	return from, line, c
+}

@@ -1,0 +1,165 @@
+package nccllog
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"hash/maphash"
+	"io"
+
+	"gocomm/internal/input/sheet"
+)
+
+const (
+	windowSize = 256 << 10
+	// reach is the most that a record extends to either side of its marker.
+	reach = 512
+)
+
+// A record is found by a word inside it rather than by line, since lines are torn, glued together
+// and of any length. Each marker starts with a capital, which is rare in a log and so quick to find.
+var markers = [...]struct {
+	text []byte
+	read func(t *Tally, before, after []byte)
+}{
+	{[]byte("Count "), (*Tally).readCall},
+	{[]byte("Bytes -> "), (*Tally).readTuning},
+	{[]byte("Dev "), (*Tally).readDevice},
+	{[]byte("Ranks "), (*Tally).readSpan},
+}
+
+// scan slides a window over the text. What came before an error is still counted.
+func (t *Tally) scan(text io.Reader) error {
+	filled, scanned := 0, 0
+	var soFar maphash.Hash
+	soFar.SetSeed(t.seed)
+	repeats := false
+	// A window is passed over if an earlier log was the same up to its end.
+	scanNew := func(window []byte, to int) {
+		_, _ = soFar.Write(window) // which never fails
+		sum := soFar.Sum64()
+		repeats = t.seen[sum]
+		if !repeats {
+			t.seen[sum] = true
+			t.scanRange(window, scanned, to)
+		}
+	}
+	for {
+		n, err := text.Read(t.window[filled:])
+		filled += n
+		if err != nil {
+			scanNew(t.window[:filled], filled)
+			if repeats && filled > 0 {
+				t.repeated++
+			}
+			if errors.Is(err, io.EOF) {
+				err = nil
+			}
+			return cmp.Or(t.checkLimits(), err)
+		}
+		if filled == len(t.window) {
+			scanNew(t.window, filled-reach)
+			if err := t.checkLimits(); err != nil {
+				return err
+			}
+			filled, scanned = copy(t.window, t.window[filled-2*reach:]), reach
+		}
+	}
+}
+
+// scanRange reads, in order, the records whose markers start in text[from:to].
+func (t *Tally) scanRange(text []byte, from, to int) {
+	var next [len(markers)]int
+	for i, m := range markers {
+		next[i] = indexFrom(text, m.text, from)
+	}
+	for {
+		first := 0
+		for i := range next {
+			if next[i] < next[first] {
+				first = i
+			}
+		}
+		m, start := &markers[first], next[first]
+		if start >= to {
+			return
+		}
+		end := start + len(m.text)
+		m.read(t, text[max(start-reach, 0):start], text[end:min(start+reach, len(text))])
+		next[first] = indexFrom(text, m.text, end)
+	}
+}
+
+func indexFrom(text, marker []byte, from int) int {
+	if i := bytes.Index(text[from:], marker); i >= 0 {
+		return from + i
+	}
+	return len(text)
+}
+
+func (t *Tally) readCall(before, after []byte) {
+	line, whole := parseCall(after)
+	before, ok := cutSuffix(before, ": op")
+	if !ok && !whole {
+		return
+	}
+	before, name := cutTrailing(before, letters)
+	from := parseOrigin(before)
+	op, known := t.operationNamed(before, name, from)
+	line.operation = op
+	switch {
+	case !ok, !whole, !known && !from.known():
+		t.torn++
+	case !known, !line.datatype.Valid():
+		t.unsupported++
+	case line.tooLarge():
+		t.torn++
+	case line.count > 0:
+		t.addCall(from, line)
+	}
+}
+
+func (t *Tally) readTuning(before, after []byte) {
+	before, size, name, ok := parseTunedSize(before)
+	if !ok {
+		return
+	}
+	chosen, perRank, ok := parseChoice(after)
+	from := parseOrigin(before)
+	op, known := t.operationNamed(before, name, from)
+	if len(name) == 0 {
+		op, known = unnamed, t.startsMessage(before) && !perRank
+	}
+	if ok && known && 0 < size && size <= sheet.MaxNumber {
+		t.addTuning(from, tunedSize{op, size, perRank}, chosen)
+	}
+}
+
+func (t *Tally) operationNamed(before, name []byte, from origin) (operation, bool) {
+	op, ok := parseOperation(name)
+	if ok && !from.known() && endsAnotherName(op) {
+		return op, t.startsMessage(before)
+	}
+	return op, ok
+}
+
+// startsMessage reports whether what follows text is whole, and not what a tear has left of a name or a size.
+func (t *Tally) startsMessage(text []byte) bool {
+	if bytes.HasSuffix(withoutRank(text), []byte(levelTag)) {
+		return true
+	}
+	// Only in a log stripped of all its prefixes is a missing one no sign of a tear.
+	return !t.processes.anyKnown() && !bytes.Contains(text, []byte(levelTag))
+}
+
+func (t *Tally) readDevice(before, after []byte) {
+	if from, line, ok := parseDevice(before, after); ok {
+		t.addInit(from, line)
+	}
+}
+
+func (t *Tally) readSpan(before, after []byte) {
+	if from, line, ok := parseSpan(before, after); ok {
+		t.addInit(from, line)
+	}
+}
