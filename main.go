@@ -4,7 +4,9 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"runtime"
+	"syscall"
 
 	"gocomm/internal/cli"
 )
@@ -12,4 +14,8 @@ import (
 // MPI's fastest thread level wants every call on the main thread.
 func init() { runtime.LockOSThread() }
 
-func main() { os.Exit(cli.Run(os.Args)) }
+func main() {
+	// Go would otherwise die of writing to a closed pipe, before it has saved the results.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	os.Exit(cli.Run(os.Args, os.Stdin, os.Stdout, os.Stderr))
+}

@@ -36,7 +36,7 @@ func readBenchmark(v *values) task {
 		measure = readReplay(v, config, to)
 	}
 	if v.IsSet("baseline") {
-		measure = withBaseline(v.String("baseline"), to, measure)
+		measure = withBaseline(v.inputsKept(to), v.String("baseline"), measure)
 	}
 	return withLocalRanks(v, measuring(config, v.recording("benchmark", to), measure))
 }

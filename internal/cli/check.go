@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -63,10 +62,10 @@ func checkFlags() []cli.Flag {
 
 func readCheck(v *values) task {
 	to := v.destination()
-	thresholds := readCheckThresholds(v, inputsKept(to))
+	thresholds := readCheckThresholds(v, v.inputsKept(to))
 	if v.IsSet("from") {
 		v.excludes("from", "all-pairs", "duration", "backend", "timeout", "startup-timeout", "intra-bw", "inter-bw")
-		return task{alone: func() error { return checkSaved(v.String("from"), thresholds, to) }}
+		return task{alone: func() error { return checkSaved(v.stdio, v.String("from"), thresholds, to) }}
 	}
 	config := check.Config{
 		Backend:    v.choice("backend", backend.Auto, backend.NCCL, backend.MPI),
@@ -84,7 +83,7 @@ func readCheck(v *values) task {
 			if errors.Is(baselineErr, errOverwritesInput) {
 				return baselineErr
 			}
-			if publisher, err = publish.NewPublisher(os.Stderr, to); err != nil {
+			if publisher, err = publish.NewPublisher(v.stderr, to); err != nil {
 				return err
 			}
 			end.saveWith(publisher.Close)
@@ -158,7 +157,7 @@ func (v *values) duration(name string) time.Duration {
 	})
 }
 
-func checkSaved(name string, thresholds checkThresholds, to writer.Destination) error {
+func checkSaved(std stdio, name string, thresholds checkThresholds, to writer.Destination) error {
 	var c *results.Check
 	if err := thresholds.open(name, func(r io.Reader) (err error) {
 		c, err = reader.ReadCheck(r)
@@ -173,12 +172,12 @@ func checkSaved(name string, thresholds checkThresholds, to writer.Destination) 
 	if err := gate.SameBackend(c.Thresholds, c.Backend); err != nil {
 		return err
 	}
-	publisher, err := publish.NewPublisher(os.Stderr, to)
+	publisher, err := publish.NewPublisher(std.stderr, to)
 	if err != nil {
 		return err
 	}
 	diagnosed := diagnose.Diagnose(*c)
-	if err := publisher.Publish(os.Stdout, diagnosed); err != nil {
+	if err := publisher.Publish(std.stdout, diagnosed); err != nil {
 		return err
 	}
 	return gate.Check(diagnosed.Diagnosed).Err()

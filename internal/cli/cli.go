@@ -6,8 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,10 +31,25 @@ func commands() []command {
 	}
 }
 
-// Run runs the program and returns its exit code. It must be called on the locked main thread.
-func Run(args []string) int {
-	// Go would otherwise die of writing to a closed pipe, before it has saved the results.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+// stdio is the program's standard input and outputs.
+type stdio struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// say prints a message on stderr.
+func (s stdio) say(message any) { writer.Say(s.stderr, message) }
+
+func (s stdio) sayAll(messages []string) {
+	for _, message := range messages {
+		s.say(message)
+	}
+}
+
+// Run runs the command line and returns its exit code. args[0] is the program's name. A command that
+// starts MPI must be run on the locked main thread, and only once in a process.
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	std := stdio{stdin, stdout, stderr}
 	c, rest := find(args[1:])
 	if path := cmp.Or(launcher.StartedAs(), args[0]); nccltests.Claims(path) {
 		c, rest = standInCommand(path, args[1:]), longForms(args[1:], standInFlags())
@@ -45,14 +58,14 @@ func Run(args []string) int {
 	if c.usesLauncher(rest) {
 		launch = launcher.Detect()
 	}
-	help := io.Writer(os.Stdout)
-	if launch.Rank != 0 {
-		help = io.Discard
+	parsing := std
+	if launch.Rank != 0 { // only rank 0 prints the help
+		parsing.stdout = io.Discard
 	}
-	t, err := c.parse(rest, help)
+	t, err := c.parse(rest, parsing)
 	switch {
 	case err != nil && launch.Launched(), err == nil && t.onEveryRank != nil:
-		return int(runJob(launcher.Detect(), t, err, c.recode))
+		return int(runJob(std, launcher.Detect(), t, err, c.recode))
 	case err == nil && t.alone != nil:
 		err = t.alone()
 	}
@@ -63,7 +76,7 @@ func Run(args []string) int {
 	case errors.Is(err, syscall.EPIPE): // as quietly as any program before "| head"
 		return int(fault.CodeOf(stoppedBy(syscall.SIGPIPE)))
 	case err != nil:
-		writer.Say(os.Stderr, err)
+		std.say(err)
 	}
 	return int(fault.CodeOf(c.recode(err)))
 }

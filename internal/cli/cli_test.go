@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +20,7 @@ func parseLine(line string) (config bench.Config, err error) {
 		config, _ = readConfig(v), v.destination()
 		return task{}
 	}
-	_, err = c.parse(strings.Fields(line), io.Discard)
+	_, err = c.parse(strings.Fields(line), stdio{})
 	return config, err
 }
 
@@ -92,7 +91,7 @@ func TestOtherCommandsRefuseWhatTheyWouldIgnore(t *testing.T) {
 		"plan --graph g --model m --memory-limit 101%": "101 is more than 100",
 	} {
 		c, rest := find(strings.Fields(line))
-		if _, err := c.parse(rest, io.Discard); fault.CodeOf(err) != fault.Usage || !strings.Contains(err.Error(), want) {
+		if _, err := c.parse(rest, stdio{}); fault.CodeOf(err) != fault.Usage || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)
 		}
 	}
@@ -104,7 +103,7 @@ func TestHelpIsFoundHoweverItIsAskedFor(t *testing.T) {
 	} {
 		var help strings.Builder
 		c, rest := find(strings.Fields(line))
-		if _, err := c.parse(rest, &help); err != nil || !strings.HasPrefix(help.String(), want) {
+		if _, err := c.parse(rest, stdio{stdout: &help}); err != nil || !strings.HasPrefix(help.String(), want) {
 			t.Errorf("%q: %v\n%s", line, err, &help)
 		}
 	}
@@ -113,7 +112,7 @@ func TestHelpIsFoundHoweverItIsAskedFor(t *testing.T) {
 func TestHelpFitsATerminal(t *testing.T) {
 	var help strings.Builder
 	for _, c := range append(commands(), benchmarkCommand) {
-		if _, err := c.parse([]string{"--help"}, &help); err != nil || !strings.Contains(help.String(), c.examples[0]) {
+		if _, err := c.parse([]string{"--help"}, stdio{stdout: &help}); err != nil || !strings.Contains(help.String(), c.examples[0]) {
 			t.Fatalf("%v\n%s", err, &help)
 		}
 	}
@@ -139,5 +138,18 @@ func TestAnAttachedWordIsNotTakenForAMisspeltFlag(t *testing.T) {
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", line, err, diff)
 		}
+	}
+}
+
+func TestRunUsesTheStreamsThatItIsGiven(t *testing.T) {
+	const model = "bytes,time_us\n1000,10\n3000,30\n"
+	var stdout, stderr strings.Builder
+	code := Run(strings.Fields("gocomm predict --model - --format csv 2000"), strings.NewReader(model), &stdout, &stderr)
+	if code != 0 || !strings.Contains(stdout.String(), "\n2000,20") {
+		t.Errorf("exit code %d\n%s%s", code, &stdout, &stderr)
+	}
+	code = Run(strings.Fields("gocomm report -"), strings.NewReader(""), &stdout, &stderr)
+	if code != int(fault.Usage) || !strings.Contains(stderr.String(), `gocomm: "stdin": `) {
+		t.Errorf("exit code %d\n%s", code, &stderr)
 	}
 }

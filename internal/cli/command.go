@@ -53,9 +53,9 @@ type task struct {
 func (c command) program() string { return cmp.Or(c.standsInFor, strings.TrimSpace("gocomm "+c.name)) }
 
 // parse returns an empty task once it has printed the help or the version.
-func (c command) parse(args []string, help io.Writer) (t task, err error) {
+func (c command) parse(args []string, std stdio) (t task, err error) {
 	if slices.ContainsFunc(args, asksForHelp) {
-		_, err := io.WriteString(help, c.help())
+		_, err := io.WriteString(std.stdout, c.help())
 		return task{}, err
 	}
 	name := c.program()
@@ -63,14 +63,14 @@ func (c command) parse(args []string, help io.Writer) (t task, err error) {
 		Name: name, Flags: c.flags(),
 		HideHelp:                  true,
 		DisableSliceFlagSeparator: true,
-		Writer:                    help,
+		Writer:                    std.stdout,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              func(_ *cli.Context, err error, _ bool) error { return err },
 	}
 	if name == "gocomm" {
 		app.Version = version.String()
 	}
-	v := new(values)
+	v := &values{stdio: std}
 	app.Action = func(context *cli.Context) error {
 		if v.Context = context; v.Args().Present() && !c.takesArguments {
 			v.refuse("unexpected argument %q%s; see %s --help", v.Args().First(), hintForArgument(v.Args().First(), name), name)

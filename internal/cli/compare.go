@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,8 +42,8 @@ var compareCommand = command{
 			if err != nil {
 				return err
 			}
-			sayAll(c.Warnings)
-			return cmp.Or(to.Publish(os.Stdout, c.Answer()), c.Err())
+			v.sayAll(c.Warnings)
+			return cmp.Or(to.Publish(v.stdout, c.Answer()), c.Err())
 		}}
 	},
 }

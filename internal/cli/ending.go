@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"sync"
@@ -15,7 +14,7 @@ import (
 
 // ending is how rank 0 finishes its output, whichever goroutine gets there first.
 type ending struct {
-	stdout       io.Writer
+	stdio
 	save         atomic.Pointer[func(cause error) error]
 	catchSignals sync.Once
 
@@ -65,7 +64,7 @@ func (e *ending) settle(outcome error, recode func(error) error) {
 		e.discardPrevious()
 	case refused && !measured:
 		if err := e.beforeRun.Restore(); err != nil {
-			writer.Say(os.Stderr, fmt.Sprintf("cannot put the earlier result back: %v", err))
+			e.say(fmt.Sprintf("cannot put the earlier result back: %v", err))
 		}
 	}
 }
@@ -81,10 +80,10 @@ func (e *ending) close(cause error) error {
 // report prints an error if this rank speaks, and saves what was measured before it.
 func (e *ending) report(cause error, speaks bool) {
 	if speaks {
-		writer.Say(os.Stderr, cause)
+		e.say(cause)
 	}
 	if err := e.close(cause); err != nil {
-		writer.Say(os.Stderr, err)
+		e.say(err)
 	}
 }
 

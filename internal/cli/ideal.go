@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -38,6 +37,6 @@ var idealCommand = command{
 		case c.Inter == 0 && c.Nodes > 1:
 			v.refuse("--inter-bw is missing: several nodes need it")
 		}
-		return task{alone: func() error { return to.Publish(os.Stdout, ideal.Explain(r, c)) }}
+		return task{alone: func() error { return to.Publish(v.stdout, ideal.Explain(r, c)) }}
 	},
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"gocomm/internal/fault"
 	"gocomm/internal/results/writer"
 )
@@ -26,12 +28,12 @@ func allSaved(to writer.Destination, more []savedFile) (all []savedFile) {
 }
 
 // inputsKept is readInput for a command that saves files. It refuses an input that is one of them.
-func inputsKept(to writer.Destination, more ...savedFile) opener {
+func (s stdio) inputsKept(to writer.Destination, more ...savedFile) opener {
 	return func(name string, read func(io.Reader) error) error {
-		if err := notSavedOver(name, allSaved(to, more)); err != nil {
+		if err := s.notSavedOver(name, allSaved(to, more)); err != nil {
 			return err
 		}
-		return readInput(name, read)
+		return s.readInput(name, read)
 	}
 }
 
@@ -42,17 +44,17 @@ func (v *values) inputsApart(to writer.Destination) error {
 		replaced = append(replaced, savedFile{"output", writer.PreviousName(name)}, savedFile{"output", writer.IncompleteName(name)})
 	}
 	for _, flag := range []string{"patternfile", "baseline", "graph", "transformer", "model"} {
-		if err := notSavedOver(v.String(flag), replaced); err != nil {
+		if err := v.notSavedOver(v.String(flag), replaced); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func notSavedOver(name string, all []savedFile) error {
+func (s stdio) notSavedOver(name string, all []savedFile) error {
 	input, _ := os.Stat(name)
-	if name == "-" {
-		input, _ = os.Stdin.Stat()
+	if file, isFile := s.stdin.(*os.File); isFile && name == "-" {
+		input, _ = file.Stat()
 	}
 	for _, saved := range all {
 		if existing, err := os.Stat(saved.name); err == nil && input != nil && os.SameFile(input, existing) {
@@ -77,15 +79,12 @@ func (v *values) savedApart(to writer.Destination, more ...savedFile) {
 }
 
 // readInput reads a user's file, or stdin for "-". Whatever goes wrong is bad input.
-func readInput(name string, read func(io.Reader) error) (err error) {
-	file := os.Stdin
+func (s stdio) readInput(name string, read func(io.Reader) error) (err error) {
 	if name == "-" {
 		name = "stdin"
-	} else if file, err = os.Open(name); err == nil {
-		defer func() { _ = file.Close() }()
-	}
-	if err == nil {
-		err = read(file)
+		err = read(s.stdin)
+	} else {
+		err = readFile(name, read)
 	}
 	if pathErr := new(os.PathError); errors.As(err, &pathErr) {
 		return fault.Usage.Errorf("cannot read %q: %w", name, pathErr.Err)
@@ -93,4 +92,22 @@ func readInput(name string, read func(io.Reader) error) (err error) {
 		return fault.Usage.Errorf("%q: %w", name, err)
 	}
 	return nil
+}
+
+func readFile(name string, read func(io.Reader) error) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	return read(file)
+}
+
+func isTerminal(r io.Reader) bool {
+	file, isFile := r.(*os.File)
+	if !isFile {
+		return false
+	}
+	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+	return err == nil
 }

@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"os"
-
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/results/curve"
-	"gocomm/internal/results/writer"
 )
 
 const (
@@ -39,10 +36,4 @@ func (v *values) model() (file string, choice curve.Key) {
 	v.optionalWhole("group-nodes")
 	v.optionalWhole("last-axis")
 	return v.String("model"), curve.FromFlags(v.String)
-}
-
-func sayAll(warnings []string) {
-	for _, warning := range warnings {
-		writer.Say(os.Stderr, warning)
-	}
 }

@@ -39,9 +39,9 @@ func runLocalRanks(v *values, t task, ranks int, doing string) error {
 		return err
 	}
 	if now, _ := os.Stat(files[0]); now == nil || os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) {
-		end := ending{stdout: io.Discard}
+		end := ending{stdio: stdio{stdout: io.Discard, stderr: v.stderr}}
 		if saveErr := errors.Join(t.onStart(&end), end.close(err)); saveErr != nil {
-			writer.Say(os.Stderr, saveErr)
+			v.say(saveErr)
 		}
 	}
 	return err
@@ -53,13 +53,13 @@ func runMpirun(v *values, ranks int) error {
 	if err != nil {
 		return err
 	}
-	mpirun.Stdout, mpirun.Stderr, mpirun.WaitDelay = os.Stdout, os.Stderr, orphanWait
+	mpirun.Stdout, mpirun.Stderr, mpirun.WaitDelay = v.stdout, v.stderr, orphanWait
 	if v.IsSet("output") || v.IsSet("output_file") { // mpirun would end the job at a closed pipe
-		mpirun.Stdout, mpirun.Stderr = writer.IgnoreBrokenPipe(os.Stdout), writer.IgnoreBrokenPipe(os.Stderr)
+		mpirun.Stdout, mpirun.Stderr = writer.IgnoreBrokenPipe(v.stdout), writer.IgnoreBrokenPipe(v.stderr)
 	}
 	// Otherwise mpirun gets no stdin, since it would swallow the input of a script's loop.
 	if slices.ContainsFunc([]string{v.String("patternfile"), v.String("baseline")}, mayBeStdin) {
-		mpirun.Stdin = os.Stdin
+		mpirun.Stdin = v.stdin
 	}
 	signals := stopSignals()
 	if err := mpirun.Start(); err != nil {

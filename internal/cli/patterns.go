@@ -2,13 +2,10 @@ package cli
 
 import (
 	"bytes"
-	"os"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/sys/unix"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/results/writer"
 	"gocomm/internal/workload/nccllog"
 )
 
@@ -21,29 +18,29 @@ var patternsCommand = command{
 	read: func(v *values) task {
 		logs := v.Args().Slice()
 		if len(logs) == 0 {
-			if _, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err == nil {
+			if isTerminal(v.stdin) {
 				v.refuse("name a log, or pipe one in; see gocomm patterns --help")
 			}
 			logs = []string{"-"}
 		}
-		return task{alone: func() error { return convertLogs(logs) }}
+		return task{alone: func() error { return convertLogs(v.stdio, logs) }}
 	},
 }
 
-func convertLogs(names []string) error {
+func convertLogs(std stdio, names []string) error {
 	tally := nccllog.NewTally()
 	for _, name := range names {
-		if err := readInput(name, tally.Read); err != nil {
+		if err := std.readInput(name, tally.Read); err != nil {
 			return err
 		}
 	}
 	for _, warning := range tally.Warnings() {
-		writer.Say(os.Stderr, "warning: "+warning)
+		std.say("warning: " + warning)
 	}
 	var text bytes.Buffer
 	if err := tally.WriteCSV(&text); err != nil {
 		return fault.Usage.Errorf("%w", err)
 	}
-	_, err := text.WriteTo(os.Stdout)
+	_, err := text.WriteTo(std.stdout)
 	return err
 }

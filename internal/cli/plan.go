@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -38,7 +37,7 @@ var planCommand = command{
 			if err != nil {
 				return err
 			}
-			return o.publish(os.Stdout, problem, problem.Solve(o.budget, o.strategy))
+			return o.publish(v.stdout, problem, problem.Solve(o.budget, o.strategy))
 		}}
 	},
 }
@@ -67,6 +66,7 @@ func planFlags() []cli.Flag {
 }
 
 type planOptions struct {
+	stdio
 	source     plan.Source
 	budget     plan.Budget // with no DeviceMemory unless it was given
 	strategy   string
@@ -100,7 +100,7 @@ func readPlanOptions(v *values) planOptions {
 	}
 	strategy := v.choice("strategy", plan.Gocomm, plan.DeepCompile, plan.None)
 	extraFiles := [2]savedFile{{"trace", v.String("trace")}, {"save-graph", v.String("save-graph")}}
-	o := planOptions{source, budget, strategy, extraFiles, v.destination(), v.guard()}
+	o := planOptions{v.stdio, source, budget, strategy, extraFiles, v.destination(), v.guard()}
 	v.savedApart(o.to, o.extraFiles[:]...)
 	return o
 }
@@ -127,7 +127,7 @@ func (v *values) atMost(name string, number, most float64) float64 {
 }
 
 func (o planOptions) load() (*plan.Problem, error) {
-	return plan.Load(o.source, inputsKept(o.to, o.extraFiles[:]...))
+	return plan.Load(o.source, o.inputsKept(o.to, o.extraFiles[:]...))
 }
 
 // extras checks the files of --trace and --save-graph. One that was not asked for is nil.
@@ -153,7 +153,7 @@ func (o planOptions) publish(stdout io.Writer, problem *plan.Problem, report *pl
 	if err != nil {
 		return err
 	}
-	sayAll(report.Warnings)
+	o.sayAll(report.Warnings)
 	if err := o.to.Publish(stdout, report.Answer()); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"reflect"
 
 	"github.com/urfave/cli/v2"
@@ -14,7 +13,6 @@ import (
 	"gocomm/internal/plan"
 	"gocomm/internal/plan/execute"
 	"gocomm/internal/results"
-	"gocomm/internal/results/writer"
 )
 
 const (
@@ -111,7 +109,7 @@ func (o planOptions) compile(problem *plan.Problem, smallestDevice int64, ranks,
 		programs, total = append(programs, execute.Compile(report.Nodes, outcome.Schedule, ranks)), total+outcome.Time*float64(steps)
 	}
 	if total > longRehearsal {
-		writer.Say(os.Stderr, fmt.Sprintf("note: running the schedules will take about %s; --scale or --steps shortens that", results.Duration(total)))
+		o.say(fmt.Sprintf("note: running the schedules will take about %s; --scale or --steps shortens that", results.Duration(total)))
 	}
 	return report, programs
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"io"
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -37,7 +36,7 @@ var predictCommand = command{
 		model, choice := v.model()
 		p := &predict.Predictor{Choice: choice, Method: v.choice("method", predict.Piecewise, predict.AlphaBeta)}
 		to := v.destination()
-		open := inputsKept(to)
+		open := v.inputsKept(to)
 		ask := readQuestion(v, p, open)
 		return task{alone: func() error {
 			if err := open(model, func(r io.Reader) (err error) { p.Curves, err = curve.Read(r, choice); return err }); err != nil {
@@ -47,8 +46,8 @@ var predictCommand = command{
 			if err != nil {
 				return fault.Usage.Errorf("%w", err)
 			}
-			sayAll(p.Warnings)
-			return to.Publish(os.Stdout, answer)
+			v.sayAll(p.Warnings)
+			return to.Publish(v.stdout, answer)
 		}}
 	},
 }
@@ -73,7 +72,7 @@ func readQuestion(v *values, p *predict.Predictor, open opener) func() (results.
 		Type: readOr(v, "dtype", dtype.Parse, dtype.Float32), Op: readOr(v, "op", dtype.ParseOp, dtype.Sum),
 	}
 	return func() (results.Answer, error) {
-		file, err := readPattern(open, name, defaults)
+		file, err := v.readPattern(open, name, defaults)
 		if err != nil {
 			return results.Answer{}, err
 		}

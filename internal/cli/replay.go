@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"gocomm/internal/bench"
 	"gocomm/internal/job"
@@ -24,7 +23,7 @@ func readReplay(v *values, config bench.Config, to writer.Destination) measureme
 		var file *pattern.File
 		if j.Rank == 0 {
 			var err error
-			if file, err = readPattern(inputsKept(to), name, defaults); err != nil {
+			if file, err = v.readPattern(v.inputsKept(to), name, defaults); err != nil {
 				return err
 			}
 		}
@@ -32,7 +31,7 @@ func readReplay(v *values, config bench.Config, to writer.Destination) measureme
 	}
 }
 
-func readPattern(open opener, name string, defaults pattern.Defaults) (file *pattern.File, err error) {
+func (s stdio) readPattern(open opener, name string, defaults pattern.Defaults) (file *pattern.File, err error) {
 	err = open(name, func(r io.Reader) (err error) {
 		file, err = pattern.Read(r, defaults)
 		return err
@@ -41,7 +40,7 @@ func readPattern(open opener, name string, defaults pattern.Defaults) (file *pat
 		return nil, err
 	}
 	for _, warning := range file.Warnings {
-		writer.Say(os.Stderr, fmt.Sprintf("warning: %q: %s", name, warning))
+		s.say(fmt.Sprintf("warning: %q: %s", name, warning))
 	}
 	return file, nil
 }

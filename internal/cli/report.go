@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -53,11 +52,11 @@ var reportCommand = command{
 			if err != nil {
 				return fault.Usage.Errorf("%w", err)
 			}
-			sayAll(notes)
+			v.sayAll(notes)
 			if intra > 0 || inter > 0 {
-				sayAll(all.AddIdeal(intra, inter))
+				v.sayAll(all.AddIdeal(intra, inter))
 			}
-			return to.Stream(os.Stdout, all.Write)
+			return to.Stream(v.stdout, all.Write)
 		}}
 	},
 }
@@ -69,6 +68,7 @@ func logRoutineFlag() cli.Flag {
 
 // savedFiles reads the files of report and compare.
 type savedFiles struct {
+	stdio
 	open opener
 	// routines are in the order in which the next run is offered them. One that is taken goes last.
 	routines []string
@@ -76,7 +76,7 @@ type savedFiles struct {
 }
 
 func (v *values) savedFiles(to writer.Destination) *savedFiles {
-	files := &savedFiles{open: inputsKept(to), present: map[string]bool{}}
+	files := &savedFiles{stdio: v.stdio, open: v.inputsKept(to), present: map[string]bool{}}
 	if v.IsSet("routine") {
 		for text := range strings.SplitSeq(v.String("routine"), ",") {
 			files.routines = append(files.routines, read(v, "routine", func(string) (string, error) { return perflog.ParseRoutine(text) }))
@@ -98,7 +98,7 @@ func (f *savedFiles) read(name string) (all []results.Saved, err error) {
 				all[i].File = "stdin"
 			}
 			for _, warning := range reader.Warnings(all[i].Document) {
-				writer.Say(os.Stderr, words.PrintableLines(strings.Replace(warning, ": ", fmt.Sprintf(": %q: ", all[i].File), 1)))
+				f.say(words.PrintableLines(strings.Replace(warning, ": ", fmt.Sprintf(": %q: ", all[i].File), 1)))
 			}
 		}
 		return nil
@@ -126,7 +126,7 @@ func (f *savedFiles) name(doc *results.Document) error {
 func (f *savedFiles) noteUnused() {
 	for _, name := range f.routines {
 		if !f.present[name] {
-			writer.Say(os.Stderr, "warning: --routine "+name+" has no effect: every run's own text or figures give another collective")
+			f.say("warning: --routine " + name + " has no effect: every run's own text or figures give another collective")
 		}
 	}
 }

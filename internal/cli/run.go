@@ -23,9 +23,12 @@ type rank struct {
 }
 
 // runJob starts MPI even for a bad command line, so that the ranks can report it once.
-func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) error) fault.Code {
-	stdout, stdoutErr := writer.ClaimStdout()
-	end := ending{stdout: stdout}
+func runJob(std stdio, launch launcher.Launch, t task, usageErr error, recode func(error) error) fault.Code {
+	var stdoutErr error
+	if std.stdout == os.Stdout { // to which the libraries write their logs
+		std.stdout, stdoutErr = writer.ClaimStdout()
+	}
+	end := ending{stdio: std}
 	startup := job.DefaultStartupTimeout
 	if usageErr == nil {
 		startup = t.startupTimeout
@@ -34,22 +37,22 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 		usageErr = t.start(&end)
 	}
 	if launch.LacksPMI() && launch.Size > 1 && launch.Rank == 0 { // Open MPI 4 exits without returning an error
-		writer.Say(os.Stderr, "note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
+		std.say("note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
 	}
 	j, err := job.Start(job.Options{StartupTimeout: startup, OnAbort: end.report, WithExitCode: recode})
 	if err != nil && t.withoutMPI != nil && !launch.Launched() && stdoutErr == nil {
-		watchdog.Start(0, func(err error) { os.Exit(int(failAlone(launch, err))) }).Expect("reading the hardware", startup)
-		if err = t.withoutMPI(stdout, err); err == nil {
+		watchdog.Start(0, func(err error) { os.Exit(int(failAlone(std, launch, err))) }).Expect("reading the hardware", startup)
+		if err = t.withoutMPI(std.stdout, err); err == nil {
 			return fault.Success
 		}
 	}
 	if err != nil {
 		err = recode(cmp.Or(usageErr, err))
 		if saveErr := end.close(err); saveErr != nil {
-			writer.Say(os.Stderr, saveErr)
+			std.say(saveErr)
 		}
 		end.settle(err, recode)
-		return failAlone(launch, err)
+		return failAlone(std, launch, err)
 	}
 	switch { // an unknown launcher leaves a process wrong about its rank until now
 	case j.Rank != 0:
@@ -58,7 +61,7 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 		usageErr = t.start(&end)
 	}
 	if err = cmp.Or(usageErr, stdoutErr); err == nil {
-		err = t.onEveryRank(rank{j, stdout, &end})
+		err = t.onEveryRank(rank{j, std.stdout, &end})
 	}
 	said := fault.CodeOf(err) == fault.WrongData // when it was found
 	if err = j.Agree(err); err == nil {
@@ -71,7 +74,7 @@ func runJob(launch launcher.Launch, t task, usageErr error, recode func(error) e
 		end.settle(err, recode)
 	}
 	if finishErr := j.Finish(); finishErr != nil && err == nil {
-		return failAlone(launch, finishErr)
+		return failAlone(std, launch, finishErr)
 	}
 	return fault.CodeOf(err)
 }
@@ -96,7 +99,7 @@ func (v *values) recording(kind string, to writer.Destination) func(*ending) err
 		if err := v.inputsApart(to); err != nil {
 			return err
 		}
-		recorder, err := writer.NewRecorder(end.stdout, os.Stderr, to.Format, to.Files)
+		recorder, err := writer.NewRecorder(end.stdout, end.stderr, to.Format, to.Files)
 		if err != nil {
 			return err
 		}
@@ -116,9 +119,9 @@ func (r rank) recorder() bench.Recorder {
 // ranks have it, so rank 0 speaks at once. Another rank speaks only if it outlives rank 0's turn:
 // Open MPI would have killed it by then, had a lower rank failed. The other launchers may kill no one,
 // so under them only the first rank of a host speaks.
-func failAlone(launch launcher.Launch, err error) fault.Code {
+func failAlone(std stdio, launch launcher.Launch, err error) fault.Code {
 	if launch.Rank == 0 {
-		writer.Say(os.Stderr, err)
+		std.say(err)
 		return fault.CodeOf(err)
 	}
 	if launch.Family != launcher.OpenMPI && launch.LocalRank != 0 {
@@ -127,6 +130,6 @@ func failAlone(launch launcher.Launch, err error) fault.Code {
 	}
 	time.Sleep(watchdog.Stagger(launch.Rank))
 	hostname, _ := os.Hostname()
-	writer.Say(os.Stderr, fmt.Sprintf("rank %d on %s: %v", launch.Rank, hostname, err))
+	std.say(fmt.Sprintf("rank %d on %s: %v", launch.Rank, hostname, err))
 	return fault.CodeOf(err)
 }

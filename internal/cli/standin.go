@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -169,7 +168,7 @@ func upTo[T ~int](v *values, name string, last T) T {
 
 // recordStandIn leaves an earlier JSON file where it is, and takes another name, as nccl-tests does.
 func recordStandIn(end *ending, table *nccltests.Table, jsonName string, args []string) error {
-	recorder, err := writer.NewRecorder(end.stdout, os.Stderr, table, nil)
+	recorder, err := writer.NewRecorder(end.stdout, end.stderr, table, nil)
 	if err != nil {
 		return err
 	}

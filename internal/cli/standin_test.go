@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io"
 	"strings"
 	"testing"
 
@@ -22,7 +21,7 @@ func parseStandIn(args []string) (config bench.Config, err error) {
 		config = readEmulation(v, routine.Reduce)
 		return read(v)
 	}
-	_, err = c.parse(longForms(args, c.flags()), io.Discard)
+	_, err = c.parse(longForms(args, c.flags()), stdio{})
 	return config, c.recode(err)
 }
 

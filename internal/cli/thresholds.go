@@ -13,7 +13,6 @@ import (
 	"gocomm/internal/job"
 	"gocomm/internal/results"
 	"gocomm/internal/results/reader"
-	"gocomm/internal/results/writer"
 )
 
 func barFlags() []cli.Flag {
@@ -38,14 +37,14 @@ func readThresholds(v *values) gate.Thresholds {
 }
 
 // withBaseline has rank 0 read the baseline before anything is measured.
-func withBaseline(name string, to writer.Destination, measure measurement) measurement {
+func withBaseline(open opener, name string, measure measurement) measurement {
 	return func(j *job.Job, config bench.Config, recorder bench.Recorder) error {
 		if j.Rank == 0 {
 			var routine string // for a log that does not name its own
 			if len(config.Routines) == 1 {
 				routine = config.Routines[0].String()
 			}
-			baseline, err := readBaseline(inputsKept(to), name, routine)
+			baseline, err := readBaseline(open, name, routine)
 			if err != nil {
 				return err
 			}

@@ -21,6 +21,7 @@ import (
 // values converts flags, and keeps the first error so that its callers need not stop for each.
 type values struct {
 	*cli.Context
+	stdio
 	err error
 }
 
