@@ -35,17 +35,17 @@ func (j *Job) Agree(local error) error {
 	return err
 }
 
-// vote is one allreduce, which also returns the maximum of each of the values. It has the same length
-// whatever they are, so that a rank that fails can meet the others in whichever vote they have reached.
+// vote is one allreduce of the exit code and the values, which returns the maximum of each. All votes have
+// one length, so that a rank that has failed can take part in whichever vote the others have reached.
 func (j *Job) vote(local error, values ...float64) ([]float64, error) {
 	own := rankError{Host: j.Hostname}
 	if local != nil {
 		own.Message = local.Error()
 		j.Failing(local)
 	}
-	ballot := [1 + maxValues]float64{float64(fault.CodeOf(j.withExitCode(local)))}
-	copy(ballot[1:1+len(values)], values)
-	highest, err := j.world.Max(ballot[:]...)
+	packed := [1 + maxValues]float64{float64(fault.CodeOf(j.withExitCode(local)))}
+	copy(packed[1:1+len(values)], values)
+	highest, err := j.world.Max(packed[:]...)
 	j.must(err)
 	code := fault.Code(highest[0])
 	if code == fault.Success {
@@ -53,7 +53,7 @@ func (j *Job) vote(local error, values ...float64) ([]float64, error) {
 		return highest[1 : 1+len(values)], nil
 	}
 	j.Failing(nil)
-	return nil, agreed{code.Errorf("%s", broadcast(j, summarise(gather(j, own))))}
+	return nil, agreed{code.Errorf("%s", broadcast(j, summarize(gather(j, own))))}
 }
 
 // During says what this rank was doing when it met err. An agreed error already says so.
@@ -67,22 +67,22 @@ func During(doing string, err error) error {
 // must aborts when the ranks cannot even tell each other of an error.
 func (j *Job) must(err error) {
 	if err != nil {
-		j.abort(j.signed(err))
+		j.abort(j.withRank(err))
 	}
 }
 
 // Failing has the job abort with err, unless this rank calls it with nil within seconds.
-func (j *Job) Failing(err error) { j.Watchdog.Failing(j.signed(err)) }
+func (j *Job) Failing(err error) { j.Watchdog.Failing(j.withRank(err)) }
 
-func (j *Job) signed(err error) error {
+func (j *Job) withRank(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("rank %d on %s: %w", j.Rank, j.Hostname, err)
 }
 
-// summarise makes one message of all ranks' errors, saying each cause once.
-func summarise(errs []rankError) string {
+// summarize makes one message of all ranks' errors, saying each cause once.
+func summarize(errs []rankError) string {
 	var causes []string
 	ranksOf := map[string][]int{}
 	for rank, c := range errs {

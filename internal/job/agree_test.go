@@ -16,7 +16,7 @@ func TestEachCauseIsSaidOnce(t *testing.T) {
 		"rank 0 on h: a; rank 1 on h: b; rank 2 on h: c; and 2 other errors":                                                {{"h", "a"}, {"h", "b"}, {"h", "c"}, {"h", "d"}, {"h", "e"}},
 		"ranks 1, 3, 5, 7, 9, 11, 13, 15 and 1992 more on h000, h001, h002, h003, h004, h005, h006, h007 and 492 more: odd": everyOther,
 	} {
-		if got := summarise(rankErrors); got != want {
+		if got := summarize(rankErrors); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

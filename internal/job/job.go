@@ -6,6 +6,7 @@
 package job
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -51,9 +52,9 @@ type Job struct {
 	world   bootstrap.Group
 	// running is true while world may be aborted.
 	running atomic.Bool
-	token   atomic.Pointer[string]
+	id      atomic.Pointer[string]           // random, and the same on all ranks
 	channel atomic.Pointer[liveness.Channel] // nil where the ranks cannot reach each other
-	ending  sync.Mutex                       // an abort takes it for good
+	ending  sync.Mutex                       // an abort never unlocks it
 }
 
 // Start starts MPI. After an error the ranks cannot talk to each other.
@@ -91,7 +92,7 @@ func (j *Job) setWorld(world bootstrap.Group) {
 }
 
 func (j *Job) startMPI() error {
-	restore := j.Launch.HideLoneStep()
+	restore := j.Launch.HideSlurmStep()
 	world, err := mpigroup.Start(j.options.AnyThread)
 	restore()
 	if err != nil {
@@ -104,8 +105,9 @@ func (j *Job) startMPI() error {
 		}
 	}
 	j.setWorld(world)
-	j.shareToken()
-	j.openChannel()
+	id := broadcast(j, rand.Text())
+	j.id.Store(&id)
+	j.startLiveness()
 	return j.countHosts()
 }
 
@@ -156,7 +158,7 @@ func (j *Job) Finish() error {
 		return err
 	}
 	j.ending.Lock()
-	j.closeChannel()
+	j.stopLiveness()
 	j.running.Store(false)
 	j.ending.Unlock()
 	return j.world.Close()

@@ -11,12 +11,15 @@ func (j *Job) Max(values ...float64) ([]float64, error) { return j.vote(nil, val
 
 // Any reports whether a condition holds on any rank.
 func (j *Job) Any(condition bool) (bool, error) {
-	own := 0.0
-	if condition {
-		own = 1
-	}
-	highest, err := j.Max(own)
+	highest, err := j.Max(boolToFloat(condition))
 	return err == nil && highest[0] > 0, err
+}
+
+func boolToFloat(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // Sum returns the sum over ranks of each value. It costs two allreduces.
@@ -60,22 +63,22 @@ func Broadcast[T any](j *Job, value T) (T, error) {
 	return broadcast(j, value), nil
 }
 
-// Decide has rank 0 judge every rank's value, and returns its verdict on every rank.
-func Decide[T, V any](j *Job, value T, judge func(all []T) V) (V, error) {
-	var verdict V
+// Decide calls decide on rank 0 with every rank's value, and returns its result on every rank.
+func Decide[T, V any](j *Job, value T, decide func(all []T) V) (V, error) {
+	var result V
 	all, err := Gather(j, value)
 	if err != nil {
-		return verdict, err
+		return result, err
 	}
 	if j.Rank == 0 {
-		verdict = judge(all)
+		result = decide(all)
 	}
-	return broadcast(j, verdict), nil
+	return broadcast(j, result), nil
 }
 
-// Require is Decide for a judge that returns what is wrong with the job as a whole, or "".
-func Require[T any](j *Job, value T, judge func(all []T) string) error {
-	problem, err := Decide(j, value, judge)
+// Require is Decide for a function that returns what is wrong with the job as a whole, or "".
+func Require[T any](j *Job, value T, decide func(all []T) string) error {
+	problem, err := Decide(j, value, decide)
 	if problem != "" {
 		return errors.New(problem)
 	}

@@ -14,7 +14,7 @@ var ErrAborted = errors.New("the job was aborted")
 
 // InMemory returns a group's ranks, one for each hostname, for goroutines of one process to use.
 func InMemory(hostnames ...string) []Group {
-	m := newMeeting(len(hostnames), &abort{done: make(chan struct{})})
+	m := newRendezvous(len(hostnames), &abort{done: make(chan struct{})})
 	ranks := make([]Group, len(hostnames))
 	for rank, hostname := range hostnames {
 		ranks[rank] = &member{m, rank, hostname}
@@ -28,8 +28,8 @@ type abort struct {
 	done chan struct{}
 }
 
-// meeting is where the ranks of one group wait for each other.
-type meeting struct {
+// rendezvous is where the ranks of one group wait for each other.
+type rendezvous struct {
 	size  int
 	abort *abort
 	mu    sync.Mutex
@@ -44,10 +44,10 @@ type round struct {
 	done    chan struct{}
 }
 
-func newMeeting(size int, a *abort) *meeting { return &meeting{size: size, abort: a} }
+func newRendezvous(size int, a *abort) *rendezvous { return &rendezvous{size: size, abort: a} }
 
 type member struct {
-	*meeting
+	*rendezvous
 	rank     int
 	hostname string
 }
@@ -138,7 +138,7 @@ func (m *member) reduce(call string, values []float64, op func(a, b float64) flo
 func (m *member) Split(color, key int) (Group, error) { return m.split(fmt.Sprint(color), key) }
 func (m *member) SplitByHost() (Group, error)         { return m.split(m.hostname, m.rank) }
 
-// split has every rank offer a meeting. A new group uses that of its first rank.
+// split has every rank offer a rendezvous. A new group uses that of its first rank.
 func (m *member) split(color string, key int) (Group, error) {
 	type choice struct {
 		color     string
@@ -150,10 +150,10 @@ func (m *member) split(color string, key int) (Group, error) {
 	}
 	choices = slices.DeleteFunc(choices, func(c choice) bool { return c.color != color })
 	slices.SortStableFunc(choices, func(a, b choice) int { return cmp.Compare(a.key, b.key) })
-	meetings, err := allGather(m, "Split", newMeeting(len(choices), m.abort))
+	offered, err := allGather(m, "Split", newRendezvous(len(choices), m.abort))
 	if err != nil {
 		return nil, err
 	}
 	rank := slices.IndexFunc(choices, func(c choice) bool { return c.rank == m.rank })
-	return &member{meetings[choices[0].rank], rank, m.hostname}, nil
+	return &member{offered[choices[0].rank], rank, m.hostname}, nil
 }

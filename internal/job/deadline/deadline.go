@@ -26,19 +26,19 @@ func Get[T any](until time.Time, work func() (T, error)) (T, error) {
 
 // Do is Get for work that has no value.
 func Do(until time.Time, work func() error) error {
-	_, err := Get(until, valueless(work))
+	_, err := Get(until, noValue(work))
 	return err
 }
 
 // Thread does its work in order, on one OS thread.
 type Thread chan func()
 
-// mostAbandoned is how much work may queue behind some that is stuck.
-const mostAbandoned = 16
+// maxQueued is how much work may queue behind some that is stuck.
+const maxQueued = 16
 
 // NewThread returns a thread that ends when it is closed.
 func NewThread() Thread {
-	t := make(Thread, mostAbandoned)
+	t := make(Thread, maxQueued)
 	go func() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
@@ -51,11 +51,11 @@ func NewThread() Thread {
 
 // Do is the function Do, on the thread.
 func (t Thread) Do(until time.Time, work func() error) error {
-	_, err := await(until, func(run func()) { t <- run }, valueless(work))
+	_, err := await(until, func(run func()) { t <- run }, noValue(work))
 	return err
 }
 
-func valueless(work func() error) func() (struct{}, error) {
+func noValue(work func() error) func() (struct{}, error) {
 	return func() (struct{}, error) { return struct{}{}, work() }
 }
 

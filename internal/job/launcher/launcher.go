@@ -30,9 +30,9 @@ type Launch struct {
 	LocalRank    int
 }
 
-// conventions are in order of trust: mpirun inside a SLURM job leaves SLURM's variables set too.
+// launchers are tried in order: mpirun inside a SLURM job leaves SLURM's variables set too.
 // SLURM_NTASKS is absent because a batch script has it without having launched anything.
-var conventions = []struct {
+var launchers = []struct {
 	name, marker          string
 	size, rank, localRank string
 	family                Family
@@ -49,7 +49,7 @@ var conventions = []struct {
 
 // Detect reads the launcher's environment variables.
 func Detect() Launch {
-	for _, c := range conventions {
+	for _, c := range launchers {
 		if os.Getenv(c.marker) != "" {
 			return Launch{
 				Name: c.name, Family: c.family, Size: number(c.size), SizeVariable: c.size,
@@ -74,9 +74,9 @@ func (l Launch) LacksPMI() bool { return l.Name == "srun" && os.Getenv("PMIX_RAN
 // srun --mpi=pmi2.
 func (l Launch) AbortLosesCode() bool { return l.SizeVariable == "PMI_SIZE" && l.Family == Unknown }
 
-// HideLoneStep lets a single rank start MPI under plain srun. It needs no PMI, but Open MPI 4 insists
+// HideSlurmStep lets a single rank start MPI under plain srun. It needs no PMI, but Open MPI 4 insists
 // on one if it sees a job step.
-func (l Launch) HideLoneStep() (restore func()) {
+func (l Launch) HideSlurmStep() (restore func()) {
 	const variable = "SLURM_STEP_ID"
 	step, set := os.LookupEnv(variable)
 	if !set || l.Size != 1 || !l.LacksPMI() {

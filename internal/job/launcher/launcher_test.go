@@ -19,7 +19,7 @@ func TestDetect(t *testing.T) {
 		srun + "OMPI_COMM_WORLD_SIZE=16 OMPI_COMM_WORLD_RANK=9 OMPI_COMM_WORLD_LOCAL_RANK=2": {16, 9, 2, "mpirun -np 8 --map-by ppr:4:node "},
 	} {
 		t.Run(env, func(t *testing.T) {
-			for _, c := range conventions {
+			for _, c := range launchers {
 				t.Setenv(c.marker, "")
 			}
 			for assignment := range strings.FieldsSeq(env) {
@@ -37,21 +37,21 @@ func TestDetect(t *testing.T) {
 
 func TestLibrariesAreTriedInOrder(t *testing.T) {
 	for name, c := range map[string]struct {
-		clues
+		hints
 		inOrder []string
 		never   string
 	}{
 		"the launcher's own first": {
-			clues{ancestor: "/opt/ompi/bin/prted", mpirun: "/usr/bin/orterun", libraryPath: []string{"", "/mod"}},
+			hints{ancestor: "/opt/ompi/bin/prted", mpirun: "/usr/bin/orterun", libraryPath: []string{"", "/mod"}},
 			[]string{"/opt/ompi/lib/libmpi.so.40", "/mod/libmpi.so.40", "/usr/lib/libmpi.so.40", "libmpi.so.40"}, "libmpi.so.12",
 		},
 		"Intel's layout": {
-			clues{ancestor: "/intel/bin/hydra_pmi_proxy"}, []string{"/intel/lib/release/libmpi.so.12", "libmpich.so.12"}, "libmpi.so.40",
+			hints{ancestor: "/intel/bin/hydra_pmi_proxy"}, []string{"/intel/lib/release/libmpi.so.12", "libmpich.so.12"}, "libmpi.so.40",
 		},
-		"a container hides the parents": {clues{family: MPICH, mpirun: "/usr/bin/orterun"}, []string{"libmpich.so.12"}, "libmpi.so.40"},
-		"srun --mpi=pmi2":               {clues{slurmMPIType: "pmi2", mpirun: "/usr/bin/orterun"}, []string{"/usr/lib/libmpich.so.12", "/usr/lib/libmpi.so.40"}, ""},
-		"srun --mpi=pmix":               {clues{slurmMPIType: "pmix_v4", mpirun: "/usr/bin/mpiexec.hydra"}, []string{"libmpi.so.40", "libmpi.so.12"}, ""},
-		"MPICH on PATH":                 {clues{mpirun: "/usr/bin/mpiexec.hydra"}, []string{"libmpich.so.12", "libmpi.so.40"}, ""},
+		"a container hides the parents": {hints{family: MPICH, mpirun: "/usr/bin/orterun"}, []string{"libmpich.so.12"}, "libmpi.so.40"},
+		"srun --mpi=pmi2":               {hints{slurmMPIType: "pmi2", mpirun: "/usr/bin/orterun"}, []string{"/usr/lib/libmpich.so.12", "/usr/lib/libmpi.so.40"}, ""},
+		"srun --mpi=pmix":               {hints{slurmMPIType: "pmix_v4", mpirun: "/usr/bin/mpiexec.hydra"}, []string{"libmpi.so.40", "libmpi.so.12"}, ""},
+		"MPICH on PATH":                 {hints{mpirun: "/usr/bin/mpiexec.hydra"}, []string{"libmpich.so.12", "libmpi.so.40"}, ""},
 	} {
 		got := c.libraries()
 		kept := slices.DeleteFunc(slices.Clone(got), func(path string) bool { return !slices.Contains(c.inOrder, path) })

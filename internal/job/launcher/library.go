@@ -23,8 +23,8 @@ var sonames = map[Family][]string{
 
 var multiarch = map[string]string{"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}
 
-// clues is what a process can see of the MPI installation that it is meant to use.
-type clues struct {
+// hints is what a process can see of the MPI installation that it is meant to use.
+type hints struct {
 	family       Family
 	ancestor     string // the launcher's program among this process's parents
 	mpirun       string // on PATH, with links resolved
@@ -34,22 +34,22 @@ type clues struct {
 
 // Libraries returns the paths and names of the MPI libraries to try, likeliest first.
 func (l Launch) Libraries() []string {
-	c := clues{
+	h := hints{
 		family:       l.Family,
 		ancestor:     launcherAmongParents(),
 		libraryPath:  filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")),
 		slurmMPIType: os.Getenv("SLURM_MPI_TYPE"),
 	}
 	if path, err := exec.LookPath("mpirun"); err == nil {
-		c.mpirun, _ = filepath.EvalSymlinks(path)
+		h.mpirun, _ = filepath.EvalSymlinks(path)
 	}
-	return c.libraries()
+	return h.libraries()
 }
 
-func (c clues) libraries() []string {
+func (h hints) libraries() []string {
 	var found []string
-	names := c.sonames()
-	for _, dir := range slices.Concat(libraryDirs(c.ancestor), c.libraryPath, libraryDirs(c.mpirun)) {
+	names := h.sonames()
+	for _, dir := range slices.Concat(libraryDirs(h.ancestor), h.libraryPath, libraryDirs(h.mpirun)) {
 		for _, name := range names {
 			if dir != "" {
 				found = append(found, filepath.Join(dir, name))
@@ -60,14 +60,14 @@ func (c clues) libraries() []string {
 }
 
 // sonames leaves out a family that the launcher rules out: its library would run each rank alone.
-func (c clues) sonames() []string {
-	for _, family := range []Family{programs[filepath.Base(c.ancestor)], c.family} {
+func (h hints) sonames() []string {
+	for _, family := range []Family{programs[filepath.Base(h.ancestor)], h.family} {
 		if family != Unknown {
 			return sonames[family]
 		}
 	}
-	pmix := strings.HasPrefix(c.slurmMPIType, "pmix")
-	if c.slurmMPIType == "pmi2" || !pmix && programs[filepath.Base(c.mpirun)] == MPICH {
+	pmix := strings.HasPrefix(h.slurmMPIType, "pmix")
+	if h.slurmMPIType == "pmi2" || !pmix && programs[filepath.Base(h.mpirun)] == MPICH {
 		return slices.Concat(sonames[MPICH], sonames[OpenMPI])
 	}
 	return slices.Concat(sonames[OpenMPI], sonames[MPICH])

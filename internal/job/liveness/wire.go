@@ -18,90 +18,91 @@ import (
 // signed with the token, which is never sent. The challenge also keeps a stopped rank, once it is
 // continued, from acting on calls that were given up long ago.
 const (
-	challengeBytes = 16
-	longestMessage = 1 << 20
+	challengeBytes  = 16
+	maxMessageBytes = 1 << 20
 )
 
-var errStranger = errors.New("the peer is not a rank of this job")
+var errBadSignature = errors.New("the peer is not a rank of this job")
 
 type signed struct {
 	Body      json.RawMessage
 	Signature []byte
 }
 
-// line is a connection to or from the rank callee.
-type line struct {
+// conn is a connection to or from the rank callee.
+type conn struct {
 	net.Conn
 	token     string
 	callee    int
 	challenge [challengeBytes]byte
 }
 
-func (l *line) sign(message any, body []byte) []byte {
-	mac := hmac.New(sha256.New, []byte(l.token))
-	_, _ = fmt.Fprintf(mac, "%T %d %x %s", message, l.callee, l.challenge, body) // a hash takes every write
+func (c *conn) sign(message any, body []byte) []byte {
+	mac := hmac.New(sha256.New, []byte(c.token))
+	_, _ = fmt.Fprintf(mac, "%T %d %x %s", message, c.callee, c.challenge, body) // a hash takes every write
 	return mac.Sum(nil)
 }
 
-func send[T any](l *line, message T) error {
+func send[T any](c *conn, message T) error {
 	body, err := json.Marshal(message)
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(signed{body, l.sign(message, body)})
+	text, err := json.Marshal(signed{body, c.sign(message, body)})
 	if err == nil {
-		_, err = l.Write(text)
+		_, err = c.Write(text)
 	}
 	return err
 }
 
-func receive[T any](l *line) (message T, err error) {
+func receive[T any](c *conn) (message T, err error) {
 	var s signed
-	if err := json.NewDecoder(io.LimitReader(l, longestMessage)).Decode(&s); err != nil {
+	if err := json.NewDecoder(io.LimitReader(c, maxMessageBytes)).Decode(&s); err != nil {
 		return message, err
 	}
-	if !hmac.Equal(s.Signature, l.sign(message, s.Body)) {
-		return message, errStranger
+	if !hmac.Equal(s.Signature, c.sign(message, s.Body)) {
+		return message, errBadSignature
 	}
 	err = json.Unmarshal(s.Body, &message)
 	return message, err
 }
 
-// hear challenges a caller, and returns its request.
-func (l *line) hear() (request, error) {
-	_, _ = rand.Read(l.challenge[:]) // it never fails
-	if err := l.SetDeadline(time.Now().Add(rollPatience)); err != nil {
+// readRequest challenges a caller, and returns its request.
+func (c *conn) readRequest() (request, error) {
+	_, _ = rand.Read(c.challenge[:]) // it never fails
+	if err := c.SetDeadline(time.Now().Add(pollTimeout)); err != nil {
 		return request{}, err
 	}
-	if _, err := l.Write(l.challenge[:]); err != nil {
+	if _, err := c.Write(c.challenge[:]); err != nil {
 		return request{}, err
 	}
-	return receive[request](l)
+	return receive[request](c)
 }
 
-// ask dials one route. The line is left open only for a tether.
-func (l *line) ask(ctx context.Context, route netip.AddrPort, r request) (answer reply, err error) {
+// ask dials one route. The connection is left open only for a keep-alive.
+func (c *conn) ask(ctx context.Context, route netip.AddrPort, r request) (answer reply, err error) {
 	dialer := net.Dialer{KeepAlive: -1}
-	if l.Conn, err = dialer.DialContext(ctx, "tcp", route.String()); err != nil {
+	c.Conn, err = dialer.DialContext(ctx, "tcp", route.String())
+	if err != nil {
 		return answer, err
 	}
-	keep := context.AfterFunc(ctx, func() { _ = l.Close() })
+	keep := context.AfterFunc(ctx, func() { _ = c.Close() })
 	defer func() {
-		if keep() && (err != nil || r.Kind != tether) {
-			_ = l.Close()
+		if keep() && (err != nil || r.Kind != keepAlive) {
+			_ = c.Close()
 		}
 	}()
-	if _, err = io.ReadFull(l, l.challenge[:]); err != nil {
+	if _, err = io.ReadFull(c, c.challenge[:]); err != nil {
 		return answer, err
 	}
-	if err = send(l, r); err != nil {
+	if err = send(c, r); err != nil {
 		return answer, err
 	}
-	return receive[reply](l)
+	return receive[reply](c)
 }
 
-// race runs n attempts, and returns the first success, or else every error.
-func race[T any](ctx context.Context, n int, attempt func(ctx context.Context, i int) (T, error)) (won T, err error) {
+// firstSuccess runs n attempts, and returns the first success, or else every error.
+func firstSuccess[T any](ctx context.Context, n int, attempt func(ctx context.Context, i int) (T, error)) (value T, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type outcome struct {
@@ -123,21 +124,21 @@ func race[T any](ctx context.Context, n int, attempt func(ctx context.Context, i
 		}
 		err = errors.Join(err, o.err)
 	}
-	return won, err
+	return value, err
 }
 
-// call asks a rank on all its routes, each starting a gap after the one before.
-func (c *Channel) call(ctx context.Context, rank int, r request, gap time.Duration) (reply, error) {
-	routes := c.book.routes(c.rank, rank)
-	return race(ctx, len(routes), func(ctx context.Context, i int) (reply, error) {
+// call asks a rank on all its routes, each starting a delay after the one before.
+func (c *Channel) call(ctx context.Context, rank int, r request, delay time.Duration) (reply, error) {
+	routes := c.directory.routes(c.rank, rank)
+	return firstSuccess(ctx, len(routes), func(ctx context.Context, i int) (reply, error) {
 		select {
 		case <-ctx.Done():
 			return reply{}, ctx.Err()
-		case <-time.After(time.Duration(i) * gap):
+		case <-time.After(time.Duration(i) * delay):
 		}
-		l := &line{token: c.book.Token, callee: rank}
-		answer, err := l.ask(ctx, routes[i], r)
-		answer.line = l
+		callee := &conn{token: c.directory.Token, callee: rank}
+		answer, err := callee.ask(ctx, routes[i], r)
+		answer.conn = callee
 		return answer, err
 	})
 }

@@ -11,8 +11,8 @@ import (
 
 const (
 	systemFile = "/etc/nccl.conf"
-	// largestFile keeps NCCL_CONF_FILE=/dev/zero from filling memory.
-	largestFile = 1 << 20
+	// maxFileBytes keeps NCCL_CONF_FILE=/dev/zero from filling memory.
+	maxFileBytes = 1 << 20
 )
 
 // Settings returns the NCCL_* variables of the environment, then of the user's nccl.conf, then of
@@ -37,13 +37,13 @@ func merge(sources ...[]string) map[string]string {
 	return settings
 }
 
-// lines passes over a file that it cannot read, as NCCL does.
+// lines skips a file that it cannot read, as NCCL does.
 func lines(path string) []string {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = file.Close() }()
-	text, _ := io.ReadAll(io.LimitReader(file, largestFile))
+	text, _ := io.ReadAll(io.LimitReader(file, maxFileBytes))
 	return strings.Split(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n")
 }

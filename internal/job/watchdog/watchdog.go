@@ -13,8 +13,8 @@ import (
 const (
 	// tick is long so that the watchdog seldom takes the core from a timed loop.
 	tick = 250 * time.Millisecond
-	// turn is how long a launcher needs to end the other ranks once one has aborted.
-	turn = 3 * time.Second
+	// killDelay is how long a launcher needs to end the other ranks once one has aborted.
+	killDelay = 3 * time.Second
 )
 
 // Watchdog watches one rank.
@@ -31,7 +31,7 @@ type Watchdog struct {
 }
 
 // Start calls expire, once and on another goroutine, when a limit passes. Higher ranks wait longer,
-// so that the lowest one still running speaks for the job and ends the others before they do.
+// so that the lowest one still running prints the error and ends the others before they print it too.
 func Start(rank int, expire func(error)) *Watchdog {
 	w := newWatchdog(rank)
 	go func() {
@@ -56,11 +56,11 @@ func newWatchdog(rank int) *Watchdog {
 	return &Watchdog{pulse: new(atomic.Uint32), stagger: Stagger(rank), stop: make(chan struct{})}
 }
 
-// Stagger returns how long a rank holds back a message that a lower rank may be about to print.
-func Stagger(rank int) time.Duration { return turn * time.Duration(min(bits.Len(uint(rank)), 4)) }
+// Stagger returns how long a rank delays a message that a lower rank may be about to print.
+func Stagger(rank int) time.Duration { return killDelay * time.Duration(min(bits.Len(uint(rank)), 4)) }
 
-// HoldBack replaces the stagger, for ranks that have a quicker way to choose who speaks.
-func (w *Watchdog) HoldBack(delay time.Duration) {
+// SetStagger is for ranks that have a quicker way to choose which one prints the error.
+func (w *Watchdog) SetStagger(delay time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stagger = delay
@@ -68,13 +68,13 @@ func (w *Watchdog) HoldBack(delay time.Duration) {
 
 // State returns what the rank is doing, whether it has made progress in the last tick or two, and the
 // error that it is failing with.
-func (w *Watchdog) State() (phase string, moving bool, failure error) {
+func (w *Watchdog) State() (phase string, progressing bool, failure error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.phase, w.idle <= tick, w.failure
 }
 
-// Expect names what the rank does next, and how long it may go without a beat. 0 is no limit.
+// Expect names what the rank does next, and how long it may go without progress. 0 is no limit.
 func (w *Watchdog) Expect(phase string, limit time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -92,7 +92,7 @@ func (w *Watchdog) Failing(err error) {
 // Beat reports progress.
 func (w *Watchdog) Beat() { w.pulse.Store(1) }
 
-// Pulse returns a word that C code sets to 1 in place of calling Beat.
+// Pulse returns a flag that C code sets to 1 in place of calling Beat.
 func (w *Watchdog) Pulse() *atomic.Uint32 { return w.pulse }
 
 // Stop ends the watch.
@@ -109,7 +109,7 @@ func (w *Watchdog) advance() error {
 	w.idle += tick
 	switch {
 	// The others time out after the limit, so a rank that knows the cause must come well before it.
-	case w.failure != nil && (w.idle > turn+w.stagger || w.limit > 0 && w.idle > w.limit/2):
+	case w.failure != nil && (w.idle > killDelay+w.stagger || w.limit > 0 && w.idle > w.limit/2):
 		return w.failure
 	case w.failure == nil && w.limit > 0 && w.idle-w.stagger > w.limit:
 		return fault.Timeout.Errorf("timeout: no progress for %g s in %s", w.limit.Seconds(), w.phase)

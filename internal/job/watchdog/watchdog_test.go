@@ -8,8 +8,8 @@ import (
 	"gocomm/internal/fault"
 )
 
-// patience returns how long the watchdog takes to expire, up to an hour, and its error.
-func patience(w *Watchdog) (time.Duration, error) {
+// timeToExpire returns how long the watchdog takes to expire, up to an hour, and its error.
+func timeToExpire(w *Watchdog) (time.Duration, error) {
 	for waited := tick; waited < time.Hour; waited += tick {
 		if err := w.advance(); err != nil {
 			return waited, err
@@ -22,7 +22,7 @@ func TestLowerRanksExpireFirst(t *testing.T) {
 	for rank, want := range map[int]time.Duration{0: 10 * time.Second, 1: 13 * time.Second, 3: 16 * time.Second, 5000: 22 * time.Second} {
 		w := newWatchdog(rank)
 		w.Expect("a test", 10*time.Second)
-		if got, err := patience(w); got != want+tick || fault.CodeOf(err) != fault.Timeout {
+		if got, err := timeToExpire(w); got != want+tick || fault.CodeOf(err) != fault.Timeout {
 			t.Errorf("rank %d: %v after %v", rank, err, got)
 		}
 	}
@@ -45,11 +45,11 @@ func TestAFailureExpiresEvenWithNoLimit(t *testing.T) {
 	w, cause := newWatchdog(0), errors.New("cause")
 	w.Expect("a test", 0)
 	w.Failing(cause)
-	if got, err := patience(w); got != turn+tick || !errors.Is(err, cause) {
+	if got, err := timeToExpire(w); got != killDelay+tick || !errors.Is(err, cause) {
 		t.Errorf("%v after %v", err, got)
 	}
 	w.Failing(nil)
-	if _, err := patience(w); err != nil {
+	if _, err := timeToExpire(w); err != nil {
 		t.Error(err)
 	}
 }

@@ -9,24 +9,24 @@ import (
 	"gocomm/internal/job/liveness"
 )
 
-// rollOf has a letter for each rank, and two ranks to a host.
-func rollOf(letters string) (roll []liveness.Answer) {
+// answersOf has a letter for each rank, and two ranks to a host.
+func answersOf(letters string) (answers []liveness.Answer) {
 	for rank, letter := range letters {
 		a := map[rune]liveness.Answer{
 			'.': {Status: liveness.Status{Phase: "a call"}},
 			'e': {Status: liveness.Status{Phase: "another"}},
-			'm': {Status: liveness.Status{Phase: "a call", Moving: true}},
+			'm': {Status: liveness.Status{Phase: "a call", Progressing: true}},
 			'f': {Status: liveness.Status{Failure: liveness.CauseOf(errors.New("broken"))}},
-			's': {Presence: liveness.Silent},
-			'g': {Presence: liveness.Gone},
+			's': {State: liveness.Unresponsive},
+			'g': {State: liveness.Exited},
 		}[letter]
 		a.Host = fmt.Sprint("h", rank/2+1)
-		roll = append(roll, a)
+		answers = append(answers, a)
 	}
-	return roll
+	return answers
 }
 
-func TestTheVerdictSaysWhatTheRollFound(t *testing.T) {
+func TestTheErrorSaysWhatThePollFound(t *testing.T) {
 	const alive = "4 timeout: every rank is alive, but the call does not finish; "
 	for letters, want := range map[string]string{
 		".....s": "4 timeout: rank 5 on h3 stopped answering",
@@ -40,7 +40,7 @@ func TestTheVerdictSaysWhatTheRollFound(t *testing.T) {
 		"..em":   alive + "rank 2 on h2 waiting in another; rank 3 on h2 still working on a call; " + usualCauses,
 		".e":     alive + "rank 0 on h1 waiting in a call; rank 1 on h1 waiting in another; " + usualCauses,
 	} {
-		err := verdict(fault.Timeout.Errorf("timeout"), rollOf(letters))
+		err := explain(fault.Timeout.Errorf("timeout"), answersOf(letters))
 		if got := fmt.Sprint(fault.CodeOf(err), " ", err); got != want {
 			t.Errorf("%s: got %q, want %q", letters, got, want)
 		}

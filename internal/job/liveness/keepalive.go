@@ -1,0 +1,74 @@
+package liveness
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// joinTimeout is what start-up loses where a firewall drops the channel's packets.
+	joinTimeout = 2 * time.Second
+	// launcherDelay lets a launcher that ends the job when a rank dies do so first.
+	launcherDelay = 3 * time.Second
+
+	goodbye = '.'
+)
+
+// Join starts answering, and reports whether this rank and the ones beside it reach each other.
+// Unless that holds for all ranks, silence proves nothing, and all must Close.
+func (c *Channel) Join(rank int, directory Directory, hooks Hooks) bool {
+	c.rank, c.directory, c.hooks = rank, directory, hooks
+	go c.serve()
+	timeout := time.After(joinTimeout)
+	next, err := c.dialNext()
+	if err != nil {
+		return false
+	}
+	go c.watch(next)
+	select { // once this rank spins in MPI on its one core, it is slow to answer
+	case <-c.previousJoined:
+		return true
+	case <-timeout:
+		return false
+	}
+}
+
+func (c *Channel) dialNext() (*conn, error) {
+	ctx, cancel := context.WithTimeout(c.open, joinTimeout)
+	defer cancel()
+	answer, err := c.call(ctx, (c.rank+1)%len(c.directory.Ports), request{Kind: keepAlive}, 0)
+	return answer.conn, err
+}
+
+// hold keeps the previous rank's connection until Close.
+func (c *Channel) hold(previous *conn) {
+	_ = previous.SetDeadline(time.Time{}) // it fails only on a closed connection
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.keepAlives = append(c.keepAlives, previous)
+	trySend(c.previousJoined, struct{}{})
+}
+
+// watch waits for the connection to break. A firewall may break it too, so the next rank is dead only
+// if its port has closed.
+func (c *Channel) watch(next *conn) {
+	var err error
+	for err == nil && !c.awaitGoodbye(next) {
+		select {
+		case <-c.open.Done():
+			return
+		case <-time.After(launcherDelay):
+		}
+		next, err = c.dialNext()
+	}
+	if stateOf(err) == Exited && c.open.Err() == nil {
+		c.hooks.OnNextDied()
+	}
+}
+
+func (c *Channel) awaitGoodbye(next *conn) (received bool) {
+	defer context.AfterFunc(c.open, func() { _ = next.Close() })()
+	n, _ := next.Read(make([]byte, 1))
+	_ = next.Close()
+	return n == 1
+}
