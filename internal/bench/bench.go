@@ -13,6 +13,7 @@ import (
 	"gocomm/internal/gate"
 	"gocomm/internal/job"
 	"gocomm/internal/job/ncclenv"
+	"gocomm/internal/measure/survey"
 	"gocomm/internal/measure/verify"
 	"gocomm/internal/results"
 	"gocomm/internal/topo/ideal"
@@ -107,7 +108,7 @@ func (r *runner) open() (err error) {
 	if info.Device != nil {
 		gpu = info.Device.PCIBusID
 	}
-	r.hardware, err = ideal.Discover(r.job, gpu, settings, r.config.Links)
+	r.hardware, err = survey.Hardware(r.job, gpu, settings, r.config.Links)
 	return err
 }
 

@@ -19,12 +19,12 @@ import (
 	"gocomm/internal/job"
 	"gocomm/internal/job/deadline"
 	"gocomm/internal/job/ncclenv"
+	"gocomm/internal/measure/survey"
 	"gocomm/internal/measure/verify"
 	"gocomm/internal/results"
 	"gocomm/internal/results/writer"
 	"gocomm/internal/topo"
 	"gocomm/internal/topo/ideal"
-	"gocomm/internal/topo/survey"
 )
 
 // Config is what the user asked for. All ranks have the same, but only rank 0 has read the baseline.

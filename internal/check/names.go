@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"gocomm/internal/job"
-	"gocomm/internal/topo/survey"
+	"gocomm/internal/measure/survey"
 )
 
 // nameHosts gives rank 0's hosts the names to report. All ranks call it.

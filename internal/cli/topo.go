@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/job"
-	"gocomm/internal/topo/survey"
+	"gocomm/internal/measure/survey"
 )
 
 var topoCommand = command{

@@ -42,7 +42,7 @@ func (c Comparison) partsTable() string {
 	}
 	rows := [][]string{{"part", "old busbw", "new busbw", "change of time", ""}}
 	for _, p := range c.Parts[:min(len(c.Parts), maxListed)] {
-		rows = append(rows, []string{p.Name, results.Figure(p.OldBusBW), results.Figure(p.NewBusBW), shown(p.Percent, signedPercent), mark(p.Verdict)})
+		rows = append(rows, []string{p.Name, results.Rounded(p.OldBusBW), results.Rounded(p.NewBusBW), shown(p.Percent, signedPercent), mark(p.Verdict)})
 	}
 	text := results.Aligned(rows)
 	if len(c.Parts) > maxListed {
@@ -76,10 +76,10 @@ func mark(verdict string) string {
 
 func (c Change) cells() []string {
 	return []string{
-		strconv.FormatInt(c.Bytes, 10), results.Figure(c.OldTime), results.Figure(c.NewTime),
+		strconv.FormatInt(c.Bytes, 10), results.Rounded(c.OldTime), results.Rounded(c.NewTime),
 		shown(c.Percent, signedPercent),
 		shown(c.Spread, func(v float64) string { return fmt.Sprintf("%.1f%%", v) }),
-		shown(c.OldBusBW, results.Figure), shown(c.NewBusBW, results.Figure), mark(c.Verdict),
+		shown(c.OldBusBW, results.Rounded), shown(c.NewBusBW, results.Rounded), mark(c.Verdict),
 	}
 }
 

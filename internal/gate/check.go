@@ -93,7 +93,7 @@ func FarBelowIdeal(busBW float64, ideal *results.Ideal) bool {
 }
 
 // GBps returns "46.10 GB/s".
-func GBps(busBW float64) string { return results.Figure(busBW) + " GB/s" }
+func GBps(busBW float64) string { return results.Rounded(busBW) + " GB/s" }
 
 // Below returns "23.00 GB/s, 50% below".
 func Below(busBW, reference float64) string {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/perf/benchmath"
 
 	"gocomm/internal/results/series"
+	"gocomm/internal/results/stats"
 	"gocomm/internal/words"
 )
 
@@ -58,7 +59,7 @@ func (r rule) together(pairs []pair, changes []Change) {
 	for i, p := range pairs {
 		shifts[i] = r.shift(p)
 	}
-	if !r.slower(median(shifts)) {
+	if !r.slower(stats.MedianLow(shifts)) {
 		return
 	}
 	settled := pairs[0].launchesShowSpread() && benchmath.AssumeNothing.Compare(sample(old), sample(fresh)).P < significance
@@ -91,7 +92,7 @@ func passes(pairs []pair, side func(pair) series.Point) (all []pass) {
 		return cmp.Or(cmp.Compare(a.Launch, b.Launch), cmp.Compare(a.Cycle, b.Cycle))
 	}) {
 		r := byPass[key]
-		all = append(all, pass{key, median(r.time), median(r.fastest), median(r.slowest)})
+		all = append(all, pass{key, stats.MedianLow(r.time), stats.MedianLow(r.fastest), stats.MedianLow(r.slowest)})
 	}
 	return all
 }

@@ -6,6 +6,7 @@ import (
 
 	"gocomm/internal/results"
 	"gocomm/internal/results/series"
+	"gocomm/internal/results/stats"
 )
 
 // The batches of a launch share whatever that launch drew, such as its cores, so their range says
@@ -44,15 +45,9 @@ func noiseOf(curves []curve, docs []results.Document) noise {
 		}
 	}
 	if len(steps) > 0 {
-		n.scatter, n.hasScatter = median(steps), true
+		n.scatter, n.hasScatter = stats.MedianLow(steps), true
 	}
 	return n
-}
-
-// median sorts its argument. Of two middle values it takes the lower.
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return values[(len(values)-1)/2]
 }
 
 func (n noise) sharedMemory(p pair) bool { return n.hostMemory && p.new.GroupNodes == 1 }

@@ -21,8 +21,8 @@ type Thresholds struct {
 // Set reports whether there is any threshold.
 func (t Thresholds) Set() bool { return t != Thresholds{} }
 
-// Judgement is what the thresholds made of one curve.
-type Judgement struct {
+// Evaluation is what the thresholds made of one curve.
+type Evaluation struct {
 	Decision
 	// Unsuited says, for each threshold's flag, why it does not apply to such a curve. It is "" if it does.
 	Unsuited map[string]string
@@ -30,16 +30,16 @@ type Judgement struct {
 	Retry map[int64]bool
 }
 
-func (j *Judgement) add(d Decision) { j.Decision = Worst(j.Decision, d) }
+func (j *Evaluation) add(d Decision) { j.Decision = Worst(j.Decision, d) }
 
-func (j *Judgement) unsuited(flag, why string) {
+func (j *Evaluation) unsuited(flag, why string) {
 	j.Unsuited[flag] = why
 	j.add(Inconclusive.Because("%s cannot be judged on every curve: %s", flag, why))
 }
 
 // Curve judges a run that holds one curve, by rising size.
-func (t Thresholds) Curve(run results.Document, baseline Baseline) Judgement {
-	j := Judgement{Decision{Outcome: Pass}, map[string]string{}, map[int64]bool{}}
+func (t Thresholds) Curve(run results.Document, baseline Baseline) Evaluation {
+	j := Evaluation{Decision{Outcome: Pass}, map[string]string{}, map[int64]bool{}}
 	if t.MinBusBW > 0 && run.Complete { // or its last rows are not those that the minimum was meant for
 		j.atLeast("--min-busbw", t.MinBusBW, " GB/s", run.Results, "nothing was moved", func(g results.Group) *float64 { return g.BusBW })
 	}
@@ -64,7 +64,7 @@ func cutShort() Decision {
 }
 
 // atLeast is met if any row of the plateau meets it, in its weakest group.
-func (j *Judgement) atLeast(flag string, least float64, unit string, rows []results.Row, whyUnknown string, value func(results.Group) *float64) {
+func (j *Evaluation) atLeast(flag string, least float64, unit string, rows []results.Row, whyUnknown string, value func(results.Group) *float64) {
 	best, miss := -1.0, ""
 	for _, r := range plateau(rows, func(r results.Row) int64 { return r.Bytes }) {
 		groups := r.Groups
@@ -79,7 +79,7 @@ func (j *Judgement) atLeast(flag string, least float64, unit string, rows []resu
 			continue
 		}
 		best = *value(weakest)
-		miss = fmt.Sprintf("%s reaches %s%s at %s", callName(r.Call()), results.Figure(best), unit, words.Bytes(r.Bytes))
+		miss = fmt.Sprintf("%s reaches %s%s at %s", callName(r.Call()), results.Rounded(best), unit, words.Bytes(r.Bytes))
 		if weakest.Ranks != nil {
 			miss += fmt.Sprintf(" in %s on %s", words.Ranks(weakest.Ranks), words.List(weakest.Hosts))
 		}
@@ -95,7 +95,7 @@ func (j *Judgement) atLeast(flag string, least float64, unit string, rows []resu
 
 // against is Compare, for the plateau alone: small sizes vary too much between launches for one launch to
 // pass. The baseline may have more rows than the run.
-func (j *Judgement) against(baseline Baseline, run results.Document, tolerance float64) {
+func (j *Evaluation) against(baseline Baseline, run results.Document, tolerance float64) {
 	const flag = "--baseline"
 	j.Unsuited[flag] = ""
 	if usable := baseline.usable(); !usable.Passed() {
@@ -134,7 +134,7 @@ func callName(c results.Call) string {
 
 // Sweep returns how a benchmark ends: nil if every curve passed, and memory left none of them out. A
 // threshold that suits no curve is bad usage.
-func Sweep(curves []Judgement, outOfMemory bool) error {
+func Sweep(curves []Evaluation, outOfMemory bool) error {
 	worst, misses := Decision{Outcome: Pass}, 0
 	if outOfMemory {
 		worst = cutShort()
@@ -153,7 +153,7 @@ func Sweep(curves []Judgement, outOfMemory bool) error {
 	}
 	if !outOfMemory {
 		for _, flag := range slices.Sorted(maps.Keys(curves[0].Unsuited)) {
-			if !slices.ContainsFunc(curves, func(j Judgement) bool { return j.Unsuited[flag] == "" }) {
+			if !slices.ContainsFunc(curves, func(j Evaluation) bool { return j.Unsuited[flag] == "" }) {
 				return fault.Usage.Errorf("%s cannot be judged: %s", flag, curves[0].Unsuited[flag])
 			}
 		}

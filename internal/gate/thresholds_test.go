@@ -54,11 +54,11 @@ func TestThresholds(t *testing.T) {
 		{tolerance, Baseline{Runs: one(corrupted(rates(100)))}, rates(100), "^1 .*the baseline has wrong data"},
 		{tolerance, steady, results.Document{Backend: "mpi", Complete: true, Results: rates(1).Results}, "^2 .*mix the backends"},
 	} {
-		ends(t, Sweep([]Judgement{c.Curve(c.run, c.baseline)}, !c.run.Complete), c.want)
+		ends(t, Sweep([]Evaluation{c.Curve(c.run, c.baseline)}, !c.run.Complete), c.want)
 	}
 	efficient := Thresholds{MinEfficiency: 1}
-	ends(t, Sweep([]Judgement{efficient.Curve(rates(150), steady), efficient.Curve(noIdeal, steady)}, false), "^1 .*no link rate")
-	ends(t, Sweep([]Judgement{efficient.Curve(rates(150), steady)}, true), "^1 .*memory")
+	ends(t, Sweep([]Evaluation{efficient.Curve(rates(150), steady), efficient.Curve(noIdeal, steady)}, false), "^1 .*no link rate")
+	ends(t, Sweep([]Evaluation{efficient.Curve(rates(150), steady)}, true), "^1 .*memory")
 }
 
 // ends matches an exit code, a space and the message.

@@ -106,7 +106,7 @@ func TestAWorseRunNeverMeetsAThreshold(t *testing.T) {
 			if len(run.Results) == 0 {
 				return Sweep(nil, !run.Complete)
 			}
-			return Sweep([]Judgement{thresholds.Curve(run, baseline)}, !run.Complete)
+			return Sweep([]Evaluation{thresholds.Curve(run, baseline)}, !run.Complete)
 		}
 		for range trials {
 			run := d.draw(t, 1)[0]

@@ -128,7 +128,7 @@ func (r *Report) comparison() string {
 	for _, o := range r.Outcomes {
 		measured, verdict, mark := "n/a", "kept", ""
 		if o.Measured != nil {
-			measured = results.Figure(*o.Measured)
+			measured = results.Rounded(*o.Measured)
 		}
 		if !o.WithinLimits {
 			verdict = "broken"
@@ -139,10 +139,10 @@ func (r *Report) comparison() string {
 			mark = "chosen"
 		}
 		rows = append(rows, []string{
-			labels[o.Strategy], results.Figure(o.Time), measured, results.Figure(o.Exposed), words.Bytes(o.Peak), fmt.Sprint(o.Calls), verdict, mark,
+			labels[o.Strategy], results.Rounded(o.Time), measured, results.Rounded(o.Exposed), words.Bytes(o.Peak), fmt.Sprint(o.Calls), verdict, mark,
 		})
 	}
-	rows = append(rows, []string{"lower bound", results.Figure(r.lowerBound), ""})
+	rows = append(rows, []string{"lower bound", results.Rounded(r.lowerBound), ""})
 	if r.Ran == nil {
 		for i := range rows {
 			rows[i] = slices.Delete(rows[i], measuredColumn, measuredColumn+1)

@@ -117,7 +117,7 @@ func jobAnswer(doc document[jobRow]) results.Answer {
 		line, calls := strconv.Itoa(row.Line), strconv.FormatInt(row.Calls, 10)
 		records = append(records, append(row.cells(), line, row.Routine, calls, results.Cell(&row.Total)))
 		table = append(table, []string{
-			line, row.Routine, strconv.FormatInt(row.Bytes, 10), calls, results.Figure(row.Time), results.Figure(row.Total), row.mark(),
+			line, row.Routine, strconv.FormatInt(row.Bytes, 10), calls, results.Rounded(row.Time), results.Rounded(row.Total), row.mark(),
 		})
 	}
 	footer := fmt.Sprintf("\ntotal of %s, with no overlap: %s\n", words.Count(len(doc.Predictions), "row"), results.Duration(*doc.Total))

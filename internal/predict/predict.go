@@ -42,7 +42,7 @@ func (d document[T]) heading() (text string) {
 	for _, model := range d.Models {
 		text += fmt.Sprintf("model: %s\n", model)
 		if d.Method == AlphaBeta {
-			text += fmt.Sprintf("       alpha %s us, beta %s us/GB\n", results.Figure(model.Alpha), results.Figure(model.Beta))
+			text += fmt.Sprintf("       alpha %s us, beta %s us/GB\n", results.Rounded(model.Alpha), results.Rounded(model.Beta))
 		}
 	}
 	return text + "\n"
@@ -112,7 +112,7 @@ func (p *Predictor) Sizes(sizes []int64) (results.Answer, error) {
 	for i, bytes := range sizes {
 		each := p.predict(from, bytes)
 		predictions[i], records = each, append(records, each.cells())
-		table = append(table, []string{strconv.FormatInt(bytes, 10), results.Figure(each.Time), each.mark()})
+		table = append(table, []string{strconv.FormatInt(bytes, 10), results.Rounded(each.Time), each.mark()})
 	}
 	doc := newDocument(p, []curve.Summary{from.summary}, predictions)
 	return results.Answer{Table: doc.heading() + results.Aligned(table), CSV: records, JSON: doc}, nil

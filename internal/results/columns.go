@@ -90,11 +90,11 @@ func columns(doc *Document) (shown []column, leftOut []string) {
 		size.need = needRepeated
 	}
 	return narrowed(append(all, size,
-		figureColumn("time", "(us)", timeWidth, func(r Row) *float64 { return &r.Time }),
+		numberColumn("time", "(us)", timeWidth, func(r Row) *float64 { return &r.Time }),
 		percentColumn("spread", func(r Row) *float64 { return r.Spread }).with(needSpread),
-		figureColumn("algbw", "(GB/s)", rateWidth, func(r Row) *float64 { return r.AlgBW }).with(needAlgBW),
-		figureColumn("busbw", "(GB/s)", rateWidth, func(r Row) *float64 { return r.BusBW }),
-		figureColumn("ideal", "(GB/s)", rateWidth-1, func(r Row) *float64 { return r.Ideal }).with(needIdeal),
+		numberColumn("algbw", "(GB/s)", rateWidth, func(r Row) *float64 { return r.AlgBW }).with(needAlgBW),
+		numberColumn("busbw", "(GB/s)", rateWidth, func(r Row) *float64 { return r.BusBW }),
+		numberColumn("ideal", "(GB/s)", rateWidth-1, func(r Row) *float64 { return r.Ideal }).with(needIdeal),
 		percentColumn("eff", func(r Row) *float64 { return r.Efficiency }),
 		textColumn("wrong", 5, func(r Row) string { return orElse(r.Wrong, notAvailable, plain) }),
 	))
@@ -178,9 +178,9 @@ func nameColumn(heading string, names []string, cell func(Row) string) column {
 	return textColumn(heading, -len(longest), cell)
 }
 
-func figureColumn(heading, unit string, width int, value func(Row) *float64) column {
+func numberColumn(heading, unit string, width int, value func(Row) *float64) column {
 	return column{heading: heading, unit: unit, width: width, cell: func(r Row) string {
-		return orElse(value(r), notAvailable, func(v float64) string { return figure(v, width) })
+		return orElse(value(r), notAvailable, func(v float64) string { return roundedTo(v, width) })
 	}}
 }
 

@@ -14,13 +14,13 @@ type Model struct {
 	Peak          *float64 `json:"peak_algbw_gb_s"`
 	HalfPeakBytes *int64   `json:"half_peak_bytes"`
 	// The errors are absolute values, over the Unseen sizes.
-	MedianError *float64 `json:"median_error_pct"`
-	MaxError    *float64 `json:"max_error_pct"`
-	Unseen      []Trial  `json:"unseen,omitempty"`
+	MedianError *float64  `json:"median_error_pct"`
+	MaxError    *float64  `json:"max_error_pct"`
+	Unseen      []HeldOut `json:"unseen,omitempty"`
 }
 
-// Trial is a size that was measured, but left out of the model.
-type Trial struct {
+// HeldOut is a size that was measured, but left out of the model.
+type HeldOut struct {
 	Bytes     int64   `json:"bytes"`
 	Time      float64 `json:"time_us"`
 	Predicted float64 `json:"predicted_us"`
@@ -28,9 +28,9 @@ type Trial struct {
 }
 
 func (m Model) summary() []string {
-	lines := []string{fmt.Sprintf("%s: alpha %s us, beta %s us/GB", m.Routine, Figure(m.Alpha), Figure(m.Beta))}
+	lines := []string{fmt.Sprintf("%s: alpha %s us, beta %s us/GB", m.Routine, Rounded(m.Alpha), Rounded(m.Beta))}
 	if m.Peak != nil && m.HalfPeakBytes != nil {
-		lines = append(lines, fmt.Sprintf("  peak algbw %s GB/s, half of it at %s", Figure(*m.Peak), words.Bytes(*m.HalfPeakBytes)))
+		lines = append(lines, fmt.Sprintf("  peak algbw %s GB/s, half of it at %s", Rounded(*m.Peak), words.Bytes(*m.HalfPeakBytes)))
 	}
 	if m.MedianError != nil && m.MaxError != nil {
 		lines = append(lines, fmt.Sprintf("  error on %s: median %.1f%%, worst %.1f%%",

@@ -6,7 +6,7 @@ type Note string
 // The notes.
 const (
 	Fastest          Note = "fastest"
-	AtBend           Note = "bend"
+	Refinement       Note = "bend"
 	Outlier          Note = "outlier"
 	AboveIdeal       Note = "above-ideal"
 	WholeJob         Note = "whole-job"
@@ -32,7 +32,7 @@ var meanings = []struct {
 		"average may beat the wire. Use a larger -n, or read time_max_us in the CSV or JSON."},
 	{AboveIdeal, "the ideal assumes that only GPUs reduce. NVLS and SHARP reduce in the switches, and\n" +
 		"can pass it. So can a short batch, or a link that is faster than was read or given."},
-	{AtBend, "a size that was added where the curve bends."},
+	{Refinement, "a size that was added where the curve bends."},
 	{Outlier, "a group took over 1.2 times as long as the median group."},
 	{WholeJob, "nranks is unknown or does not divide this job, so the row ran on all ranks."},
 	{PlacementAssumed, "the file gives no nnodes, so the groups are consecutive ranks. If the job's\n" +

@@ -117,12 +117,12 @@ func TestAReplaysTableKeepsTheColumnsThatFit(t *testing.T) {
 }
 
 func TestFiguresKeepThreeDigits(t *testing.T) {
-	if tiny := figure(1.76e-6, rateWidth); tiny != "1.8e-06" {
+	if tiny := roundedTo(1.76e-6, rateWidth); tiny != "1.8e-06" {
 		t.Errorf("a tiny figure is shown as %s", tiny)
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		value := math.Pow(10, rapid.Float64Range(-3, 6.9).Draw(t, "exponent"))
-		text := figure(value, rateWidth)
+		text := roundedTo(value, rateWidth)
 		if got, _ := strconv.ParseFloat(text, 64); math.Abs(got/value-1) > 0.0051 || len(text) > rateWidth {
 			t.Fatalf("%v is shown as %s", value, text)
 		}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"gocomm/internal/measure/survey"
 	"gocomm/internal/results"
 	"gocomm/internal/topo"
-	"gocomm/internal/topo/survey"
 	"gocomm/internal/words"
 )
 

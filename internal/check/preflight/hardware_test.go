@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"gocomm/internal/gate"
+	"gocomm/internal/measure/survey"
 	"gocomm/internal/topo"
-	"gocomm/internal/topo/survey"
 )
 
 func TestUnreadableNVLinksAreInconclusive(t *testing.T) {

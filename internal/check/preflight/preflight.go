@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"gocomm/internal/measure/survey"
 	"gocomm/internal/results"
-	"gocomm/internal/topo/survey"
 	"gocomm/internal/words"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"gocomm/internal/measure/survey"
 	"gocomm/internal/results"
 	"gocomm/internal/topo"
-	"gocomm/internal/topo/survey"
 )
 
 func alike(n int) (hosts []survey.Host) {

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gocomm/internal/measure/survey"
 	"gocomm/internal/results"
-	"gocomm/internal/topo/survey"
 )
 
 // These override a choice of NCCL's. Many sound clusters need them, but a wrong value looks like bad hardware.

@@ -33,7 +33,7 @@ func table(d results.Check) string {
 		text.add("  the worst of %d intervals is number %d, from %s", n, d.WorstInterval, d.Intervals[d.WorstInterval-1].Started.Format(time.TimeOnly))
 	}
 	for _, f := range figures(d) {
-		text.add("  %-15s %s GB/s", f.title, results.Figure(f.value))
+		text.add("  %-15s %s GB/s", f.title, results.Rounded(f.value))
 	}
 	categories := []string{results.Hardware, results.Fabric, results.Threshold, results.Configuration, results.Coverage}
 	for _, category := range categories {

@@ -13,6 +13,7 @@ import (
 	"gocomm/internal/results/perflog"
 	"gocomm/internal/results/reader"
 	sweeps "gocomm/internal/results/series"
+	"gocomm/internal/results/stats"
 	"gocomm/internal/words"
 )
 
@@ -123,8 +124,7 @@ func medians(points []costmodel.Point) (merged []costmodel.Point) {
 		times[p.Bytes] = append(times[p.Bytes], p.Time)
 	}
 	for bytes, t := range times {
-		slices.Sort(t)
-		merged = append(merged, costmodel.Point{Bytes: bytes, Time: (t[(len(t)-1)/2] + t[len(t)/2]) / 2})
+		merged = append(merged, costmodel.Point{Bytes: bytes, Time: stats.Median(t)})
 	}
 	return merged
 }

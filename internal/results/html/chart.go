@@ -139,7 +139,7 @@ func (ch *chart) addLine(q quantity, c *curve, points []series.Point) {
 // addIdeal draws across the chart, since an ideal does not depend on the size.
 func (ch *chart) addIdeal(q quantity, style int, p series.Point) {
 	ideal, known := q.ideal(p)
-	line := note{X: left, Y: ch.Y.at(ideal), Text: "ideal " + results.Figure(ideal), Style: style}
+	line := note{X: left, Y: ch.Y.at(ideal), Text: "ideal " + results.Rounded(ideal), Style: style}
 	if known && !slices.ContainsFunc(ch.Ideals, func(n note) bool { return n.Text == line.Text }) {
 		for _, other := range ch.Ideals {
 			if math.Abs(float64(other.Y-line.Y)) < 13 { // room for both labels
@@ -153,7 +153,7 @@ func (ch *chart) addIdeal(q quantity, style int, p series.Point) {
 func describe(c *curve, p series.Point) string {
 	parts := []string{exact(p.Time) + " µs"}
 	if p.Fastest < p.Slowest {
-		parts[0] += fmt.Sprintf(" (%s to %s)", results.Figure(p.Fastest), results.Figure(p.Slowest))
+		parts[0] += fmt.Sprintf(" (%s to %s)", results.Rounded(p.Fastest), results.Rounded(p.Slowest))
 	}
 	if p.BusBW != nil {
 		parts = append(parts, "busbw "+exact(*p.BusBW)+" GB/s")

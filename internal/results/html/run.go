@@ -81,7 +81,7 @@ func cells(row results.Row) []string {
 		if value == nil {
 			return "n/a"
 		}
-		return results.Figure(*value)
+		return results.Rounded(*value)
 	}
 	wrong := "n/a"
 	if row.Wrong != nil {

@@ -49,13 +49,13 @@ func Summary(all []results.HostPair) (line string, table [][]string) {
 	line = fmt.Sprintf("%s between hosts, %d failed", words.Count(len(measured)+failed, "measurement"), failed)
 	if n := len(measured); n > 0 {
 		line += fmt.Sprintf("; busbw from %s to %s GB/s, median %s",
-			results.Figure(measured[0]), results.Figure(measured[n-1]), results.Figure(measured[(n-1)/2]/2+measured[n/2]/2))
+			results.Rounded(measured[0]), results.Rounded(measured[n-1]), results.Rounded(measured[(n-1)/2]/2+measured[n/2]/2))
 	}
 	table = [][]string{{"from", "to", "busbw (GB/s)"}}
 	for _, p := range slowest {
 		busBW := "failed"
 		if p.BusBW != nil {
-			busBW = results.Figure(*p.BusBW)
+			busBW = results.Rounded(*p.BusBW)
 		}
 		table = append(table, []string{*p.A, *p.B, busBW})
 	}

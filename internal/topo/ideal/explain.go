@@ -1,4 +1,3 @@
-// Package ideal finds the bus bandwidth that the hardware would allow a group of ranks.
 package ideal
 
 import (
@@ -35,7 +34,7 @@ func Explain(r routine.Routine, c bw.Cluster) results.Answer {
 	} else {
 		limit = limitOf(limits)
 		e.Ideal, e.Limit, e.IntraLimit, e.InterLimit = finite(limits.Ideal()), &limit, finite(limits.Intra), finite(limits.Inter)
-		table += fmt.Sprintf("ideal bus bandwidth: %s GB/s, limited by the %s link\n", results.Figure(*e.Ideal), limit) +
+		table += fmt.Sprintf("ideal bus bandwidth: %s GB/s, limited by the %s link\n", results.Rounded(*e.Ideal), limit) +
 			allows(intraNode, c.Intra, "GPU", e.IntraLimit) + allows(interNode, c.Inter, "node", e.InterLimit)
 	}
 	return results.Answer{Table: table, JSON: e, CSV: [][]string{
@@ -60,7 +59,7 @@ func allows(link string, gbps float64, per string, limit *float64) string {
 	if limit == nil {
 		return ""
 	}
-	return fmt.Sprintf("  %s, at %g GB/s per %s, allows %s GB/s\n", link, gbps, per, results.Figure(*limit))
+	return fmt.Sprintf("  %s, at %g GB/s per %s, allows %s GB/s\n", link, gbps, per, results.Rounded(*limit))
 }
 
 func finite(value float64) *float64 {

@@ -1,80 +1,63 @@
+// Package ideal finds the bus bandwidth that the hardware would allow a group of ranks.
 package ideal
 
 import (
 	"slices"
 
 	"gocomm/internal/coll/groups"
-	"gocomm/internal/job"
 	"gocomm/internal/topo"
 )
 
 // Overrides are the bandwidths that the user gave, in GB/s. 0 leaves one to discovery.
 type Overrides struct{ Intra, Inter float64 }
 
-// Hardware is what the job's links would be without their faults. Only rank 0's has the hosts.
+// Hardware is what a job's links would be without their faults.
 type Hardware struct {
-	overrides Overrides
-	hosts     groups.Hosts
-	// gpus holds each rank's bus id, or "" on host memory.
-	gpus  []string
-	nodes []topo.Node
-}
-
-// Discover reads the hardware, once for each host. All ranks call it, with their GPU's bus id if they
-// have one, and their NCCL_* settings.
-func Discover(j *job.Job, gpu string, settings map[string]string, overrides Overrides) (*Hardware, error) {
-	type report struct {
-		GPU  string
-		Node *topo.Node
-	}
-	own := report{GPU: gpu}
-	needsGPUs, needsNICs := gpu != "" && overrides.Intra == 0, j.Hosts > 1 && overrides.Inter == 0
-	if j.LocalRank == 0 && (needsGPUs || needsNICs) {
-		if gpu == "" {
-			settings = nil // MPI does not read them
-		}
-		node := topo.Discover(settings, gpu != "")
-		own.Node = &node
-	}
-	reports, err := job.Gather(j, own)
-	h := &Hardware{overrides: overrides, hosts: j.HostOf}
-	if err != nil || j.Rank != 0 {
-		return h, err
-	}
-	nodes := make([]topo.Node, j.Hosts)
-	for rank, r := range reports {
-		h.gpus = append(h.gpus, r.GPU)
-		if r.Node != nil {
-			nodes[j.HostOf[rank]] = *r.Node
-		}
-	}
-	h.nodes, _ = topo.Nominal(nodes)
-	return h, nil
+	Overrides Overrides
+	Hosts     groups.Hosts
+	// GPUs holds each rank's bus id, or "" on host memory.
+	GPUs []string
+	// Nodes is nil on every rank but the first.
+	Nodes []topo.Node
 }
 
 // Links returns the links of each group of a layout on rank 0, and nil on the others.
 func (h *Hardware) Links(layout groups.Layout) []Links {
-	if h.nodes == nil {
+	if h.Nodes == nil {
 		return nil
 	}
-	members := make([][]member, len(h.nodes))
+	members := make([][]member, len(h.Nodes))
 	for group, ranks := range layout {
 		gpus := map[int][]string{}
 		for _, rank := range ranks {
-			gpus[h.hosts[rank]] = append(gpus[h.hosts[rank]], h.gpus[rank])
+			gpus[h.Hosts[rank]] = append(gpus[h.Hosts[rank]], h.GPUs[rank])
 		}
 		for host := range gpus {
 			members[host] = append(members[host], member{group, gpus[host], len(gpus) > 1})
 		}
 	}
 	links := make([]Links, len(layout))
-	for host, node := range h.nodes {
-		for i, s := range shares(node, members[host], h.overrides) {
+	for host, node := range h.Nodes {
+		for i, s := range shares(node, members[host], h.Overrides) {
 			l := &links[members[host][i].group]
 			l.shares = append(l.shares, s)
 		}
 	}
 	return links
+}
+
+// Part is one host's share of a group: its nominal hardware, and each rank's bus id, or "" on host memory.
+type Part struct {
+	Node topo.Node
+	GPUs []string
+}
+
+// LinksOf returns the links of a group that has its hosts to itself, from hardware already read.
+func LinksOf(parts []Part, overrides Overrides) (l Links) {
+	for _, p := range parts {
+		l.shares = append(l.shares, shares(p.Node, []member{{gpus: p.GPUs, usesNetwork: len(parts) > 1}}, overrides)...)
+	}
+	return l
 }
 
 // member is a group's ranks on one host.

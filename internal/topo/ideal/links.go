@@ -12,34 +12,34 @@ import (
 // Links is what a group has on each of its hosts.
 type Links struct{ shares []share }
 
-// Figure is an ideal bus bandwidth and the link that sets it, or why there is none.
+// Figure is topo.Capacity.
 type Figure = topo.Capacity
 
-// Ideal returns the group's ideal bus bandwidth for a routine.
-func (l Links) Ideal(r routine.Routine) Figure {
+// Ideal returns the group's ideal bus bandwidth for a routine and the link that sets it, or why there is none.
+func (l Links) Ideal(r routine.Routine) topo.Capacity {
 	if r == routine.Split {
-		return Figure{Unknown: "a split uses no link"}
+		return topo.Capacity{Unknown: "a split uses no link"}
 	}
 	c := bw.Cluster{Nodes: len(l.shares), Intra: 1, Inter: 1}
 	for _, s := range l.shares {
 		c.Ranks += s.Ranks
 	}
 	if _, err := c.Limits(r.String()); err != nil { // whatever the links
-		return Figure{Unknown: err.Error()}
+		return topo.Capacity{Unknown: err.Error()}
 	}
 	intra, inter := l.weakest()
 	if unknown := cmp.Or(l.outsideTheModel(r), intra.Unknown, inter.Unknown); unknown != "" {
-		return Figure{Unknown: unknown}
+		return topo.Capacity{Unknown: unknown}
 	}
 	c.Intra, c.Inter = intra.GBps, inter.GBps
 	limits, err := c.Limits(r.String())
 	switch {
 	case err != nil:
-		return Figure{Unknown: err.Error()}
+		return topo.Capacity{Unknown: err.Error()}
 	case limitOf(limits) == interNode:
-		return Figure{GBps: limits.Inter, Link: inter.Link}
+		return topo.Capacity{GBps: limits.Inter, Link: inter.Link}
 	default:
-		return Figure{GBps: limits.Intra, Link: intra.Link}
+		return topo.Capacity{GBps: limits.Intra, Link: intra.Link}
 	}
 }
 
@@ -63,8 +63,8 @@ func (l Links) weakest() (intra, inter topo.Capacity) {
 	return intra, inter
 }
 
-// Weaker returns the lower of two figures. If either is unknown, so is that.
-func Weaker(a, b Figure) Figure {
+// Weaker returns the lower of two bandwidths. If either is unknown, so is that.
+func Weaker(a, b topo.Capacity) topo.Capacity {
 	if a.Unknown != "" || b.Unknown == "" && a.GBps <= b.GBps {
 		return a
 	}

@@ -5,24 +5,24 @@ import (
 	"strconv"
 )
 
-// Figure writes a time or a bandwidth for people to read.
-func Figure(value float64) string { return figure(value, math.MaxInt) }
+// Rounded writes a time or a bandwidth for people to read.
+func Rounded(value float64) string { return roundedTo(value, math.MaxInt) }
 
 // Duration writes a time with the unit that suits it.
 func Duration(microseconds float64) string {
 	switch {
 	case microseconds >= 1e6:
-		return Figure(microseconds/1e6) + " s"
+		return Rounded(microseconds/1e6) + " s"
 	case microseconds >= 1e3:
-		return Figure(microseconds/1e3) + " ms"
+		return Rounded(microseconds/1e3) + " ms"
 	default:
-		return Figure(microseconds) + " us"
+		return Rounded(microseconds) + " us"
 	}
 }
 
-// figure gives two decimals, more where a small value needs them to keep three digits, and fewer
+// roundedTo gives two decimals, more where a small value needs them to keep three digits, and fewer
 // where the width demands it.
-func figure(value float64, width int) string {
+func roundedTo(value float64, width int) string {
 	decimals := 2
 	if value > 0 {
 		decimals = max(decimals, 2-int(math.Floor(math.Log10(value))))

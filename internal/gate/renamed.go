@@ -1,0 +1,4 @@
+package gate
+
+// Judgement is Evaluation.
+type Judgement = Evaluation

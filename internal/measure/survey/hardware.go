@@ -1,0 +1,39 @@
+package survey
+
+import (
+	"gocomm/internal/job"
+	"gocomm/internal/topo"
+	"gocomm/internal/topo/ideal"
+)
+
+// Hardware reads what the ideal needs, once for each host. All ranks call it, with their GPU's bus id
+// if they have one, and their NCCL_* settings.
+func Hardware(j *job.Job, gpu string, settings map[string]string, overrides ideal.Overrides) (*ideal.Hardware, error) {
+	type report struct {
+		GPU  string
+		Node *topo.Node
+	}
+	own := report{GPU: gpu}
+	needsGPUs, needsNICs := gpu != "" && overrides.Intra == 0, j.Hosts > 1 && overrides.Inter == 0
+	if j.LocalRank == 0 && (needsGPUs || needsNICs) {
+		if gpu == "" {
+			settings = nil // MPI does not read them
+		}
+		node := topo.Discover(settings, gpu != "")
+		own.Node = &node
+	}
+	reports, err := job.Gather(j, own)
+	h := &ideal.Hardware{Overrides: overrides, Hosts: j.HostOf}
+	if err != nil || j.Rank != 0 {
+		return h, err
+	}
+	nodes := make([]topo.Node, j.Hosts)
+	for rank, r := range reports {
+		h.GPUs = append(h.GPUs, r.GPU)
+		if r.Node != nil {
+			nodes[j.HostOf[rank]] = *r.Node
+		}
+	}
+	h.Nodes, _ = topo.Nominal(nodes)
+	return h, nil
+}
