@@ -8,6 +8,7 @@ import (
 	"gocomm/internal/coll/groups"
 	"gocomm/internal/job"
 	"gocomm/internal/results"
+	"gocomm/internal/results/writer"
 	"gocomm/internal/topo/ideal"
 )
 
@@ -41,7 +42,7 @@ func readBenchmark(v *values) task {
 	return withLocalRanks(v, measuring(config, v.recording("benchmark", to), measure))
 }
 
-func measuring(config bench.Config, onStart func(*ending) error, measure measurement) task {
+func measuring(config bench.Config, onStart func(*writer.Saver) error, measure measurement) task {
 	return task{
 		startupTimeout: config.StartupTimeout,
 		onStart:        onStart,

@@ -77,7 +77,7 @@ func readCheck(v *values) task {
 	var publisher *publish.Publisher
 	return task{
 		startupTimeout: v.seconds("startup-timeout"),
-		onStart: func(end *ending) (err error) {
+		onStart: func(saver *writer.Saver) (err error) {
 			// The baseline comes first, since it must not be one of the files that Begin replaces.
 			baselineErr := thresholds.readBaseline(&config.Thresholds)
 			if errors.Is(baselineErr, errOverwritesInput) {
@@ -86,7 +86,7 @@ func readCheck(v *values) task {
 			if publisher, err = publish.NewPublisher(v.stderr, to); err != nil {
 				return err
 			}
-			end.saveWith(publisher.Close)
+			saver.OnExit(publisher.Close)
 			return errors.Join(baselineErr, publisher.Begin())
 		},
 		onEveryRank: func(r rank) error { return check.Run(r.job, config, publisher, r.stdout) },

@@ -1,5 +1,5 @@
-// Package cli is gocomm's command line: it reads the flags, starts the job, and turns the outcome
-// into one message and an exit code.
+// Package cli is gocomm's command line: it turns flags into a call, and an error into one message and
+// an exit code.
 package cli
 
 import (
@@ -16,7 +16,7 @@ import (
 	"gocomm/internal/results/writer"
 )
 
-// commands are those that have a name. Without one, gocomm runs the benchmark.
+// commands lists the subcommands. Without one, gocomm runs the benchmark.
 func commands() []command {
 	return []command{
 		topoCommand,
@@ -50,7 +50,7 @@ func (s stdio) sayAll(messages []string) {
 // starts MPI must be run on the locked main thread, and only once in a process.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	std := stdio{stdin, stdout, stderr}
-	c, rest := find(args[1:])
+	c, rest := findCommand(args[1:])
 	if path := cmp.Or(launcher.StartedAs(), args[0]); nccltests.Claims(path) {
 		c, rest = standInCommand(path, args[1:]), longForms(args[1:], standInFlags())
 	}
@@ -65,7 +65,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	t, err := c.parse(rest, parsing)
 	switch {
 	case err != nil && launch.Launched(), err == nil && t.onEveryRank != nil:
-		return int(runJob(std, launcher.Detect(), t, err, c.recode))
+		return int(c.runJob(std, t, err))
 	case err == nil && t.alone != nil:
 		err = t.alone()
 	}
@@ -73,16 +73,16 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	switch {
 	case errors.As(err, &exit):
 		return int(exit)
-	case errors.Is(err, syscall.EPIPE): // as quietly as any program before "| head"
-		return int(fault.CodeOf(stoppedBy(syscall.SIGPIPE)))
+	case errors.Is(err, syscall.EPIPE): // no message, as with any program before "| head"
+		return int(fault.CodeOf(fault.StoppedBy(syscall.SIGPIPE)))
 	case err != nil:
 		std.say(err)
 	}
 	return int(fault.CodeOf(c.recode(err)))
 }
 
-// usesLauncher is false for a command line that only reads files. That runs in any process, even one
-// that has inherited a launcher's variables. It must be known of a line that cannot be parsed, too.
+// usesLauncher is false for a command line that only reads files. Such a command runs alone even if it
+// has inherited a launcher's variables. It goes by the raw arguments, since they may not parse.
 func (c command) usesLauncher(args []string) bool {
 	given := func(flag string) bool {
 		return slices.ContainsFunc(args, func(arg string) bool {
@@ -100,9 +100,9 @@ func (c command) usesLauncher(args []string) bool {
 	}
 }
 
-func find(args []string) (c command, rest []string) {
+func findCommand(args []string) (c command, rest []string) {
 	if len(args) > 0 && (args[0] == "help" || asksForHelp(args[0])) {
-		c, _ = find(args[1:])
+		c, _ = findCommand(args[1:])
 		return c, []string{"--help"}
 	}
 	for _, c := range commands() {

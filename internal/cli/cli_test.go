@@ -90,7 +90,7 @@ func TestOtherCommandsRefuseWhatTheyWouldIgnore(t *testing.T) {
 		"check --from pairs.csv --timeout 5":           "exclude each other",
 		"plan --graph g --model m --memory-limit 101%": "101 is more than 100",
 	} {
-		c, rest := find(strings.Fields(line))
+		c, rest := findCommand(strings.Fields(line))
 		if _, err := c.parse(rest, stdio{}); fault.CodeOf(err) != fault.Usage || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)
 		}
@@ -102,7 +102,7 @@ func TestHelpIsFoundHoweverItIsAskedFor(t *testing.T) {
 		"help": "gocomm: ", "-b 8 -h": "gocomm: ", "help check": "gocomm check: ", "--help plan": "gocomm plan: ", "report run.json --help": "gocomm report: ",
 	} {
 		var help strings.Builder
-		c, rest := find(strings.Fields(line))
+		c, rest := findCommand(strings.Fields(line))
 		if _, err := c.parse(rest, stdio{stdout: &help}); err != nil || !strings.HasPrefix(help.String(), want) {
 			t.Errorf("%q: %v\n%s", line, err, &help)
 		}

@@ -12,9 +12,10 @@ import (
 	"gocomm/internal/fault"
 	"gocomm/internal/job/version"
 	"gocomm/internal/nccltests"
+	"gocomm/internal/results/writer"
 )
 
-// command is one of the things that gocomm does.
+// command is a subcommand, or the benchmark.
 type command struct {
 	name, summary string
 	examples      []string
@@ -22,9 +23,9 @@ type command struct {
 	launched       bool
 	takesArguments bool
 	flags          func() []cli.Flag
-	// read understands the command line, leaving what is wrong with it in v.
+	// read turns the flags into a task. It leaves the first usage error in v.
 	read func(v *values) task
-	// standsInFor is the program of nccl-tests that it is called as, if any.
+	// standsInFor is the nccl-tests program whose name gocomm was started under, if any.
 	standsInFor string
 }
 
@@ -36,15 +37,15 @@ func (c command) recode(err error) error {
 	return err
 }
 
-// task is a command line, understood. It has one of the first two functions.
+// task is the call that a command line asks for. Either alone or onEveryRank is set.
 type task struct {
 	// alone never opens MPI.
 	alone       func() error
 	onEveryRank func(r rank) error
-	// onStart, if there is one, runs on rank 0 before MPI starts. It is where a command marks its files
-	// as incomplete and calls saveWith, so that no way of ending leaves an old result in them.
-	onStart func(end *ending) error
-	// withoutMPI, if there is one, stands in for onEveryRank where there is neither MPI nor a launcher.
+	// onStart, if set, runs on rank 0 before MPI starts. It is where a command marks its files
+	// as incomplete and calls OnExit, so that they never hold an old result, however the job ends.
+	onStart func(saver *writer.Saver) error
+	// withoutMPI, if set, replaces onEveryRank where there is neither MPI nor a launcher.
 	withoutMPI     func(stdout io.Writer, why error) error
 	startupTimeout time.Duration
 }
@@ -72,15 +73,15 @@ func (c command) parse(args []string, std stdio) (t task, err error) {
 	}
 	v := &values{stdio: std}
 	app.Action = func(context *cli.Context) error {
-		if v.Context = context; v.Args().Present() && !c.takesArguments {
+		v.Context = context
+		if v.Args().Present() && !c.takesArguments {
 			v.refuse("unexpected argument %q%s; see %s --help", v.Args().First(), hintForArgument(v.Args().First(), name), name)
 		}
 		t = c.read(v)
 		return nil
 	}
 	if err := app.Run(append([]string{name}, flagsFirst(args, app.Flags)...)); err != nil {
-		err = rewordUnknownFlag(err, args, app.Flags)
-		return task{}, fault.Usage.Errorf("%w; see %s --help", err, name)
+		return task{}, fault.Usage.Errorf("%w; see %s --help", rewordUnknownFlag(err, args, app.Flags), name)
 	}
 	return t, v.err
 }

@@ -15,14 +15,14 @@ import (
 const (
 	what      = "1. What to measure"
 	sizes     = "2. Sizes (K, M, G and T are powers of 1024)"
-	grouping  = "3. Groups, which all run at once"
+	grouping  = "3. Groups of ranks (all groups run at the same time)"
 	timing    = "4. Timing"
 	running   = "5. Running"
 	hardware  = "6. Ideal bandwidth (read from the hardware, unless given)"
 	reporting = "7. Results"
 )
 
-// formatNames are those that every command has.
+// formatNames are the values of --format that every command takes.
 var formatNames = []string{"table", "csv", "json"}
 
 const ncclTestsFormat = "nccl-tests"
@@ -32,7 +32,7 @@ func flag(category, name, value, usage string, aliases ...string) cli.Flag {
 	return &cli.StringFlag{Category: category, Name: name, Aliases: aliases, Value: value, DefaultText: value, Usage: usage}
 }
 
-// listFlag adds up when it is repeated.
+// listFlag may be repeated, and collects all its values.
 func listFlag(name, value, usage string, aliases ...string) cli.Flag {
 	return &cli.StringSliceFlag{Category: what, Name: name, Aliases: aliases, Value: cli.NewStringSlice(value), DefaultText: value, Usage: usage}
 }
@@ -40,65 +40,65 @@ func listFlag(name, value, usage string, aliases ...string) cli.Flag {
 func benchmarkFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
 		listFlag("routine", "allreduce",
-			"NAMES: all, or a comma list of allreduce, allgather, reducescatter, broadcast, reduce, alltoall, gather, scatter, sendrecv; "+
-				"with --shape, of split-first, split-last, allgather-first, allgather-last, reducescatter-first, reducescatter-last"),
+			"NAMES: the collectives, separated by commas: all, allreduce, allgather, reducescatter, broadcast, reduce, alltoall, gather, scatter, sendrecv. "+
+				"With --shape: split-first, split-last, allgather-first, allgather-last, reducescatter-first, reducescatter-last"),
 		listFlag("dtype", "float32",
-			"TYPES: all, or a comma list of int8, uint8, int32, uint32, int64, uint64, float16, float32, float64, bfloat16, float8e4m3, float8e5m2",
+			"TYPES: the element types, separated by commas: all, int8, uint8, int32, uint32, int64, uint64, float16, float32, float64, bfloat16, float8e4m3, float8e5m2",
 			"d", "datatype"),
-		listFlag("op", "sum", "OPS: all, or a comma list of sum, prod, min, max, avg", "o"),
+		listFlag("op", "sum", "OPS: the reductions, separated by commas: all, sum, prod, min, max, avg", "o"),
 		rootFlag(),
-		flag(what, "placement", "in", "in|out|both: in place or out of place; alltoall and sendrecv are always out"),
-		flag(what, "patternfile", "", "FILE: replay the rows of a pattern CSV in place of a sweep; only rank 0 reads it"),
-		flag(what, "shape", "", "LENGTHS: measure operations on a tensor in place of a sweep; one rank's input, such as 2048,2,4096"),
-		listFlag("algo", "", "NAMES: all, or a comma list of NCCL's "+strings.Join(bench.Algos, ", ")+"; each is measured"),
-		listFlag("proto", "", "NAMES: all, or a comma list of NCCL's "+strings.Join(bench.Protos, ", ")+"; each is measured"),
+		flag(what, "placement", "in", "in|out|both: in place or out of place; alltoall and sendrecv always run out of place"),
+		flag(what, "patternfile", "", "FILE: replay the calls in a pattern CSV instead of sweeping sizes. Only rank 0 reads the file"),
+		flag(what, "shape", "", "LENGTHS: measure tensor operations instead of sweeping sizes. Give the shape of one rank's input, such as 2048,2,4096"),
+		listFlag("algo", "", "NAMES: measure with each of these NCCL algorithms, separated by commas: all, "+strings.Join(bench.Algos, ", ")),
+		listFlag("proto", "", "NAMES: measure with each of these NCCL protocols, separated by commas: all, "+strings.Join(bench.Protos, ", ")),
 
-		flag(sizes, "minbytes", "32M", "SIZE: the first size", "b"),
-		flag(sizes, "maxbytes", "32M", "SIZE: the last size", "e"),
-		flag(sizes, "stepbytes", "1M", "SIZE: added for the next size", "i"),
-		flag(sizes, "stepfactor", "", "FACTOR: multiplies for the next size, in place of -i", "f"),
+		flag(sizes, "minbytes", "32M", "SIZE: the smallest message size", "b"),
+		flag(sizes, "maxbytes", "32M", "SIZE: the largest message size", "e"),
+		flag(sizes, "stepbytes", "1M", "SIZE: add this to get the next size", "i"),
+		flag(sizes, "stepfactor", "", "FACTOR: multiply by this to get the next size, instead of adding --stepbytes", "f"),
 
-		flag(timing, "warmup", "5", "N: untimed calls before each size", "w", "warmup_iters"),
-		flag(timing, "iters", "", "N: time exactly N calls and report their mean, not the median of several batches", "n"),
-		flag(timing, "blocking", "0", "0|1: wait for each GPU call before making the next", "z"),
+		flag(timing, "warmup", "5", "N: the number of untimed calls before each size", "w", "warmup_iters"),
+		flag(timing, "iters", "", "N: time exactly N calls and report their mean. By default gocomm times several batches and reports the median", "n"),
+		flag(timing, "blocking", "0", "0|1: 1 waits for each GPU call to finish before making the next", "z"),
 		flag(timing, "cudagraph", "0", "N: capture each batch in a CUDA graph and launch it N times", "G"),
 	}, localFlags(running), runFlags(), groupFlags(), linkFlags(hardware), barFlags(), outputFlags(reporting, ncclTestsFormat))
 }
 
 func rootFlag() cli.Flag {
-	return flag(what, "root", "0", "RANK: the root of broadcast, reduce, gather and scatter", "r")
+	return flag(what, "root", "0", "RANK: the root of broadcast, reduce, gather and scatter, counted within its group", "r")
 }
 
 // runFlags are shared by the commands that time and check calls.
 func runFlags() []cli.Flag {
 	return append(jobFlags(running),
-		flag(timing, "timer", "auto", "auto|event|host: auto is CUDA events on GPUs, else the host clock"),
-		flag(running, "check", "1", "0|1: verify each size's data, outside the timed region", "c"))
+		flag(timing, "timer", "auto", "auto|event|host: the clock. auto uses CUDA events on GPUs, and the host clock on host memory"),
+		flag(running, "check", "1", "0|1: 1 verifies the data at each size. The verification is not timed", "c"))
 }
 
 // jobFlags are shared by the commands that open a backend.
 func jobFlags(category string) []cli.Flag {
 	return []cli.Flag{
-		flag(category, "backend", "auto", "auto|nccl|mpi: auto is NCCL on GPUs, and MPI on host memory if there are none"),
-		flag(category, "host-tuning", "on", "on|off: on host memory, use huge pages and keep freed memory"),
-		flag(category, "timeout", "120", "SECONDS: abort when no call completes for so long; 0 turns both timeouts off", "T"),
+		flag(category, "backend", "auto", "auto|nccl|mpi: nccl measures GPU memory, and mpi host memory. auto picks nccl if there are GPUs"),
+		flag(category, "host-tuning", "on", "on|off: with the mpi backend, put buffers on huge pages and keep MPI's scratch memory between calls"),
+		flag(category, "timeout", "120", "SECONDS: abort if no call completes in this time. 0 turns off this and the default --startup-timeout", "T"),
 		flag(category, "startup-timeout", strconv.Itoa(int(job.DefaultStartupTimeout.Seconds())),
-			"SECONDS: the same for start-up and first connections"),
+			"SECONDS: abort if start-up, or the first connections between ranks, take longer than this"),
 	}
 }
 
 func groupFlags() []cli.Flag {
 	return []cli.Flag{
 		flag(grouping, "group-size", "", "K: groups of K consecutive ranks"),
-		flag(grouping, "group-stride", "", "S: groups of every S-th rank; with --group-size, K ranks that lie S apart"),
-		flag(grouping, "groups", "", "node|rail: one group for each host, or one for each local rank across the hosts"),
+		flag(grouping, "group-stride", "", "S: groups of every S-th rank. With --group-size, groups of K ranks that are S apart"),
+		flag(grouping, "groups", "", "node|rail: node makes a group of each host. rail groups the ranks that have the same local rank"),
 	}
 }
 
 func linkFlags(category string) []cli.Flag {
 	return []cli.Flag{
-		flag(category, "intra-bw", "", "GB/S: one GPU's bandwidth to the others of its node, one way"),
-		flag(category, "inter-bw", "", "GB/S: one node's network bandwidth, all NICs together, one way"),
+		flag(category, "intra-bw", "", "GB/S: the one-way bandwidth from one GPU to the other GPUs of its node"),
+		flag(category, "inter-bw", "", "GB/S: the one-way network bandwidth of one node, summed over its NICs"),
 	}
 }
 
@@ -108,14 +108,14 @@ func answerFlags(category string) []cli.Flag {
 }
 
 func forceFlag(category string) cli.Flag {
-	return &cli.BoolFlag{Category: category, Name: "force", Usage: "save even over a file that holds a measurement"}
+	return &cli.BoolFlag{Category: category, Name: "force", Usage: "overwrite an output file even if it holds a measurement"}
 }
 
 func outputFlags(category string, moreFormats ...string) []cli.Flag {
 	return []cli.Flag{
-		flag(category, "format", "table", strings.Join(slices.Concat(formatNames, moreFormats), "|")+": what stdout carries"),
+		flag(category, "format", "table", strings.Join(slices.Concat(formatNames, moreFormats), "|")+": the format of stdout"),
 		&cli.StringSliceFlag{
-			Category: category, Name: "output", KeepSpace: true, Usage: "FILE: also save as .json, .csv, .txt or .html; may be repeated",
+			Category: category, Name: "output", KeepSpace: true, Usage: "FILE: also save the results to a .json, .csv, .txt or .html file. May be repeated",
 		},
 	}
 }

@@ -46,7 +46,7 @@ func groupOf(f cli.Flag) string {
 	return cmp.Or(grouped.GetCategory(), "Options")
 }
 
-// groupedFlags keeps the order within a group, since a flag's text may lean on the one before it.
+// groupedFlags keeps the order within a group, since a flag's text may refer to the one before it.
 func (c command) groupedFlags() []cli.Flag {
 	return slices.SortedStableFunc(slices.Values(c.flags()), func(a, b cli.Flag) int { return cmp.Compare(groupOf(a), groupOf(b)) })
 }

@@ -33,7 +33,7 @@ func rewordUnknownFlag(err error, args []string, known []cli.Flag) error {
 	return fmt.Errorf("unknown flag %s%s", typed, words.Hint(name, names))
 }
 
-// parseOp helps those who take -o for the output.
+// parseOp suggests --output to a user who gave -o a file name.
 func parseOp(text string) (dtype.Op, error) {
 	op, err := dtype.ParseOp(text)
 	if err != nil && filepath.Ext(text) != "" {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gocomm/internal/fault"
+	"gocomm/internal/input"
 	"gocomm/internal/results/writer"
 )
 
@@ -27,37 +28,38 @@ func allSaved(to writer.Destination, more []savedFile) (all []savedFile) {
 	return append(all, more...)
 }
 
-// inputsKept is readInput for a command that saves files. It refuses an input that is one of them.
+// inputsKept is input.Read for a command that saves files. It refuses an input that is one of them.
 func (s stdio) inputsKept(to writer.Destination, more ...savedFile) opener {
 	return func(name string, read func(io.Reader) error) error {
-		if err := s.notSavedOver(name, allSaved(to, more)); err != nil {
+		if err := s.checkNotOutput(name, allSaved(to, more)); err != nil {
 			return err
 		}
-		return s.readInput(name, read)
+		return input.Read(name, s.stdin, read)
 	}
 }
 
-// inputsApart is the same refusal, for a run that replaces its files before it reads its inputs.
+// inputsApart refuses an input that is also an output, for a run that replaces its files before it
+// reads its inputs.
 func (v *values) inputsApart(to writer.Destination) error {
 	replaced := allSaved(to, nil)
 	for _, name := range to.Files {
 		replaced = append(replaced, savedFile{"output", writer.PreviousName(name)}, savedFile{"output", writer.IncompleteName(name)})
 	}
 	for _, flag := range []string{"patternfile", "baseline", "graph", "transformer", "model"} {
-		if err := v.notSavedOver(v.String(flag), replaced); err != nil {
+		if err := v.checkNotOutput(v.String(flag), replaced); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s stdio) notSavedOver(name string, all []savedFile) error {
-	input, _ := os.Stat(name)
+func (s stdio) checkNotOutput(name string, all []savedFile) error {
+	source, _ := os.Stat(name)
 	if file, isFile := s.stdin.(*os.File); isFile && name == "-" {
-		input, _ = file.Stat()
+		source, _ = file.Stat()
 	}
 	for _, saved := range all {
-		if existing, err := os.Stat(saved.name); err == nil && input != nil && os.SameFile(input, existing) {
+		if existing, err := os.Stat(saved.name); err == nil && source != nil && os.SameFile(source, existing) {
 			return fault.Usage.Errorf("--%s %q %w", saved.flag, saved.name, errOverwritesInput)
 		}
 	}
@@ -72,35 +74,11 @@ func (v *values) savedApart(to writer.Destination, more ...savedFile) {
 	}
 	all := allSaved(to, more)
 	for _, f := range more {
-		if first := all[slices.IndexFunc(all, func(other savedFile) bool { return path(other) == path(f) })]; f.name != "" && first.flag != f.flag {
+		first := all[slices.IndexFunc(all, func(other savedFile) bool { return path(other) == path(f) })]
+		if f.name != "" && first.flag != f.flag {
 			v.refuse("--%s and --%s both name %q", first.flag, f.flag, f.name)
 		}
 	}
-}
-
-// readInput reads a user's file, or stdin for "-". Whatever goes wrong is bad input.
-func (s stdio) readInput(name string, read func(io.Reader) error) (err error) {
-	if name == "-" {
-		name = "stdin"
-		err = read(s.stdin)
-	} else {
-		err = readFile(name, read)
-	}
-	if pathErr := new(os.PathError); errors.As(err, &pathErr) {
-		return fault.Usage.Errorf("cannot read %q: %w", name, pathErr.Err)
-	} else if err != nil {
-		return fault.Usage.Errorf("%q: %w", name, err)
-	}
-	return nil
-}
-
-func readFile(name string, read func(io.Reader) error) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	return read(file)
 }
 
 func isTerminal(r io.Reader) bool {

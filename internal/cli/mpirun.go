@@ -39,8 +39,8 @@ func runLocalRanks(v *values, t task, ranks int, doing string) error {
 		return err
 	}
 	if now, _ := os.Stat(files[0]); now == nil || os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) {
-		end := ending{stdio: stdio{stdout: io.Discard, stderr: v.stderr}}
-		if saveErr := errors.Join(t.onStart(&end), end.close(err)); saveErr != nil {
+		saver := &writer.Saver{Stdout: io.Discard, Stderr: v.stderr}
+		if saveErr := errors.Join(t.onStart(saver), saver.Save(err)); saveErr != nil {
 			v.say(saveErr)
 		}
 	}
@@ -61,7 +61,7 @@ func runMpirun(v *values, ranks int) error {
 	if slices.ContainsFunc([]string{v.String("patternfile"), v.String("baseline")}, mayBeStdin) {
 		mpirun.Stdin = v.stdin
 	}
-	signals := stopSignals()
+	signals := fault.StopSignals()
 	if err := mpirun.Start(); err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func runMpirun(v *values, ranks int) error {
 	for {
 		select {
 		case received := <-signals:
-			stopped = stoppedBy(received)
+			stopped = fault.StoppedBy(received)
 			_ = mpirun.Process.Signal(syscall.SIGTERM) // it may have ended already
 		case err := <-done:
 			return outcomeOf(mpirun.ProcessState, stopped, err)
@@ -91,7 +91,7 @@ func outcomeOf(state *os.ProcessState, stopped, waitErr error) error {
 		return waitErr
 	}
 	if status, _ := state.Sys().(syscall.WaitStatus); status.Signaled() {
-		return stoppedBy(status.Signal())
+		return fault.StoppedBy(status.Signal())
 	}
 	return passedOn(state.ExitCode())
 }

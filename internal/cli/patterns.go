@@ -6,12 +6,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/fault"
+	"gocomm/internal/input"
 	"gocomm/internal/workload/nccllog"
 )
 
 var patternsCommand = command{
 	name:           "patterns",
-	summary:        "turn a job's NCCL_DEBUG=INFO logs into a pattern file, on stdout",
+	summary:        "convert a job's NCCL_DEBUG=INFO logs to a pattern CSV, on stdout",
 	examples:       []string{"gocomm patterns nccl.*.log > job.csv", "zcat slurm-1234.out.gz | gocomm patterns > job.csv"},
 	takesArguments: true,
 	flags:          func() []cli.Flag { return nil },
@@ -30,7 +31,7 @@ var patternsCommand = command{
 func convertLogs(std stdio, names []string) error {
 	tally := nccllog.NewTally()
 	for _, name := range names {
-		if err := std.readInput(name, tally.Read); err != nil {
+		if err := input.Read(name, std.stdin, tally.Read); err != nil {
 			return err
 		}
 	}

@@ -80,7 +80,7 @@ func readPlanRun(v *values, o planOptions) task {
 			outcome.Measured = &best[i]
 		}
 		report.Ran = &plan.Run{Backend: comm.Info().Backend, Ranks: j.Size, Nodes: j.Hosts, Steps: options.Steps}
-		if err := r.end.close(nil); err != nil { // so that no later error replaces the plan
+		if err := r.saver.Save(nil); err != nil { // so that no later error replaces the plan
 			return err
 		}
 		return o.publish(r.stdout, problem, report)

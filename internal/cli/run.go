@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,95 +15,130 @@ import (
 	"gocomm/internal/results/writer"
 )
 
-// rank is what a task has to work with under a launcher.
+// rank is what a task gets on each rank of a job.
 type rank struct {
 	job    *job.Job
 	stdout io.Writer
-	end    *ending
+	saver  *writer.Saver
 }
 
-// runJob starts MPI even for a bad command line, so that the ranks can report it once.
-func runJob(std stdio, launch launcher.Launch, t task, usageErr error, recode func(error) error) fault.Code {
-	var stdoutErr error
+// runJob runs a task on every rank, and returns the exit code. setupErr is what is wrong with the
+// command line. MPI is started even then, so that the ranks can report it once.
+func (c command) runJob(std stdio, t task, setupErr error) fault.Code {
+	launch := launcher.Detect()
+	if setupErr != nil {
+		t = task{startupTimeout: job.DefaultStartupTimeout}
+	}
 	if std.stdout == os.Stdout { // to which the libraries write their logs
-		std.stdout, stdoutErr = writer.ClaimStdout()
+		var err error
+		std.stdout, err = writer.ClaimStdout()
+		setupErr = errors.Join(setupErr, err)
 	}
-	end := ending{stdio: std}
-	startup := job.DefaultStartupTimeout
-	if usageErr == nil {
-		startup = t.startupTimeout
-	}
-	if usageErr == nil && stdoutErr == nil && launch.Rank == 0 {
-		usageErr = t.start(&end)
+	saver := &writer.Saver{Stdout: std.stdout, Stderr: std.stderr}
+	if setupErr == nil && launch.Rank == 0 {
+		setupErr = t.start(saver)
 	}
 	if launch.LacksPMI() && launch.Size > 1 && launch.Rank == 0 { // Open MPI 4 exits without returning an error
 		std.say("note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
 	}
-	j, err := job.Start(job.Options{StartupTimeout: startup, OnAbort: end.report, WithExitCode: recode})
-	if err != nil && t.withoutMPI != nil && !launch.Launched() && stdoutErr == nil {
-		watchdog.Start(0, func(err error) { os.Exit(int(failAlone(std, launch, err))) }).Expect("reading the hardware", startup)
-		if err = t.withoutMPI(std.stdout, err); err == nil {
-			return fault.Success
-		}
+	j, err := job.Start(job.Options{StartupTimeout: t.startupTimeout, OnAbort: saver.Abort, WithExitCode: c.recode})
+	switch {
+	case err == nil:
+	case setupErr != nil:
+		return c.failToStart(std, launch, saver, setupErr)
+	case t.withoutMPI != nil && !launch.Launched():
+		return t.runWithoutMPI(std, err)
+	default:
+		return c.failToStart(std, launch, saver, err)
 	}
-	if err != nil {
-		err = recode(cmp.Or(usageErr, err))
-		if saveErr := end.close(err); saveErr != nil {
-			std.say(saveErr)
-		}
-		end.settle(err, recode)
-		return failAlone(std, launch, err)
-	}
-	switch { // an unknown launcher leaves a process wrong about its rank until now
+	switch { // under an unknown launcher, a process learns its rank only now
 	case j.Rank != 0:
-		end.save.Store(nil)
-	case launch.Rank != 0 && usageErr == nil && stdoutErr == nil:
-		usageErr = t.start(&end)
+		saver.OnExit(nil)
+	case launch.Rank != 0 && setupErr == nil:
+		setupErr = t.start(saver)
 	}
-	if err = cmp.Or(usageErr, stdoutErr); err == nil {
-		err = t.onEveryRank(rank{j, std.stdout, &end})
+	if setupErr == nil {
+		err = t.onEveryRank(rank{j, std.stdout, saver})
+	} else {
+		err = setupErr
 	}
-	said := fault.CodeOf(err) == fault.WrongData // when it was found
-	if err = j.Agree(err); err == nil {
-		err = j.Agree(end.close(nil))
-	}
-	if err != nil && j.Rank == 0 {
-		end.report(err, !said)
-	}
-	if j.Rank == 0 {
-		end.settle(err, recode)
-	}
+	err = c.agreeAndSave(j, saver, err)
 	if finishErr := j.Finish(); finishErr != nil && err == nil {
 		return failAlone(std, launch, finishErr)
 	}
 	return fault.CodeOf(err)
 }
 
+// agreeAndSave returns the same outcome on all ranks. Rank 0 prints it, and saves the results.
+func (c command) agreeAndSave(j *job.Job, saver *writer.Saver, own error) error {
+	printed := fault.CodeOf(own) == fault.WrongData // when it was found
+	err := j.Agree(own)
+	if err == nil {
+		err = j.Agree(saver.Save(nil))
+	}
+	switch {
+	case j.Rank != 0:
+	case err == nil:
+		saver.DiscardPrevious()
+	default:
+		c.saveFailure(saver, err, !printed)
+	}
+	return err
+}
+
+// saveFailure records an error in the output files. Bad usage leaves them as they were before the run.
+func (c command) saveFailure(saver *writer.Saver, err error, reports bool) {
+	saver.Abort(err, reports)
+	if fault.CodeOf(err) == fault.CodeOf(c.recode(fault.Usage.Errorf("bad usage"))) {
+		saver.RestorePrevious()
+	}
+}
+
+func (c command) failToStart(std stdio, launch launcher.Launch, saver *writer.Saver, err error) fault.Code {
+	err = c.recode(err)
+	c.saveFailure(saver, err, false)
+	return failAlone(std, launch, err)
+}
+
+func (t task) runWithoutMPI(std stdio, why error) fault.Code {
+	watch := watchdog.Start(0, func(err error) {
+		std.say(err)
+		os.Exit(int(fault.CodeOf(err)))
+	})
+	defer watch.Stop()
+	watch.Expect("reading the hardware", t.startupTimeout)
+	err := t.withoutMPI(std.stdout, why)
+	if err != nil {
+		std.say(err)
+	}
+	return fault.CodeOf(err)
+}
+
 // start runs onStart, which may wait for a file or for stdin, under the start-up timeout.
-func (t task) start(end *ending) error {
+func (t task) start(saver *writer.Saver) error {
 	if t.onStart == nil {
 		return nil
 	}
 	watch := watchdog.Start(0, func(err error) {
-		end.report(err, true)
+		saver.Abort(err, true)
 		os.Exit(int(fault.CodeOf(err)))
 	})
 	defer watch.Stop()
 	watch.Expect("start-up, opening the files", t.startupTimeout)
-	return t.onStart(end)
+	return t.onStart(saver)
 }
 
 // recording returns the onStart of a command that measures, and saves a document of this kind.
-func (v *values) recording(kind string, to writer.Destination) func(*ending) error {
-	return func(end *ending) error {
+func (v *values) recording(kind string, to writer.Destination) func(*writer.Saver) error {
+	return func(saver *writer.Saver) error {
 		if err := v.inputsApart(to); err != nil {
 			return err
 		}
-		recorder, err := writer.NewRecorder(end.stdout, end.stderr, to.Format, to.Files)
+		recorder, err := writer.NewRecorder(saver.Stdout, saver.Stderr, to.Format, to.Files)
 		if err != nil {
 			return err
 		}
-		return end.record(recorder, kind, to)
+		return saver.Record(recorder, kind, to)
 	}
 }
 
@@ -112,13 +147,12 @@ func (r rank) recorder() bench.Recorder {
 	if r.job.Rank != 0 {
 		return writer.Discard{}
 	}
-	return r.end.recorder
+	return r.saver.Recorder
 }
 
 // failAlone reports an error that the ranks cannot share, because MPI is not running. Usually all
-// ranks have it, so rank 0 speaks at once. Another rank speaks only if it outlives rank 0's turn:
-// Open MPI would have killed it by then, had a lower rank failed. The other launchers may kill no one,
-// so under them only the first rank of a host speaks.
+// ranks have it, so rank 0 prints it at once. Another rank waits first, because Open MPI kills it if
+// a lower rank has failed. Other launchers may kill no rank, so under them only a host's first prints.
 func failAlone(std stdio, launch launcher.Launch, err error) fault.Code {
 	if launch.Rank == 0 {
 		std.say(err)

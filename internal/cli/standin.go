@@ -94,7 +94,7 @@ func readStandIn(v *values, args []string) task {
 		v.refuse("%s %q: the name must end in .json", v.spelling("output_file"), jsonName)
 	}
 	t := task{startupTimeout: table.Config.StartupTimeout}
-	t.onStart = func(end *ending) error { return recordStandIn(end, table, jsonName, args) }
+	t.onStart = func(saver *writer.Saver) error { return recordStandIn(saver, table, jsonName, args) }
 	t.onEveryRank = func(r rank) error {
 		config := table.Config
 		if firstGPU != nil {
@@ -105,7 +105,7 @@ func readStandIn(v *values, args []string) task {
 		}
 		recorder := r.recorder()
 		if r.job.Rank == 0 { // keep no rows, so that -N 0 runs in bounded memory
-			recorder = writer.Forgetful{Recorder: r.end.recorder}
+			recorder = writer.Forgetful{Recorder: r.saver.Recorder}
 		}
 		if err := bench.Emulate(r.job, config, recorder); err != nil {
 			return err
@@ -167,8 +167,8 @@ func upTo[T ~int](v *values, name string, last T) T {
 }
 
 // recordStandIn leaves an earlier JSON file where it is, and takes another name, as nccl-tests does.
-func recordStandIn(end *ending, table *nccltests.Table, jsonName string, args []string) error {
-	recorder, err := writer.NewRecorder(end.stdout, end.stderr, table, nil)
+func recordStandIn(saver *writer.Saver, table *nccltests.Table, jsonName string, args []string) error {
+	recorder, err := writer.NewRecorder(saver.Stdout, saver.Stderr, table, nil)
 	if err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func recordStandIn(end *ending, table *nccltests.Table, jsonName string, args []
 			return err
 		}
 	}
-	return end.record(recorder, "benchmark", saved)
+	return saver.Record(recorder, "benchmark", saved)
 }
 
 // sharedVerdict returns rank 0's on every rank, so that the message blames none.

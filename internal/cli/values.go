@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -18,7 +17,7 @@ import (
 	"gocomm/internal/words"
 )
 
-// values converts flags, and keeps the first error so that its callers need not stop for each.
+// values converts the text of flags, and keeps the first error so that its callers need not stop for each.
 type values struct {
 	*cli.Context
 	stdio
@@ -45,11 +44,11 @@ func (v *values) spelling(name string) string {
 
 func (v *values) size(name string) int64 { return read(v, name, bw.ParseSize) }
 
-func (v *values) whole(name string, least int64) int64 {
+func (v *values) whole(name string, minimum int64) int64 {
 	return read(v, name, func(text string) (int64, error) {
 		n, err := strconv.ParseInt(text, 10, 32)
-		if err != nil || n < least {
-			return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, least, math.MaxInt32)
+		if err != nil || n < minimum {
+			return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, minimum, math.MaxInt32)
 		}
 		return n, nil
 	})
@@ -89,25 +88,27 @@ func (v *values) optionalWhole(name string) int {
 
 // bandwidth returns 0 for a flag that was not given. The bounds keep every result finite.
 func (v *values) bandwidth(name string) float64 {
-	const least, most = 1e-9, 1e9
+	const minGBps, maxGBps = 1e-9, 1e9
 	if !v.IsSet(name) {
 		return 0
 	}
 	return read(v, name, func(text string) (float64, error) {
 		gbps, err := strconv.ParseFloat(text, 64)
-		if err != nil || !(gbps >= least && gbps <= most) {
+		if err != nil || !(gbps >= minGBps && gbps <= maxGBps) {
 			return 0, fmt.Errorf("%q is not a positive number of GB/s, such as 450 or 0.025", text)
 		}
 		return gbps, nil
 	})
 }
 
-// refuse records a fault of the command line, unless an earlier one is known.
+// refuse records a usage error, unless there is one already.
 func (v *values) refuse(format string, args ...any) {
-	v.err = cmp.Or(v.err, fault.Usage.Errorf(format, args...))
+	if v.err == nil {
+		v.err = fault.Usage.Errorf(format, args...)
+	}
 }
 
-// excludes refuses flags that another one, if given, would leave without effect.
+// excludes refuses a flag together with any of the others.
 func (v *values) excludes(name string, others ...string) {
 	for _, other := range others {
 		if v.IsSet(name) && v.IsSet(other) {
@@ -137,13 +138,13 @@ func (v *values) destination(moreFormats ...string) writer.Destination {
 }
 
 func (v *values) seconds(name string) time.Duration {
-	const longest = 1e9 // a time.Duration holds no more than nine times this
+	const maxSeconds = 1e9 // well within a time.Duration
 	return read(v, name, func(text string) (time.Duration, error) {
 		seconds, err := strconv.ParseFloat(text, 64)
 		if err != nil || !(seconds >= 0) || math.IsInf(seconds, 0) {
 			return 0, fmt.Errorf("%q is not a number of seconds", text)
 		}
-		return time.Duration(math.Ceil(min(seconds, longest) * float64(time.Second))), nil
+		return time.Duration(math.Ceil(min(seconds, maxSeconds) * float64(time.Second))), nil
 	})
 }
 

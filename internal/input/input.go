@@ -1,4 +1,4 @@
-// Package input turns the bytes of a user's file into text. Its errors leave naming the file to the caller.
+// Package input opens a user's file, and turns its bytes into text. Only Read's errors name the file.
 package input
 
 import (

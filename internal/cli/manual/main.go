@@ -2,7 +2,6 @@
 package main
 
 import (
-	"cmp"
 	"log"
 	"os"
 	"path/filepath"
@@ -16,7 +15,10 @@ func main() {
 	}
 	for name, text := range map[string]string{"man/man1/gocomm.1": cli.ManualPage(), "bash-completion/completions/gocomm": cli.Completion()} {
 		path := filepath.Join(os.Args[1], "share", name)
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			log.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 			log.Fatal(err)
 		}
 	}
