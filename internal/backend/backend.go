@@ -35,7 +35,7 @@ type Options struct {
 	// memory between calls.
 	TuneHost bool
 	// GPU is this rank's device. If it is nil, the local rank picks one.
-	GPU *ChosenGPU
+	GPU *ChosenGPU `json:"-"`
 	// Deadline, if set, is for ranks that may fail. The caller moves it between calls. On a GPU, a call
 	// that passes it returns deadline.ErrPassed, and an error aborts only its own communicator. Such a
 	// communicator can only Time and Close. A call into MPI cannot be given up, so on host memory it has no effect.
@@ -92,31 +92,6 @@ func (c Call) Startable() error {
 
 // Request is a call that a communicator has started. They count from 1, so 0 has always finished.
 type Request uint64
-
-// Batch is a call repeated between two readings of a clock.
-type Batch struct {
-	Call  Call
-	Calls int64
-	// Pace, unless it is zero, needs HostClock.
-	Pace Pace
-
-	// The rest concerns only a GPU.
-
-	// Call i has its buffers moved on by a stride times (i mod Slots).
-	Slots                  int64
-	SendStride, RecvStride int64
-	// HostClock times the batch with the host's clock instead of events.
-	HostClock bool
-	// Blocking waits for each call before making the next.
-	Blocking bool
-	// GraphLaunches, if above 0, captures the calls in a graph and launches that so many times.
-	GraphLaunches int64
-	// Once leaves out the untimed launch that a new graph otherwise gets.
-	Once bool
-	// CallsPerBeat is how often the stream tells the watchdog that it is moving, at about 10 µs a time.
-	// 0 is never.
-	CallsPerBeat int64
-}
 
 // Memory is one allocation. Its methods take ranges that lie inside it, and return when done.
 type Memory interface {
@@ -182,6 +157,24 @@ type Comm interface {
 	// Split returns the ranks that gave the same color, ordered by key.
 	Split(color, key int) (Comm, error)
 	Close() error
+}
+
+// Registration says how NCCL is told of a buffer.
+type Registration int
+
+// The registrations.
+const (
+	Unregistered Registration = iota
+	LocalBuffer
+	SymmetricWindow
+)
+
+// Registrar is a Comm that can register buffers with NCCL.
+type Registrar interface {
+	// CanRegister says why the library cannot, or returns nil.
+	CanRegister(how Registration) error
+	// AllocRegistered is Alloc from NCCL's own allocator, where it has one. Every rank calls it.
+	AllocRegistered(bytes int64, how Registration) (Memory, error)
 }
 
 // Overlay returns the call in NCCL's in-place form, in the buffer at address.

@@ -1,100 +1,252 @@
 package bench
 
 import (
+	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"gocomm/bw"
+	"gocomm/internal/backend"
+	"gocomm/internal/backend/backendtest"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/groups"
 	"gocomm/internal/coll/routine"
+	"gocomm/internal/fault"
+	"gocomm/internal/gate"
+	"gocomm/internal/job"
 	"gocomm/internal/results"
+	"gocomm/internal/workload/pattern"
 )
 
-func TestSamplingIsLongEnoughAndBounded(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		perCall := time.Duration(rapid.Int64Range(0, 1e10).Draw(t, "nanoseconds"))
-		delayed := rapid.IntRange(0, 5).Draw(t, "the batch that is delayed")
-		target := rapid.SampledFrom([]time.Duration{batchTarget, sharedMemoryBatchTarget}).Draw(t, "target")
-		var spent time.Duration
-		samples, calls, err := sampleWithinBudget(target, mostCalls, func(calls int64) (sample, error) {
-			d := perCall * time.Duration(calls)
-			if spent, delayed = spent+d, delayed-1; delayed == -1 {
-				d += 20 * time.Millisecond
+// outcome is a run in process. It is rank 0's recorder.
+type outcome struct {
+	doc   results.Document
+	rows  []results.Row
+	left  []int
+	err   error
+	ranks []*backendtest.Backend
+}
+
+func (o *outcome) Record(doc results.Document, added []results.Row, left int) error {
+	o.doc, o.rows = doc, append(o.rows, added...)
+	if len(added) > 0 {
+		o.left = append(o.left, left)
+	}
+	return nil
+}
+
+func (o *outcome) sizes() (sizes []int64) {
+	for _, row := range o.doc.Results {
+		sizes = append(sizes, row.Bytes)
+	}
+	return sizes
+}
+
+func (o *outcome) wantError(t *testing.T, code fault.Code, text string) {
+	t.Helper()
+	if fault.CodeOf(o.err) != code || !strings.Contains(o.err.Error(), text) {
+		t.Errorf("got %v (%d), want %q (%d)", o.err, fault.CodeOf(o.err), text, code)
+	}
+}
+
+type fataler interface{ Fatalf(string, ...any) }
+
+// launch runs a source on one host. A call takes rank+1 ms, unless setUp changes that.
+func launch(t fataler, ranks int, options Options, source Source, setUp func(rank int, b *backendtest.Backend, o *Options)) *outcome {
+	o := &outcome{ranks: make([]*backendtest.Backend, ranks)}
+	errs := backendtest.Launch(slices.Repeat([]string{"h"}, ranks), func(j *job.Job) error {
+		b, own := &backendtest.Backend{Elapsed: func(batch backend.Batch) (time.Duration, error) {
+			return time.Duration(batch.Calls*int64(j.Rank+1)) * time.Millisecond, nil
+		}}, options
+		o.ranks[j.Rank] = b
+		if setUp != nil {
+			setUp(j.Rank, b, &own)
+		}
+		return run(j, own, source, o, func(j *job.Job, _ backend.Options) (backend.Comm, error) { return b.Connect(j.World()) })
+	})
+	o.err = errs[0]
+	for rank, err := range errs {
+		if (err == nil) != (o.err == nil) || err != nil && err.Error() != o.err.Error() {
+			t.Fatalf("rank 0 ended with %v, and rank %d with %v", o.err, rank, err)
+		}
+	}
+	return o
+}
+
+func sweepOf(first, last int64, routines ...routine.Routine) Sweep {
+	return Sweep{
+		Routines: routines, Types: []dtype.Type{dtype.Float32}, Ops: []dtype.Op{dtype.Sum},
+		Placements: []string{results.InPlace}, Sizes: bw.Sweep{Min: first, Max: last, Factor: 2},
+	}
+}
+
+func TestEveryRoutineIsTimedVerifiedAndFreed(t *testing.T) {
+	sweep := sweepOf(96, 96, routine.All()...)
+	sweep.Placements = []string{results.OutOfPlace, results.InPlace}
+	o := launch(t, 3, Options{Check: true, Root: 1}, sweep, nil)
+	if o.err != nil || !o.doc.Complete || len(o.rows) != 16 || !cmp.Equal(o.rows, o.doc.Results) {
+		t.Fatalf("%v, with %d rows: %+v", o.err, len(o.rows), o.doc)
+	}
+	for i, row := range o.rows {
+		if row.Time != 2000 || row.TimeMin != 1000 || row.TimeMax != 3000 || row.Statistic != "median" || *row.Wrong != 0 || o.left[i] != 15-i {
+			t.Errorf("%+v, with %d left", row, o.left[i])
+		}
+	}
+	for rank, b := range o.ranks {
+		if b.Allocated != 0 {
+			t.Errorf("rank %d kept %d allocations", rank, b.Allocated)
+		}
+	}
+}
+
+func TestAPointIsWarmedUpTimedAndVerifiedInThatOrder(t *testing.T) {
+	var calls []int64
+	o := launch(t, 2, Options{Warmup: 5, Iters: 7, Check: true}, sweepOf(64, 128, routine.AllReduce), func(rank int, b *backendtest.Backend, _ *Options) {
+		b.Elapsed = func(batch backend.Batch) (time.Duration, error) {
+			if rank == 1 {
+				calls = append(calls, batch.Calls)
 			}
-			return sample{d, d, d, d}, nil
-		})
-		if err != nil || len(samples) < fewestBatches || len(samples)%2 == 0 {
-			t.Fatalf("%d samples, %v", len(samples), err)
-		}
-		if median, _ := summarise(samples); median.mean != perCall*time.Duration(calls) || median.mean < target/2 && calls < mostCalls {
-			t.Fatalf("the median of %d calls took %v", calls, median.mean)
-		}
-		if spent > max(min(2*sizeBudget, 2*(mostBatches+1)*max(target, perCall)), 5*perCall) {
-			t.Fatalf("spent %v", spent)
+			return 14 * time.Microsecond, nil
 		}
 	})
-}
-
-func TestSingleCallsGoOnWhileTheMedianIsDisturbed(t *testing.T) {
-	for want, seconds := range map[int][]time.Duration{3: {1, 2, 1}, 5: {2, 1, 2, 1, 1}, 9: {1, 2, 2, 2, 2, 2, 2, 2, 2}} {
-		samples, _ := sampleOneByOne(func(int64) (s sample, _ error) {
-			s.mean, s.slowest, seconds = seconds[0]*time.Second, time.Second, seconds[1:]
-			return s, nil
-		})
-		if len(samples) != want {
-			t.Errorf("%d samples, want %d", len(samples), want)
-		}
+	if o.err != nil || !slices.Equal(calls, []int64{5, 7, 1, 5, 7, 1}) || o.rows[0].Time != 2 || o.rows[0].Statistic != "mean" {
+		t.Errorf("%v: batches of %v gave %+v", o.err, calls, o.rows)
 	}
 }
 
-func TestSpreadIsTheInterquartileRange(t *testing.T) {
-	for want, means := range map[float64][]time.Duration{15: {120, 90, 100}, 20: {100, 5000, 110, 1, 90}} {
-		var samples []sample
-		for _, mean := range means {
-			samples = append(samples, sample{mean: mean, slowest: 2 * mean})
-		}
-		if median, spread := summarise(samples); median != (sample{mean: 100, slowest: 200}) || *spread != want {
-			t.Errorf("%v: %+v, %v", means, median, *spread)
-		}
-	}
-}
-
-func TestPlannedPointsAreDistinctAndWithinTheirSizes(t *testing.T) {
+func TestASweepsPointsAreDistinctAndWithinTheirSizes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r, ranks := rapid.SampledFrom(routine.All()).Draw(t, "routine"), rapid.IntRange(1, 40).Draw(t, "ranks")
-		config := Config{Types: dtype.Types(), Ops: dtype.Ops()[:2], Placement: BothPlacements}
+		each, ranks := rapid.SampledFrom(routine.All()).Draw(t, "routine"), rapid.IntRange(1, 40).Draw(t, "ranks")
+		sweep := Sweep{Types: dtype.Types(), Ops: dtype.Ops()[:2], Placements: []string{results.OutOfPlace, results.InPlace}}
 		sizes := []int64{rapid.Int64Range(0, 3000).Draw(t, "size")}
 		for range 5 {
 			sizes = append(sizes, sizes[len(sizes)-1]+rapid.Int64Range(1, 300).Draw(t, "step"))
 		}
-		p := newSweepPlan(config, r, sizes, []*stage{{team: &team{groups: groups.Strided(ranks, ranks, 1)}}})
-		send, recv := extents(p.points)
-		seen := map[point]bool{}
-		for _, pt := range p.points {
-			split := r.Blocks(ranks) > 1
-			if seen[pt] || pt.Count == 0 || pt.bytes() > sizes[5] || split && pt.BlockBytes()%16 != 0 {
+		seen := map[Point]bool{}
+		for _, pt := range sweep.plan(new(Runner), &Layout{groups: groups.Strided(ranks, ranks, 1)}, each, sizes).Points {
+			if seen[pt] || pt.Count == 0 || pt.Bytes() > sizes[5] || each.Blocks(ranks) > 1 && pt.BlockBytes()%16 != 0 {
 				t.Fatalf("%v", pt)
 			}
 			seen[pt] = true
-			bytes, capacity := pt.bytes(), recv
-			if pt.placement == results.OutOfPlace {
-				bytes, capacity = pt.sendBytes(), send
-			}
-			if stride, count := slots(bytes, capacity); count < 1 || stride < bytes || (count-1)*stride+bytes > capacity {
-				t.Fatalf("%v: %d slots of %d in %d", pt, count, stride, capacity)
-			}
 		}
 	})
 }
 
-func TestAnOrdinaryBatchReportsNoProgress(t *testing.T) {
-	// The estimate is a warm-up's, which may include seconds of connecting.
-	if got := callsPerBeat(120*time.Second, 300*time.Millisecond); got != 25 {
-		t.Errorf("a beat every %d calls", got)
+func TestAllRanksSkipWhatOneHasNoMemoryFor(t *testing.T) {
+	limit := func(rank int, b *backendtest.Backend, _ *Options) { b.MaxBytes = []int64{0, 600, 300}[rank] }
+	o := launch(t, 3, Options{}, sweepOf(128, 1024, routine.AllReduce), limit)
+	if o.err != nil || o.doc.Complete || !slices.Equal(o.sizes(), []int64{128, 256}) {
+		t.Fatalf("%v: %+v", o.err, o.doc)
 	}
-	if never, always := callsPerBeat(0, time.Second), callsPerBeat(time.Second, time.Hour); never != 0 || always != 1 {
-		t.Errorf("%d with no timeout, and %d for slow calls", never, always)
+	if s := o.doc.Skipped[0]; s.Points != 2 || s.MinBytes != 512 || !strings.Contains(s.Reason, "rank 2 on h: not enough memory") {
+		t.Errorf("%+v", s)
+	}
+	launch(t, 3, Options{}, sweepOf(512, 1024, routine.AllReduce), limit).wantError(t, fault.Failure, "nothing to measure")
+	launch(t, 3, Options{Thresholds: gate.Thresholds{MinBusBW: 1e-9}}, sweepOf(128, 1024, routine.AllReduce), limit).
+		wantError(t, fault.Failure, "memory")
+}
+
+func TestIdleRanksLearnOfSkipsAndStayOutOfTheTime(t *testing.T) {
+	options := Options{Check: true, Groups: groups.Rule{Members: []int{1, 3}}}
+	o := launch(t, 4, options, sweepOf(64, 64, routine.Gather, routine.AllReduce), func(_ int, b *backendtest.Backend, _ *Options) {
+		b.Unsupported = []routine.Routine{routine.Gather}
+	})
+	if o.err != nil || len(o.rows) != 1 || o.rows[0].Time != 3000 || o.rows[0].TimeMin != 2000 || o.doc.Skipped[0].Routine != "gather" {
+		t.Errorf("%v: %+v", o.err, o.doc)
+	}
+}
+
+func TestEachGroupHasItsOwnTime(t *testing.T) {
+	o := launch(t, 4, Options{Check: true, Groups: groups.Rule{Size: 2}}, sweepOf(64, 64, routine.AllGather), nil)
+	if o.err != nil {
+		t.Fatal(o.err)
+	}
+	if g := o.rows[0].Groups; o.rows[0].Time != 2500 || g[0].Time != 1500 || g[1].Time != 3500 || g[0].Outlier || !g[1].Outlier {
+		t.Errorf("%+v", o.rows[0])
+	}
+}
+
+func TestAnErrorInAnyBatchOfOneRankEndsEveryRank(t *testing.T) {
+	for failing := range 6 {
+		o := launch(t, 3, Options{Warmup: 1, Iters: 2, Check: true}, sweepOf(64, 128, routine.AllReduce), func(rank int, b *backendtest.Backend, _ *Options) {
+			batches := 0
+			b.Elapsed = func(backend.Batch) (time.Duration, error) {
+				if batches++; rank == 2 && batches > failing {
+					return 0, errors.New("link down")
+				}
+				return time.Millisecond, nil
+			}
+		})
+		o.wantError(t, fault.Failure, "rank 2 on h: allreduce of ")
+		if o.doc.Complete || len(o.rows) != failing/3 {
+			t.Errorf("batch %d: %+v", failing, o.doc)
+		}
+	}
+}
+
+func TestWrongDataIsCountedAndTheRunGoesOn(t *testing.T) {
+	o := launch(t, 3, Options{Check: true}, sweepOf(96, 192, routine.AllGather), func(rank int, b *backendtest.Backend, _ *Options) { b.Corrupt = rank > 0 })
+	o.wantError(t, fault.WrongData, "2 elements on ranks 1-2 on h; the first on rank 1 is at index 0")
+	if len(o.rows) != 2 || *o.rows[1].Wrong != 2 || o.rows[1].WrongRanks != 2 || !slices.Contains(o.doc.Warnings, o.err.Error()) {
+		t.Errorf("%+v", o.doc)
+	}
+}
+
+func TestRanksWithOtherOptionsAreNamed(t *testing.T) {
+	launch(t, 3, Options{}, sweepOf(64, 64, routine.AllReduce), func(rank int, _ *backendtest.Backend, o *Options) { o.Warmup = int64(rank / 2) }).
+		wantError(t, fault.Usage, "rank 2 on h: the options differ")
+}
+
+func TestAMissedThresholdIsRetriedTwice(t *testing.T) {
+	for slowBatches, want := range []fault.Code{fault.Success, fault.Success, fault.Success, fault.Missed} {
+		options := Options{Iters: 1, Thresholds: gate.Thresholds{MinBusBW: 0.5}}
+		o := launch(t, 2, options, sweepOf(1000, 1000, routine.AllReduce), func(_ int, b *backendtest.Backend, _ *Options) {
+			times := append(slices.Repeat([]time.Duration{time.Second}, slowBatches), time.Microsecond)
+			b.Elapsed = func(backend.Batch) (took time.Duration, _ error) {
+				took, times = times[0], times[1:]
+				return took, nil
+			}
+		})
+		if fault.CodeOf(o.err) != want || len(o.rows) != 1 {
+			t.Errorf("%d slow batches: %v, with %d rows", slowBatches, o.err, len(o.rows))
+		}
+	}
+}
+
+func TestAReplayRunsEachRowInItsOwnGroups(t *testing.T) {
+	file, err := pattern.Read(strings.NewReader("routine,size(B),nranks,calls\nallreduce,64,2,10\nbroadcast,0,4,1\nbroadcast,32,4,1\n"), pattern.Defaults{Type: dtype.Float32})
+	if err != nil {
+		t.Fatal(err)
+	}
+	o := launch(t, 4, Options{Check: true}, Replay{Placements: []string{results.InPlace}, File: file}, nil)
+	if o.err != nil || len(o.rows) != 2 {
+		t.Fatalf("%v: %+v", o.err, o.doc)
+	}
+	if len(o.rows[0].Groups) != 2 || o.rows[1].GroupSize != 4 || *o.doc.Pattern.Total != 11*2500 || !slices.Equal(o.doc.Skipped[0].Lines, []int{3}) {
+		t.Errorf("%+v", o.doc)
+	}
+}
+
+func TestAnOpenEndedProfileIsCompleteWhereMemoryEnds(t *testing.T) {
+	profile := Profile{
+		Routines: []routine.Routine{routine.AllReduce}, Type: dtype.Float32, Placement: results.InPlace,
+		MinBytes: 4, MaxBytes: 1 << 20, Budget: time.Hour, OpenEnded: true,
+	}
+	o := launch(t, 2, Options{Check: true}, profile, func(_ int, b *backendtest.Backend, _ *Options) {
+		b.MaxBytes = 5000
+		b.Elapsed = func(batch backend.Batch) (time.Duration, error) { // with a step, to be refined
+			return time.Duration(1+min(batch.Call.BlockBytes()/700, 1)) * 30 * time.Millisecond, nil
+		}
+	})
+	if sizes := o.sizes(); o.err != nil || !o.doc.Complete || !slices.IsSorted(sizes) || slices.Max(sizes) != 4096 || len(sizes) <= 11 {
+		t.Fatalf("%v: %v", o.err, sizes)
+	}
+	if m := o.doc.Models[0]; m.Alpha != 30_000 || *m.MedianError != 0 {
+		t.Errorf("%+v", m)
 	}
 }

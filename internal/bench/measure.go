@@ -1,94 +1,225 @@
 package bench
 
 import (
-	"runtime/debug"
+	"fmt"
 	"time"
 
 	"gocomm/internal/backend"
+	"gocomm/internal/gate"
+	"gocomm/internal/job"
+	"gocomm/internal/measure"
+	"gocomm/internal/measure/verify"
 	"gocomm/internal/results"
+	"gocomm/internal/words"
 )
 
-// slowestGroup is how many times longer than its own a rank waits for another group's batch.
-const slowestGroup = 20
+// trimFrom is the size from which the scratch memory left by smaller sizes is worth releasing.
+const trimFrom = 8 << 20
 
-// measure times a point.
-func (r *runner) measure(pt point, buffers *buffers) (results.Row, error) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would take the core from a batch
+// MeasureAll measures and records the points of each plan in order, and holds them to the thresholds.
+func (r *Runner) MeasureAll(plans ...*Plan) error {
+	for i, p := range plans {
+		var later int
+		for _, next := range plans[i+1:] {
+			later += len(next.Points)
+		}
+		if err := r.WithBuffers(p, func() error { return r.measurePlan(p, later) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measurePlan records the variants of a point together, so that the fastest can be marked.
+func (r *Runner) measurePlan(p *Plan, laterPoints int) error {
+	var toEvaluate []measured
+	for rest := p.Points; len(rest) > 0; {
+		var rows []results.Row
+		variants := rest
+		for ; len(rest) > 0 && rest[0].isVariantOf(variants[0]); rest = rest[1:] {
+			row, err := r.Measure(p, rest[0])
+			if err != nil {
+				return err
+			}
+			rows = append(rows, row)
+		}
+		best := fastest(rows)
+		if len(r.Options.tunings()) > 1 && variants[0].tuning != (tuning{}) && !rows[best].IsWrong() {
+			rows[best].Notes = append(rows[best].Notes, results.Fastest)
+		}
+		if r.Options.Thresholds.Set() {
+			toEvaluate = append(toEvaluate, measured{variants[best], rows[best]})
+		}
+		if err := r.Record(len(rest)+laterPoints, rows...); err != nil {
+			return err
+		}
+	}
+	return r.evaluate(p, toEvaluate)
+}
+
+// WithBuffers removes from a plan the points that cannot run. If any are left, it calls work while
+// their communicators and buffers are ready.
+func (r *Runner) WithBuffers(p *Plan, work func() error) error {
+	if err := r.prepare(p); err != nil {
+		return err
+	}
+	r.outOfMemory = r.outOfMemory || p.outOfMemory
+	if err := r.announce(p); err != nil || len(p.Points) == 0 {
+		return err
+	}
+	r.Job.Watchdog.Expect("allocating the buffers for "+p.Name, r.Options.Timeout)
+	alloc := r.World.Alloc
+	if p.Alloc != nil {
+		alloc = func(bytes int64) (backend.Memory, error) { return p.Alloc(p.Points[0].comm, bytes) }
+	}
+	p.buffers = measure.NewBuffers(alloc, r.Job.Watchdog.Beat)
+	if err := p.buffers.Reserve(extent(p.Points)); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	// NCCL registers the buffers of a captured call, by address, for as long as it likes. Only closing
+	// the communicator makes it safe to free them and to get the same addresses again.
+	if r.Options.GraphLaunches > 0 {
+		if err := r.comms.close(); err != nil {
+			return err
+		}
+	}
+	return p.buffers.Free()
+}
+
+func (r *Runner) prepare(p *Plan) error {
+	if err := r.comms.openFor(p); err != nil {
+		return err
+	}
+	r.Job.Watchdog.Expect("checking the memory for "+p.Name, r.Options.Timeout)
+	r.comms.trim()
+	if err := r.Job.Agree(nil); err != nil { // the last plan's memory is now free on every rank
+		return err
+	}
+	if err := p.skipTooLarge(r.Job); err != nil {
+		return err
+	}
+	if err := r.comms.skipUnsupported(p); err != nil {
+		return err
+	}
+	if err := r.comms.connect(p); err != nil || len(r.comms.all) == 1 {
+		return err
+	}
+	return p.skipTooLarge(r.Job) // connecting several communicators can take more memory than was kept for it
+}
+
+// Measure times and verifies a point of a plan, inside WithBuffers. Only rank 0's row is whole.
+func (r *Runner) Measure(p *Plan, pt Point) (results.Row, error) {
+	row, err := r.measure(p, pt)
+	if err != nil {
+		return row, job.During(pt.String(), err)
+	}
+	r.Job.Watchdog.Expect("writing the results of "+pt.String(), r.Options.Timeout)
+	if p.Annotate != nil && r.Job.Rank == 0 {
+		p.Annotate(pt, &row)
+	}
+	return row, nil
+}
+
+func (r *Runner) measure(p *Plan, pt Point) (results.Row, error) {
+	timer := r.timer(pt, pt.String())
+	if pt.Bytes() >= trimFrom && r.Protocol.Warmup > 0 { // the warm-up then faults the scratch memory in again
+		r.comms.trim()
+	}
 	if err := pt.tuning.apply(); err != nil {
 		return results.Row{}, err
 	}
-	batch := buffers.batch(pt)
-	batch.HostClock, batch.Blocking = r.doc.Method.Timer == results.HostTimer, r.config.Blocking
-	if err := r.job.Agree(nil); err != nil {
-		return results.Row{}, err
-	}
-	callTime := pt.guessedTime()
-	run := func(calls int64) (sample, error) {
-		batch.Calls, batch.CallsPerBeat = calls, callsPerBeat(r.config.Timeout, callTime)
-		s, err := r.time(pt, batch)
-		callTime = s.slowest / time.Duration(calls*max(batch.GraphLaunches, 1))
-		return s, err
-	}
-	if r.config.Warmup > 0 {
-		if _, err := run(r.config.Warmup); err != nil {
-			return results.Row{}, err
-		}
-	}
-	batch.GraphLaunches = r.config.GraphLaunches
-	if r.config.Iters > 0 {
-		s, err := run(r.config.Iters)
-		if err != nil {
-			return results.Row{}, err
-		}
-		return r.row(pt, results.Mean, []sample{s}, r.config.Iters)
-	}
-	if r.config.OneByOne {
-		samples, err := sampleOneByOne(run)
-		if err != nil {
-			return results.Row{}, err
-		}
-		return r.row(pt, results.Median, samples, 1)
-	}
-	target, limit := batchTarget, int64(mostCalls)
-	if r.doc.Backend == backend.MPI && r.job.Hosts == 1 {
-		target = sharedMemoryBatchTarget
-	}
-	if batch.GraphLaunches > 0 {
-		limit = mostCapturedCalls
-	}
-	samples, calls, err := sampleWithinBudget(target, limit, run)
+	result, err := timer.Measure(r.batch(p, pt), r.Protocol.Method)
 	if err != nil {
 		return results.Row{}, err
 	}
-	return r.row(pt, results.Median, samples, calls)
-}
-
-// guessedTime assumes 1 GB/s, for want of a batch to go by.
-func (p point) guessedTime() time.Duration { return time.Duration(p.bytes()) + 20*time.Microsecond }
-
-// callsPerBeat spaces a GPU's signs of progress so widely that an ordinary batch has none, yet calls
-// can run many times slower than expected before the timeout misses one.
-func callsPerBeat(timeout, callTime time.Duration) int64 {
-	const beatsPerTimeout = 16
-	if timeout == 0 {
-		return 0
+	row, err := r.row(pt, result)
+	for i := int64(0); i < r.Protocol.Checks && err == nil && !row.IsWrong(); i++ {
+		err = r.verify(timer, p, pt, &row)
 	}
-	return int64(max(timeout/beatsPerTimeout/max(callTime, 1), 1))
+	return row, err
 }
 
-// time runs a batch on all ranks.
-func (r *runner) time(pt point, batch backend.Batch) (sample, error) {
-	own, err := pt.comm.Time(batch)
+// Warm makes a point's call so many times, untimed, inside WithBuffers.
+func (r *Runner) Warm(p *Plan, pt Point, calls int64) error {
+	if err := r.Job.Agree(nil); err != nil {
+		return err
+	}
+	phase := "the warm-up of " + pt.String()
+	if _, err := r.timer(pt, phase).Warm(r.batch(p, pt), calls); err != nil {
+		return job.During(phase, err)
+	}
+	return nil
+}
+
+func (r *Runner) batch(p *Plan, pt Point) backend.Batch {
+	batch := p.buffers.Batch(pt.comm, pt.ownCall())
+	batch.Style = r.Protocol.Style
+	return batch
+}
+
+// timer also tells the watchdog of the phase that it is for.
+func (r *Runner) timer(pt Point, phase string) measure.Timer {
+	timeout := r.Options.Timeout
+	r.Job.Watchdog.Expect(phase, timeout)
+	timer := measure.Timer{Comm: pt.comm, Ranks: r.Job, Active: pt.activeRanks(), Idle: pt.idle(), Timeout: timeout}
+	if timeout > 0 && len(pt.groups) > 1 {
+		timer.Ranks = groupedRanks{r.Job, phase, timeout}
+	}
+	return timer
+}
+
+// groupedRanks wait longer for each other after a batch, since a rank cannot see the other groups' progress.
+type groupedRanks struct {
+	*job.Job
+	phase   string
+	timeout time.Duration
+}
+
+func (g groupedRanks) MinMaxSum(batchTime float64, counts bool) (lowest, highest, sum float64, err error) {
+	const maxSlowdown = 20 // of another group, compared with this one
+	g.Watchdog.Expect(g.phase, g.timeout+(maxSlowdown*time.Duration(batchTime)).Round(time.Second))
+	defer g.Watchdog.Expect(g.phase, g.timeout)
+	return g.Job.MinMaxSum(batchTime, counts)
+}
+
+// verify gives the row the number of wrong elements over all ranks.
+func (r *Runner) verify(timer measure.Timer, p *Plan, pt Point, row *results.Row) error {
+	mismatch, err := timer.Verify(r.checker, p.buffers, pt.ownCall(), r.Options.GraphLaunches > 0)
 	if err != nil {
-		return sample{}, err
+		return err
 	}
-	if limit := r.config.Timeout; limit > 0 && len(pt.groups) > 1 { // this rank cannot see the other groups' progress
-		r.job.Watchdog.Expect(pt.String(), limit+(slowestGroup*own).Round(time.Second))
-		defer r.job.Watchdog.Expect(pt.String(), limit)
-	}
-	fastest, slowest, sum, err := r.job.MinMaxSum(float64(own), !pt.idle())
+	total, err := r.Job.Sum(float64(mismatch.Elements), float64(min(mismatch.Elements, 1)))
 	if err != nil {
-		return sample{}, err
+		return err
 	}
-	return sample{own: own, mean: time.Duration(sum / float64(pt.members())), fastest: time.Duration(fastest), slowest: time.Duration(slowest)}, nil
+	row.Wrong, row.WrongRanks = results.Some(int64(total[0])), int(total[1])
+	if !row.IsWrong() || r.wrongData != nil {
+		return nil
+	}
+	evidence, err := job.Decide(r.Job, mismatch, r.describeMismatches)
+	if err != nil {
+		return err
+	}
+	r.wrongData = gate.WrongData.Because("%s in %s: %s", results.WrongDataError, pt, evidence).Err()
+	return r.warn(r.wrongData.Error()) // at once, in case the run never reaches its end
 }
+
+func (r *Runner) describeMismatches(byRank []verify.Mismatch) string {
+	var ranks []int
+	var elements int64
+	for rank, m := range byRank {
+		if m.Elements > 0 {
+			ranks = append(ranks, rank)
+			elements += m.Elements
+		}
+	}
+	first := byRank[ranks[0]]
+	return fmt.Sprintf("%s on %s; the first on rank %d is at index %d: got %s, want %s",
+		words.Count(int(elements), "element"), job.Name(ranks, r.hostname), ranks[0], first.Index, first.Got, first.Want)
+}
+
+// hostname works only on rank 0.
+func (r *Runner) hostname(rank int) string { return r.Doc.Hosts[r.Job.HostOf[rank]].Name }

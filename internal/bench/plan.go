@@ -8,35 +8,79 @@ import (
 	"gocomm/internal/backend"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
+	"gocomm/internal/measure"
 	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
 
-// point is one row to measure. Its call has no buffers yet.
-type point struct {
+// Point is one row to measure. Its call has no buffers yet.
+type Point struct {
 	backend.Call
-	*stage
+	*communicator
 	placement  string
 	line       int // of the pattern file, or 0
 	onLastAxis bool
 }
 
-func (p point) bytes() int64     { return p.BlockBytes() * p.Routine.Blocks(p.size()) }
-func (p point) sendBytes() int64 { return p.BlockBytes() * p.Routine.SendBlocks(p.size()) }
-func (p point) recvBytes() int64 { return p.BlockBytes() * p.Routine.RecvBlocks(p.size()) }
-
-func (p point) member() routine.Member {
-	return routine.Member{Rank: p.rank, Ranks: p.size(), Root: p.Root}
+// Points returns a call's points on a layout: one for each placement and each tuning that can affect it.
+func (r *Runner) Points(layout *Layout, call backend.Call, placements ...string) (points []Point) {
+	if !call.Routine.Rooted() {
+		call.Root = 0
+	}
+	me := routine.Member{Rank: layout.rank, Ranks: layout.Size()}
+	call.To, call.From = me.Next(), me.Previous()
+	for _, placement := range placements {
+		for _, c := range r.comms.forRoutine(layout, call.Routine) {
+			points = append(points, Point{Call: call, communicator: c, placement: placement})
+		}
+	}
+	return points
 }
 
-// rivals reports whether two points of a plan differ in nothing but their tuning.
-func (p point) rivals(other point) bool {
-	p.stage = other.stage
-	return p == other
+// placementsOf returns those of the placements asked for that a routine has, or else its only one.
+func placementsOf(r routine.Routine, asked []string) []string {
+	if !r.HasInPlace() {
+		return []string{results.OutOfPlace}
+	}
+	return asked
 }
 
-func (p point) String() string {
-	name := fmt.Sprintf("%s of %d bytes (%s", p.routineName(), p.bytes(), p.Type)
+// Bytes returns the size of the larger buffer.
+func (p Point) Bytes() int64 { return p.BlockBytes() * p.Routine.Blocks(p.Size()) }
+
+// ownCall returns this rank's part. That of an idle rank has no elements.
+func (p Point) ownCall() measure.Call {
+	if p.idle() {
+		return measure.Call{Ranks: 1}
+	}
+	return measure.Call{Call: p.Call, Rank: p.rank, Ranks: p.Size(), InPlace: p.placement == results.InPlace}
+}
+
+// extent returns the memory that this rank needs to run any of the points.
+func extent(points []Point) (e measure.Extent) {
+	for _, pt := range points {
+		e = e.Max(pt.ownCall().Extent())
+	}
+	return e
+}
+
+// isVariantOf reports whether two points differ in nothing but their tuning.
+func (p Point) isVariantOf(other Point) bool {
+	sameLayout := p.Layout == other.Layout
+	p.communicator = other.communicator
+	return sameLayout && p == other
+}
+
+// routineName is what --routine calls the point.
+func (p Point) routineName() string {
+	if p.Rows == 0 {
+		return p.Routine.String()
+	}
+	return routine.OnAxis{Routine: p.Routine, Last: p.onLastAxis}.String()
+}
+
+func (p Point) String() string {
+	name := fmt.Sprintf("%s of %d bytes (%s", p.routineName(), p.Bytes(), p.Type)
 	if p.Routine.Reduces() {
 		name += " " + p.Op.String()
 	}
@@ -50,68 +94,75 @@ func (p point) String() string {
 	return name + ")"
 }
 
-// variants returns a call's points: one for each placement on each stage.
-func (c Config) variants(call backend.Call, stages []*stage) (points []point) {
-	if call.Routine.Rooted() {
-		call.Root = c.Root
-	}
-	for _, placement := range c.placements(call.Routine) {
-		for _, s := range stages {
-			pt := point{Call: call, stage: s, placement: placement}
-			pt.To, pt.From = pt.member().Next(), pt.member().Previous()
-			points = append(points, pt)
-		}
-	}
-	return points
+// Plan is points that share one pair of buffers, such as one routine's part of a sweep.
+type Plan struct {
+	Name   string
+	Points []Point
+	// OnOutOfMemory says what it means if some points do not fit.
+	OnOutOfMemory MemoryPolicy
+	// Alloc, if set, allocates the buffers in place of the backend. It gets the first point's communicator.
+	Alloc func(comm backend.Comm, bytes int64) (backend.Memory, error)
+	// Annotate, if set, adds to each row on rank 0.
+	Annotate func(Point, *results.Row)
+
+	skips       []skip
+	outOfMemory bool
+	buffers     *measure.Buffers
 }
 
-// omission is a set of skipped points. code is the exit code if nothing else is left to measure.
-type omission struct {
+// skipKind says how to report skipped points. code is the exit code if nothing else is left to measure.
+type skipKind struct {
+	heading string
+	code    fault.Code
+}
+
+var unsupported = skipKind{"note: some points are skipped", fault.Usage}
+
+// skip is the points of one routine that are skipped for one reason.
+type skip struct {
 	results.Skipped
-	code fault.Code
+	skipKind
 }
 
-func (o omission) String() string {
-	if len(o.Lines) == 0 {
-		return o.Reason
+func (s skip) String() string {
+	if len(s.Lines) == 0 {
+		return s.Reason
 	}
-	lines := make([]string, len(o.Lines))
-	for i, line := range o.Lines {
+	lines := make([]string, len(s.Lines))
+	for i, line := range s.Lines {
 		lines[i] = strconv.Itoa(line)
 	}
-	return fmt.Sprintf("%s (%s, line %s)", o.Reason, o.Routine, words.List(lines))
+	return fmt.Sprintf("%s (%s, line %s)", s.Reason, s.Routine, words.List(lines))
 }
 
-// plan is the points that share one pair of buffers: a routine's part of a sweep, or a pattern file.
-type plan struct {
-	name      string
-	points    []point
-	omissions []omission
-	cutShort  bool
-}
-
-func (p *plan) omit(pt point, bytes int64, code fault.Code, reason string) {
-	i := slices.IndexFunc(p.omissions, func(o omission) bool { return o.Reason == reason && o.Routine == pt.routineName() })
+func (p *Plan) addSkip(pt Point, bytes int64, kind skipKind, reason string) {
+	i := slices.IndexFunc(p.skips, func(s skip) bool { return s.Reason == reason && s.Routine == pt.routineName() })
 	if i < 0 {
-		i = len(p.omissions)
-		p.omissions = append(p.omissions, omission{results.Skipped{Routine: pt.routineName(), MinBytes: bytes, Reason: reason}, code})
+		i = len(p.skips)
+		p.skips = append(p.skips, skip{results.Skipped{Routine: pt.routineName(), MinBytes: bytes, Reason: reason}, kind})
 	}
-	o := &p.omissions[i]
-	o.MinBytes, o.MaxBytes, o.Points = min(o.MinBytes, bytes), max(o.MaxBytes, bytes), o.Points+1
-	if pt.line > 0 && (o.Lines == nil || o.Lines[len(o.Lines)-1] != pt.line) {
-		o.Lines = append(o.Lines, pt.line)
+	s := &p.skips[i]
+	s.MinBytes, s.MaxBytes = min(s.MinBytes, bytes), max(s.MaxBytes, bytes)
+	s.Points++
+	if pt.line > 0 && (s.Lines == nil || s.Lines[len(s.Lines)-1] != pt.line) {
+		s.Lines = append(s.Lines, pt.line)
 	}
 }
 
-// dropIf omits the points for which reason returns any. It asks once for each, in order.
-func (p *plan) dropIf(code fault.Code, reason func(point) string) {
-	kept := p.points[:0]
-	for _, pt := range p.points {
-		if why := reason(pt); why != "" {
-			p.omit(pt, pt.bytes(), code, why)
-		} else {
+// skipIf skips the points for which reason returns one. It asks once for each point, in order.
+func (p *Plan) skipIf(kind skipKind, reason func(Point) (string, error)) error {
+	kept := p.Points[:0]
+	for _, pt := range p.Points {
+		why, err := reason(pt)
+		switch {
+		case err != nil:
+			return err
+		case why != "":
+			p.addSkip(pt, pt.Bytes(), kind, why)
+		default:
 			kept = append(kept, pt)
 		}
 	}
-	p.points = kept
+	p.Points = kept
+	return nil
 }

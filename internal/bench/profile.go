@@ -1,79 +1,93 @@
 package bench
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"gocomm/costmodel"
 	"gocomm/internal/backend"
 	"gocomm/internal/bench/profile"
+	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
-	"gocomm/internal/fault"
 	"gocomm/internal/job"
+	"gocomm/internal/measure"
 	"gocomm/internal/results"
 )
 
 const (
-	// Of a routine's time, the unseen sizes take what these leave: they cost less than the ladder did.
-	ladderShare, bendsShare = 0.45, 0.2
-	mostAddedPoints         = 24
+	// A routine's budget: 45% for the base sizes, 20% for refinement, and the rest for held-out sizes.
+	baseShare, refinementShare = 0.45, 0.2
+	maxRefinements             = 24
 )
 
-// Profile is Run for the curves of a cost model. It takes about config.Budget.
-func Profile(j *job.Job, config Config, recorder Recorder) error {
-	return run(j, config, recorder, func(r *runner) error {
-		r.doc.Kind = "profile"
-		t, err := r.sweepTeam()
-		if err != nil {
+// Profile measures the curves of a cost model, one call at a time.
+type Profile struct {
+	Routines           []routine.Routine
+	Type               dtype.Type
+	Op                 dtype.Op
+	Placement          string
+	MinBytes, MaxBytes int64
+	// Budget is about how long the profile takes. An OpenEnded one stops below MaxBytes to keep to it.
+	Budget    time.Duration
+	OpenEnded bool
+}
+
+// Measure implements Source.
+func (s Profile) Measure(r *Runner) error {
+	layout, err := r.OnlyLayout()
+	if err != nil {
+		return err
+	}
+	r.Describe(s.Routines, []dtype.Type{s.Type})
+	r.Doc.Kind, r.Doc.Method.OneByOne = "profile", true
+	r.Protocol.Sampler = measure.SingleCalls
+	for _, each := range s.Routines {
+		c := &curve{Profile: s, runner: r, layout: layout, routine: each, cost: map[int64]time.Duration{}}
+		if err := c.measure(s.Budget / time.Duration(len(s.Routines))); err != nil {
 			return err
 		}
-		for _, each := range config.Routines {
-			c := &curve{runner: r, routine: each, stage: r.stagesFor(t, each)[0], cost: map[int64]time.Duration{}}
-			if err := c.trace(config.Budget / time.Duration(len(config.Routines))); err != nil {
-				return err
-			}
-		}
-		return r.conclude()
-	})
+	}
+	return nil
 }
 
 // curve is one routine's profile. Every rank holds the same points and costs.
 type curve struct {
-	*runner
+	Profile
+	runner  *Runner
+	layout  *Layout
 	routine routine.Routine
-	stage   *stage
 	points  []costmodel.Point // by size
 	// cost is how long each size took to measure, on the slowest rank.
 	cost map[int64]time.Duration
 }
 
-func (c *curve) trace(budget time.Duration) error {
-	share := func(part float64) time.Duration { return time.Duration(part * float64(budget)) }
-	if err := c.climb(share(ladderShare)); err != nil || len(c.points) == 0 {
+func (c *curve) measure(budget time.Duration) error {
+	doc, earlierRows := &c.runner.Doc, len(c.runner.Doc.Results)
+	if err := c.measureBase(time.Duration(baseShare * float64(budget))); err != nil || len(c.points) == 0 {
 		return err
 	}
-	ladder := slices.Clone(c.points)
-	if err := c.followBends(share(bendsShare)); err != nil {
+	base := slices.Clone(c.points)
+	if err := c.refine(time.Duration(refinementShare * float64(budget))); err != nil {
 		return err
 	}
-	unseen, err := c.measureBetween(ladder)
+	heldOut, err := c.measureHeldOut(base)
 	if err != nil {
 		return err
 	}
-	model, err := profile.Summarise(c.routine.String(), c.points, unseen)
-	c.recorder.Amend(func(doc *results.Document) {
-		doc.Models = append(doc.Models, model)
-		slices.SortFunc(doc.Results[len(doc.Results)-len(c.points):], func(a, b results.Row) int { return int(a.Bytes - b.Bytes) })
-	})
-	return err
+	model, err := profile.Summarise(c.routine.String(), c.points, heldOut)
+	if err != nil {
+		return err
+	}
+	doc.Models, doc.Results = append(doc.Models, model), slices.Clone(doc.Results)
+	slices.SortFunc(doc.Results[earlierRows:], func(a, b results.Row) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	return c.runner.Record(0)
 }
 
-// climb doubles the size. Unless the user set the last one, it stops when the next would take too long.
-func (c *curve) climb(allowance time.Duration) error {
-	sweep := c.config.Sweep
-	for size := sweep.Min; ; size = min(2*size, sweep.Max) {
-		pt := c.pointOf(size)
-		if _, done := c.cost[pt.bytes()]; !done && (pt.Count > 0 || size == sweep.Max) {
+// measureBase doubles the size. An open-ended profile stops when the next size would take too long.
+func (c *curve) measureBase(budget time.Duration) error {
+	for size := c.MinBytes; ; size = min(2*size, c.MaxBytes) {
+		if pt := c.pointOf(size); !c.measured(pt) && (pt.Count > 0 || size == c.MaxBytes) {
 			row, err := c.measureAlone(pt)
 			if row == nil {
 				return err
@@ -82,23 +96,22 @@ func (c *curve) climb(allowance time.Duration) error {
 				return err
 			}
 			cost := c.cost[row.Bytes]
-			if allowance -= cost; c.config.OpenEnded && 2*cost > allowance && row.Bytes >= profile.AlphaBytes {
+			budget -= cost
+			if c.OpenEnded && 2*cost > budget && row.Bytes >= profile.AlphaBytes {
 				return nil
 			}
 		}
-		if size == sweep.Max {
+		if size == c.MaxBytes {
 			return nil
 		}
 	}
 }
 
-func (c *curve) followBends(allowance time.Duration) error {
-	for range mostAddedPoints {
-		size, err := job.Broadcast(c.job, profile.NextAtBend(c.points, func(size, above int64) bool {
-			bytes := c.pointOf(size).bytes()
-			_, done := c.cost[bytes]
-			return !done && c.cost[above] <= allowance
-		}))
+// refine adds sizes where the curve is far from straight.
+func (c *curve) refine(budget time.Duration) error {
+	affordable := func(size, above int64) bool { return !c.measured(c.pointOf(size)) && c.cost[above] <= budget }
+	for range maxRefinements {
+		size, err := job.Broadcast(c.runner.Job, profile.NextRefinement(c.points, affordable))
 		if err != nil || size == 0 {
 			return err
 		}
@@ -106,7 +119,8 @@ func (c *curve) followBends(allowance time.Duration) error {
 		if row == nil {
 			return err
 		}
-		row.Notes, allowance = append(row.Notes, results.AtBend), allowance-c.cost[row.Bytes]
+		budget -= c.cost[row.Bytes]
+		row.Notes = append(row.Notes, results.Refinement)
 		if err := c.keep(*row); err != nil {
 			return err
 		}
@@ -114,57 +128,65 @@ func (c *curve) followBends(allowance time.Duration) error {
 	return nil
 }
 
-// measureBetween takes a size between each two of the ladder's, which stays out of the model.
-func (c *curve) measureBetween(ladder []costmodel.Point) (unseen []costmodel.Point, err error) {
-	for i := 1; i < len(ladder); i++ {
-		pt := c.pointOf(profile.Unseen(ladder[i-1].Bytes, ladder[i].Bytes))
-		if _, done := c.cost[pt.bytes()]; done {
+// measureHeldOut takes a size between each two base sizes. These stay out of the model, and test it.
+func (c *curve) measureHeldOut(base []costmodel.Point) (heldOut []costmodel.Point, err error) {
+	for i := 1; i < len(base); i++ {
+		pt := c.pointOf(profile.HeldOutSize(base[i-1].Bytes, base[i].Bytes))
+		if c.measured(pt) {
 			continue
 		}
 		row, err := c.measureAlone(pt)
 		if row == nil {
-			return unseen, err
+			return heldOut, err
 		}
-		unseen = append(unseen, costmodel.Point{Bytes: row.Bytes, Time: row.Time})
+		heldOut = append(heldOut, costmodel.Point{Bytes: row.Bytes, Time: row.Time})
 	}
-	return unseen, nil
+	return heldOut, nil
 }
 
-// pointOf lets a share be less than 16 bytes, as the sizes that give alpha need.
-func (c *curve) pointOf(size int64) point {
-	t, ranks := c.config.Types[0], c.stage.size()
-	call := backend.Call{Routine: c.routine, Type: t, Op: c.config.Ops[0], Count: c.routine.Count(size, t.Size(), ranks)}
-	if call.Count == 0 {
-		call.Count = size / t.Size() / c.routine.Blocks(ranks)
-	}
-	return c.config.variants(call, []*stage{c.stage})[0]
+// pointOf lets a rank's share be less than 16 bytes, as the sizes that give alpha need.
+func (c *curve) pointOf(size int64) Point {
+	ranks := c.layout.Size()
+	call := backend.Call{Routine: c.routine, Type: c.Type, Op: c.Op, Root: c.runner.Options.Root}
+	call.Count = cmp.Or(c.routine.Count(size, c.Type.Size(), ranks), size/c.Type.Size()/c.routine.Blocks(ranks))
+	return c.runner.Points(c.layout, call, placementsOf(c.routine, []string{c.Placement})...)[0]
+}
+
+func (c *curve) measured(pt Point) bool {
+	_, found := c.cost[pt.Bytes()]
+	return found
 }
 
 // measureAlone runs a point with buffers of its own size. It returns nil if the point cannot be run.
-func (c *curve) measureAlone(pt point) (measured *results.Row, err error) {
-	start := time.Now()
-	p := &plan{name: pt.String(), points: []point{pt}}
+func (c *curve) measureAlone(pt Point) (*results.Row, error) {
+	start, p := time.Now(), &Plan{Name: pt.String()}
+	if c.OpenEnded {
+		p.OnOutOfMemory = EndAsPlanned
+	}
 	if pt.Count == 0 {
-		p.dropIf(fault.Usage, func(point) string { return "the largest size leaves less than one element for each rank" })
+		p.addSkip(pt, 0, unsupported, "the largest size leaves less than one element for each rank")
+	} else {
+		p.Points = []Point{pt}
 	}
-	c.plans = append(c.plans, p)
-	if err := c.runPlan(p, func(p *plan, buffers *buffers) error {
-		row, err := c.runPoint(pt, buffers)
-		p.points, measured = nil, &row
+	var measured *results.Row
+	err := c.runner.WithBuffers(p, func() error {
+		row, err := c.runner.Measure(p, pt)
+		measured = &row
 		return err
-	}); err != nil {
-		return nil, err
-	}
-	took, err := c.job.Max(float64(time.Since(start)))
+	})
 	if err != nil {
 		return nil, err
 	}
-	c.cost[pt.bytes()] = time.Duration(took[0])
+	took, err := c.runner.Job.Max(float64(time.Since(start)))
+	if err != nil {
+		return nil, err
+	}
+	c.cost[pt.Bytes()] = time.Duration(took[0])
 	return measured, nil
 }
 
 func (c *curve) keep(row results.Row) error {
 	c.points = append(c.points, costmodel.Point{Bytes: row.Bytes, Time: row.Time})
-	slices.SortFunc(c.points, func(a, b costmodel.Point) int { return int(a.Bytes - b.Bytes) })
-	return c.record(row)
+	slices.SortFunc(c.points, func(a, b costmodel.Point) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	return c.runner.Record(0, row)
 }

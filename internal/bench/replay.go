@@ -15,19 +15,19 @@ import (
 	"gocomm/internal/workload/pattern"
 )
 
-// mostReplayedPoints lets the longest file run in both placements.
-const mostReplayedPoints = 2_000_000
+// maxReplayPoints lets the longest file run in both placements.
+const maxReplayPoints = 2_000_000
 
-// replay is a pattern file being measured.
-type replay struct {
-	file *pattern.File // on rank 0
-	rows []wanted
-	// teams remembers where rows of each number of ranks and hosts run. The zero key has the flags' groups.
-	teams map[[2]int]*team
+// Replay measures the rows of a pattern file, in the file's order.
+type Replay struct {
+	Placements []string
+	// Only rank 0 has the file.
+	Name string        `json:"-"`
+	File *pattern.File `json:"-"`
 }
 
-// wanted is what every rank must know of a row. The names are short because a million may be sent.
-type wanted struct {
+// replayRow is what every rank must know of a row. The JSON names are short because a million may be sent.
+type replayRow struct {
 	Line    int             `json:"l"`
 	Routine routine.Routine `json:"r,omitempty"`
 	Type    dtype.Type      `json:"t,omitempty"`
@@ -39,137 +39,139 @@ type wanted struct {
 	PerCall  bool  `json:"p,omitempty"`
 }
 
-func want(row pattern.Row) wanted {
-	w := wanted{Line: row.Line, Routine: row.Routine, Type: row.Type, Op: row.Op, Ranks: row.Ranks, Nodes: row.Nodes}
+func newReplayRow(from pattern.Row) replayRow {
+	row := replayRow{Line: from.Line, Routine: from.Routine, Type: from.Type, Op: from.Op, Ranks: from.Ranks, Nodes: from.Nodes}
 	switch {
-	case !row.HasCount:
-		w.Elements = row.Bytes / row.Type.Size()
-	case row.Ranks > 0:
-		w.Elements = row.Count * row.Routine.Blocks(row.Ranks)
+	case !from.HasCount:
+		row.Elements = from.Bytes / from.Type.Size()
+	case from.Ranks > 0:
+		row.Elements = from.Count * from.Routine.Blocks(from.Ranks)
 	default:
-		w.Elements, w.PerCall = row.Count, true
+		row.Elements, row.PerCall = from.Count, true
 	}
-	return w
+	return row
 }
 
-// count returns the count argument on so many ranks. A row that sent something still does.
-func (w wanted) count(ranks int) int64 {
-	if w.PerCall || w.Elements == 0 {
-		return w.Elements
+// count returns the count argument on so many ranks. It is at least 1 if the row sent anything.
+func (row replayRow) count(ranks int) int64 {
+	if row.PerCall || row.Elements == 0 {
+		return row.Elements
 	}
-	return max(w.Elements/w.Routine.Blocks(ranks), 1)
+	return max(row.Elements/row.Routine.Blocks(ranks), 1)
 }
 
-// Replay is Run for the rows of a pattern file, which only rank 0 passes.
-func Replay(j *job.Job, config Config, name string, file *pattern.File, recorder Recorder) error {
-	return run(j, config, recorder, func(r *runner) (err error) {
-		r.replay = &replay{file: file, teams: map[[2]int]*team{}}
-		if file != nil {
-			r.describePattern(name, file)
-			for _, row := range file.Rows {
-				r.replay.rows = append(r.replay.rows, want(row))
-			}
-		}
-		if r.replay.rows, err = job.Broadcast(j, r.replay.rows); err != nil {
-			return err
-		}
-		if err := r.planReplay(); err != nil {
-			return err
-		}
-		if err := r.runPlans(r.measureAll); err != nil {
-			return err
-		}
-		recorder.Amend(func(doc *results.Document) { doc.Pattern.AddUp(doc.Results, len(file.Rows)) })
-		return nil
-	})
+// Measure implements Source.
+func (s Replay) Measure(r *Runner) error {
+	var rows []replayRow
+	if r.Job.Rank == 0 {
+		rows = s.describe(r)
+	}
+	rows, err := job.Broadcast(r.Job, rows)
+	if err != nil {
+		return err
+	}
+	p, err := s.plan(r, rows)
+	if err != nil {
+		return err
+	}
+	if err := r.MeasureAll(p); err != nil || r.Job.Rank != 0 {
+		return err
+	}
+	withTotals := *r.Doc.Pattern
+	withTotals.AddUp(r.Doc.Results, len(rows))
+	r.Doc.Pattern = &withTotals
+	return nil
 }
 
-func (r *runner) describePattern(name string, file *pattern.File) {
-	r.doc.Pattern = results.NewPattern(name, file.Columns)
+// describe adds the file to the document, and returns its rows.
+func (s Replay) describe(r *Runner) (rows []replayRow) {
+	r.Doc.Pattern = results.NewPattern(s.Name, s.File.Columns)
 	var routines []routine.Routine
 	var types []dtype.Type
-	for _, row := range file.Rows {
-		r.doc.Pattern.MakeRoom(row.Cells)
+	for _, row := range s.File.Rows {
+		r.Doc.Pattern.MakeRoom(row.Cells)
+		rows = append(rows, newReplayRow(row))
 		routines, types = append(routines, row.Routine), append(types, row.Type)
 	}
 	slices.Sort(routines)
 	slices.Sort(types)
-	r.doc.Method.Routines, r.doc.Method.DTypes = words.Names(slices.Compact(routines)), words.Names(slices.Compact(types))
-	if r.doc.Method.Root = nil; slices.ContainsFunc(routines, routine.Routine.Rooted) {
-		r.doc.Method.Root = &r.config.Root
-	}
+	r.Describe(slices.Compact(routines), slices.Compact(types))
+	return rows
 }
 
-// planReplay makes one plan, so that the rows come out in the file's order.
-func (r *runner) planReplay() error {
-	chosen, err := r.chosenTeam()
+func (s Replay) plan(r *Runner, rows []replayRow) (*Plan, error) {
+	fallback, err := r.defaultLayout()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	r.replay.teams[[2]int{}] = chosen
-	p := &plan{name: "the pattern file"}
-	for i := range r.replay.rows {
-		w := &r.replay.rows[i]
-		t, err := r.teamForRow(w)
-		if err != nil {
-			return err
+	p := &Plan{Name: "the pattern file", OnOutOfMemory: SkipRows}
+	p.Annotate = func(pt Point, row *results.Row) { s.annotate(r.Job, fallback, pt, row) }
+	layouts := map[groupShape]*Layout{{}: fallback}
+	for _, row := range rows {
+		shape := row.shapeIn(r.Job, fallback)
+		if layouts[shape] == nil {
+			layouts[shape] = r.LayoutOf(shape.groups(r.Job))
 		}
-		if w.Routine.Rooted() && r.config.Root >= t.size() {
-			return fault.Usage.Errorf("--root %d: line %d runs on %s", r.config.Root, w.Line, words.Count(t.size(), "rank"))
+		layout := layouts[shape]
+		if row.Routine.Rooted() && r.Options.Root >= layout.Size() {
+			return nil, fault.Usage.Errorf("--root %d: line %d runs on %s", r.Options.Root, row.Line, words.Count(layout.Size(), "rank"))
 		}
-		call := backend.Call{Routine: w.Routine, Count: w.count(t.size()), Type: w.Type, Op: w.Op}
-		for _, pt := range r.config.variants(call, r.stagesFor(t, w.Routine)) {
-			if pt.line = w.Line; call.Count == 0 {
-				p.omit(pt, 0, fault.Usage, "a row of no elements sends nothing")
+		call := backend.Call{Routine: row.Routine, Count: row.count(layout.Size()), Type: row.Type, Op: row.Op, Root: r.Options.Root}
+		for _, pt := range r.Points(layout, call, placementsOf(row.Routine, s.Placements)...) {
+			pt.line = row.Line
+			if call.Count == 0 {
+				p.addSkip(pt, 0, unsupported, "a row of no elements sends nothing")
 			} else {
-				p.points = append(p.points, pt)
+				p.Points = append(p.Points, pt)
 			}
 		}
-		if len(p.points) > mostReplayedPoints {
-			return fault.Usage.Errorf("the replay has over %d points, counting every placement, algorithm and protocol", mostReplayedPoints)
+		if len(p.Points) > maxReplayPoints {
+			return nil, fault.Usage.Errorf("the replay has over %d points, counting every placement, algorithm and protocol", maxReplayPoints)
 		}
-		r.job.Watchdog.Beat()
+		r.Job.Watchdog.Beat()
 	}
-	r.plans = []*plan{p}
-	return nil
+	return p, nil
 }
 
-func (r *runner) teamForRow(w *wanted) (t *team, err error) {
-	size, hosts := w.Ranks, min(w.Nodes, r.job.Hosts)
-	if size == 0 || w.Nodes == 0 && size == r.replay.teams[[2]int{}].size() {
-		size, hosts = 0, 0
-	} else if r.job.Size%size != 0 {
-		size, hosts = r.job.Size, 0
+// groupShape is the ranks of a group, and the hosts that it spans or 0. The zero shape stands for the
+// groups that the options ask for.
+type groupShape struct{ ranks, hosts int }
+
+func (row replayRow) shapeIn(j *job.Job, fallback *Layout) groupShape {
+	switch {
+	case row.Ranks == 0, row.Nodes == 0 && row.Ranks == fallback.Size():
+		return groupShape{}
+	case j.Size%row.Ranks != 0:
+		return groupShape{ranks: j.Size}
+	default:
+		return groupShape{row.Ranks, min(row.Nodes, j.Hosts)}
 	}
-	key := [2]int{size, hosts}
-	if r.replay.teams[key] == nil {
-		layout := groups.Strided(r.job.Size, size, 1)
-		if hosts > 0 {
-			layout = r.job.HostOf.Spread(size, hosts)
-		}
-		r.replay.teams[key], err = r.teamOf(layout)
-	}
-	return r.replay.teams[key], err
 }
 
-// echo adds the file's own row to a result, and marks how the replay differs from the job.
-func (r *runner) echo(pt point, row *results.Row) {
-	rows := r.replay.file.Rows
-	i, _ := slices.BinarySearchFunc(rows, pt.line, func(row pattern.Row, line int) int { return cmp.Compare(row.Line, line) })
-	source := rows[i]
-	row.Pattern = &results.PatternRow{Line: source.Line, Cells: source.Cells, Calls: source.Calls}
-	if source.Calls != nil {
-		row.Pattern.Total = results.Some(float64(*source.Calls) * row.Time)
+func (g groupShape) groups(j *job.Job) groups.Layout {
+	if g.hosts > 0 {
+		return j.HostOf.Spread(g.ranks, g.hosts)
 	}
-	mark := func(note results.Note, applies bool) {
+	return groups.Strided(j.Size, g.ranks, 1)
+}
+
+// annotate adds the file's own row to a result, and notes how the replay differs from the logged job.
+func (s Replay) annotate(j *job.Job, fallback *Layout, pt Point, row *results.Row) {
+	i, _ := slices.BinarySearchFunc(s.File.Rows, pt.line, func(row pattern.Row, line int) int { return cmp.Compare(row.Line, line) })
+	logged := s.File.Rows[i]
+	row.Pattern = &results.PatternRow{Line: logged.Line, Cells: logged.Cells, Calls: logged.Calls}
+	if logged.Calls != nil {
+		row.Pattern.Total = results.Some(float64(*logged.Calls) * row.Time)
+	}
+	note := func(note results.Note, applies bool) {
 		if applies {
 			row.Notes = append(row.Notes, note)
 		}
 	}
-	asLogged, userPlaced := source.Ranks == pt.size(), pt.team == r.replay.teams[[2]int{}] && pt.size() < r.job.Size
-	mark(results.WholeJob, !asLogged && pt.size() == r.job.Size)
-	mark(results.PlacementAssumed, asLogged && source.Nodes == 0 && r.job.Hosts > 1 && pt.size() > 1 && !userPlaced)
-	mark(results.OtherHosts, asLogged && source.Nodes > 0 && (pt.fewestHosts != source.Nodes || pt.mostHosts != source.Nodes))
-	mark(results.DefaultsAssumed, source.Assumed)
-	mark(results.Unaligned, pt.Routine.Blocks(pt.size()) > 1 && pt.BlockBytes()%routine.ShareAlignment != 0)
+	sameSize, userPlaced := logged.Ranks == pt.Size(), pt.Layout == fallback && pt.Size() < j.Size
+	note(results.WholeJob, !sameSize && pt.Size() == j.Size)
+	note(results.PlacementAssumed, sameSize && logged.Nodes == 0 && j.Hosts > 1 && pt.Size() > 1 && !userPlaced)
+	note(results.OtherHosts, sameSize && logged.Nodes > 0 && (pt.minHosts != logged.Nodes || pt.maxHosts != logged.Nodes))
+	note(results.DefaultsAssumed, logged.Assumed)
+	note(results.Unaligned, pt.Routine.Blocks(pt.Size()) > 1 && pt.BlockBytes()%routine.ShareAlignment != 0)
 }

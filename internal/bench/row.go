@@ -7,28 +7,33 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/job"
+	"gocomm/internal/measure"
 	"gocomm/internal/results"
 	"gocomm/internal/topo/ideal"
 )
 
-// outlierRatio is how much longer than the median group one may take without remark.
-const outlierRatio = 1.2
+const (
+	// outlierRatio is how much longer than the median group one may take without a note.
+	outlierRatio = 1.2
+	// unevenRatio is how much longer than the fastest rank the slowest may take without a note.
+	unevenRatio = 1.25
+	// barrierSkew is how far apart ranks may leave a barrier, which a single small call shows in full.
+	barrierSkew = 20 * time.Microsecond
+)
 
-// row describes a point's samples, each a batch of so many calls. Only rank 0's row is whole.
-func (r *runner) row(pt point, statistic string, samples []sample, calls int64) (results.Row, error) {
-	calls *= max(r.config.GraphLaunches, 1)
-	perCall := func(batch time.Duration) float64 {
-		return float64(batch) / (float64(calls) * float64(time.Microsecond))
-	}
-	median, spread := summarise(samples)
+// row describes a point's times. All ranks call it, and only rank 0's row is whole.
+func (r *Runner) row(pt Point, result measure.Result) (results.Row, error) {
+	sample := result.Sample()
 	row := results.Row{
-		Routine: pt.routineName(), DType: pt.Type.String(), Placement: pt.placement, GroupSize: pt.size(), GroupNodes: pt.mostHosts,
-		Bytes: pt.bytes(), Count: pt.Count, Timer: r.doc.Method.Timer, Statistic: statistic, Calls: calls,
-		Time: perCall(median.mean), TimeMin: perCall(median.fastest), TimeMax: perCall(median.slowest),
-		Spread: spread, Uneven: median.uneven(), Shape: r.config.Tensor.Shape,
+		Routine: pt.routineName(), DType: pt.Type.String(), Placement: pt.placement, GroupSize: pt.Size(), GroupNodes: pt.maxHosts,
+		Bytes: pt.Bytes(), Count: pt.Count, Timer: r.Doc.Method.Timer, Statistic: string(result.Statistic.Batches), Calls: result.Calls,
+		Time: result.Microseconds(), TimeMin: result.PerCall(sample.Fastest), TimeMax: result.PerCall(sample.Slowest),
+		Spread: result.Spread(), Uneven: isUneven(sample),
 	}
-	for _, s := range samples {
-		row.Samples = append(row.Samples, perCall(s.mean))
+	var ownTimes []time.Duration
+	for _, s := range result.Samples {
+		row.Samples = append(row.Samples, result.PerCall(result.Statistic.Ranks.Of(s)))
+		ownTimes = append(ownTimes, s.Own)
 	}
 	if pt.Routine.Reduces() {
 		row.Op = results.Some(pt.Op.String())
@@ -38,23 +43,26 @@ func (r *runner) row(pt point, statistic string, samples []sample, calls int64) 
 	}
 	row.Algo, row.Proto = r.labels(pt.tuning)
 	row.AlgBW, row.BusBW = bandwidths(pt, row.Time)
-	byGroup, err := r.samplesByGroup(pt.team, samples)
-	if err != nil || r.job.Rank != 0 {
-		return row, err
+	if len(pt.groups) > 1 {
+		timesByRank, err := job.Gather(r.Job, ownTimes)
+		if err != nil || r.Job.Rank != 0 {
+			return row, err
+		}
+		r.addGroups(pt, &row, timesByRank)
 	}
-	if byGroup != nil {
-		r.addGroups(pt, &row, byGroup, perCall)
-	}
-	addIdeal(pt, &row)
-	if r.replay != nil {
-		r.echo(pt, &row)
+	if r.Job.Rank == 0 {
+		addIdeal(pt, &row)
 	}
 	return row, nil
 }
 
+func isUneven(s measure.Sample) bool {
+	return float64(s.Slowest) > unevenRatio*float64(s.Fastest) && s.Slowest-s.Fastest > barrierSkew
+}
+
 // labels returns the algorithm and protocol that were in force.
-func (r *runner) labels(t tuning) (algo, proto *string) {
-	if t == (tuning{}) && r.config.tunings()[0] != t {
+func (r *Runner) labels(t tuning) (algo, proto *string) {
+	if t == (tuning{}) && r.Options.tunings()[0] != t {
 		return nil, nil // the call has none to choose
 	}
 	label := func(chosen, variable string) *string {
@@ -66,13 +74,13 @@ func (r *runner) labels(t tuning) (algo, proto *string) {
 	return label(t.algo, algoVariable), label(t.proto, protoVariable)
 }
 
-// bandwidths gives no figure for a call that moves nothing, as one rank's in-place call does, or for
-// one that was too quick for the clock.
-func bandwidths(pt point, microseconds float64) (algorithm, bus *float64) {
-	if microseconds > 0 && (pt.size() > 1 || pt.placement == results.OutOfPlace) {
-		algorithm = results.Some(bw.Algorithm(pt.bytes(), microseconds))
+// bandwidths returns none for a call that moves nothing, as one rank's in-place call does, or for one
+// that was too quick for the clock.
+func bandwidths(pt Point, microseconds float64) (algorithm, bus *float64) {
+	if microseconds > 0 && (pt.Size() > 1 || pt.placement == results.OutOfPlace) {
+		algorithm = results.Some(bw.Algorithm(pt.Bytes(), microseconds))
 	}
-	switch factor := pt.Routine.BusFactor(pt.size()); {
+	switch factor := pt.Routine.BusFactor(pt.Size()); {
 	case factor == 0:
 		bus = new(float64) // nothing crosses a link, however long it takes
 	case algorithm != nil:
@@ -81,50 +89,36 @@ func bandwidths(pt point, microseconds float64) (algorithm, bus *float64) {
 	return algorithm, bus
 }
 
-// samplesByGroup returns each group's samples on rank 0, or nil if there is only one group.
-func (r *runner) samplesByGroup(t *team, samples []sample) (byGroup [][]sample, err error) {
-	if len(t.groups) == 1 {
-		return nil, nil
-	}
-	var own []time.Duration
-	for _, s := range samples {
-		own = append(own, s.own)
-	}
-	byRank, err := job.Gather(r.job, own)
-	if byRank == nil {
-		return nil, err
-	}
-	for _, ranks := range t.groups {
-		group := make([]sample, len(samples))
-		for i := range group {
-			s := sample{fastest: byRank[ranks[0]][i]}
-			for _, rank := range ranks {
-				took := byRank[rank][i]
-				s = sample{mean: s.mean + took, fastest: min(s.fastest, took), slowest: max(s.slowest, took)}
-			}
-			s.mean /= time.Duration(len(ranks))
-			group[i] = s
+// groupSamples returns each batch's sample over the ranks of one group.
+func groupSamples(ranks []int, timesByRank [][]time.Duration) (samples []measure.Sample) {
+	for batch, first := range timesByRank[ranks[0]] {
+		s := measure.Sample{Fastest: first}
+		for _, rank := range ranks {
+			took := timesByRank[rank][batch]
+			s = measure.Sample{Mean: s.Mean + took, Fastest: min(s.Fastest, took), Slowest: max(s.Slowest, took)}
 		}
-		byGroup = append(byGroup, group)
+		s.Mean /= time.Duration(len(ranks))
+		samples = append(samples, s)
 	}
-	return byGroup, nil
+	return samples
 }
 
-func (r *runner) addGroups(pt point, row *results.Row, byGroup [][]sample, perCall func(time.Duration) float64) {
+func (r *Runner) addGroups(pt Point, row *results.Row, timesByRank [][]time.Duration) {
 	row.Uneven = false // groups may differ from each other, but the ranks of one should not
-	for i, samples := range byGroup {
-		median, _ := summarise(samples)
-		g := results.Group{Ranks: pt.groups[i], Time: perCall(median.mean)}
-		for _, rank := range g.Ranks {
-			g.Hosts = append(g.Hosts, r.doc.Hosts[r.job.HostOf[rank]].Name)
+	for i, ranks := range pt.groups {
+		result := measure.Result{Samples: groupSamples(ranks, timesByRank), Calls: row.Calls, Statistic: measure.Typical}
+		g := results.Group{Ranks: ranks, Time: result.Microseconds()}
+		for _, rank := range ranks {
+			g.Hosts = append(g.Hosts, r.hostname(rank))
 		}
 		slices.Sort(g.Hosts)
 		g.Hosts = slices.Compact(g.Hosts)
 		_, g.BusBW = bandwidths(pt, g.Time)
 		g.Ideal, g.Efficiency = efficiency(g.BusBW, pt.links[i].Ideal(pt.Routine))
-		row.Groups, row.Uneven = append(row.Groups, g), row.Uneven || median.uneven()
+		row.Groups = append(row.Groups, g)
+		row.Uneven = row.Uneven || isUneven(result.Sample())
 	}
-	if pt.size() > 1 && markOutliers(row.Groups) {
+	if pt.Size() > 1 && markOutliers(row.Groups) {
 		row.Notes = append(row.Notes, results.Outlier)
 	}
 }
@@ -142,33 +136,34 @@ func markOutliers(groups []results.Group) (found bool) {
 
 // addIdeal names the weakest group's link. A row's time is the mean of its groups', so its ideal is the
 // harmonic mean of theirs.
-func addIdeal(pt point, row *results.Row) {
-	figure := pt.links[0].Ideal(pt.Routine)
+func addIdeal(pt Point, row *results.Row) {
+	bound := pt.links[0].Ideal(pt.Routine)
 	for _, links := range pt.links[1:] {
-		figure = ideal.Weaker(figure, links.Ideal(pt.Routine))
+		bound = ideal.Weaker(bound, links.Ideal(pt.Routine))
 	}
-	if figure.Unknown == "" && row.Groups != nil {
+	if bound.Unknown == "" && row.Groups != nil {
 		var relativeTime float64
 		for _, g := range row.Groups {
-			relativeTime += figure.GBps / *g.Ideal
+			relativeTime += bound.GBps / *g.Ideal
 		}
-		figure.GBps /= relativeTime / float64(len(row.Groups))
+		bound.GBps /= relativeTime / float64(len(row.Groups))
 	}
-	row.Ideal, row.Efficiency = efficiency(row.BusBW, figure)
-	if row.IdealUnknown = figure.Unknown; row.Ideal != nil {
-		row.IdealLimit = figure.Link
+	row.Ideal, row.Efficiency = efficiency(row.BusBW, bound)
+	row.IdealUnknown = bound.Unknown
+	if row.Ideal != nil {
+		row.IdealLimit = bound.Link
 	}
 	if row.Efficiency != nil && *row.Efficiency > 100 {
 		row.Notes = append(row.Notes, results.AboveIdeal)
 	}
 }
 
-func efficiency(bus *float64, figure ideal.Figure) (ideal, percent *float64) {
-	if figure.Unknown != "" {
+func efficiency(bus *float64, bound ideal.Figure) (ideal, percent *float64) {
+	if bound.Unknown != "" {
 		return nil, nil
 	}
 	if bus != nil {
-		percent = results.Some(100 * *bus / figure.GBps)
+		percent = results.Some(100 * *bus / bound.GBps)
 	}
-	return &figure.GBps, percent
+	return &bound.GBps, percent
 }

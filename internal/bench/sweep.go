@@ -1,70 +1,106 @@
 package bench
 
 import (
+	"gocomm/bw"
 	"gocomm/internal/backend"
+	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/results"
 )
 
-// planSweep makes a plan for each routine.
-func (r *runner) planSweep() error {
-	sizes, err := r.config.sizes()
-	if err != nil {
-		return err
-	}
-	t, err := r.sweepTeam()
-	if err != nil {
-		return err
-	}
-	for _, each := range r.config.Routines {
-		r.plans = append(r.plans, newSweepPlan(r.config, each, sizes, r.stagesFor(t, each)))
-	}
-	for _, each := range r.config.Tensor.Routines {
-		r.plans = append(r.plans, newTensorPlan(r.config, each, r.stagesFor(t, each.Routine)))
-	}
-	return nil
+// MaxPoints keeps a mistyped step from starting a sweep that would take days.
+const MaxPoints = 100_000
+
+// Sweep measures every combination of its lists at each of its sizes.
+type Sweep struct {
+	Routines   []routine.Routine
+	Types      []dtype.Type
+	Ops        []dtype.Op
+	Placements []string
+	// Paired gives every size two rows, by measuring twice a routine that has no in-place form.
+	Paired bool
+	Sizes  bw.Sweep
 }
 
-// sweepTeam returns the groups in which every point runs.
-func (r *runner) sweepTeam() (*team, error) {
-	t, err := r.chosenTeam()
-	if err != nil {
-		return nil, err
+// Validate finds the errors that do not depend on the job.
+func (s Sweep) Validate(options Options) error {
+	if options.Blocking && options.GraphLaunches > 0 {
+		return fault.Usage.Errorf("--blocking 1 and --cudagraph exclude each other: a graph cannot wait between its calls")
 	}
-	if r.config.Root >= t.size() {
-		whole := "this job"
-		if t.size() < r.job.Size {
-			whole = "a group"
+	_, err := s.ListSizes(options)
+	return err
+}
+
+// ListSizes returns the sizes, or an error if the sweep has too many points.
+func (s Sweep) ListSizes(options Options) ([]int64, error) {
+	sizes, err := s.Sizes.Sizes(MaxPoints)
+	if err != nil {
+		return nil, fault.Usage.Errorf("%w", err)
+	}
+	var points int
+	for _, r := range s.Routines {
+		points += len(sizes) * len(Calls(r, s.Types, s.Ops)) * len(s.PlacementsOf(r)) * len(options.tunings())
+	}
+	if points > MaxPoints {
+		return nil, fault.Usage.Errorf("the sweep has %d points, counting every routine, type, op, placement and algorithm; the limit is %d", points, MaxPoints)
+	}
+	return sizes, nil
+}
+
+// PlacementsOf returns the placements in which the sweep runs a routine.
+func (s Sweep) PlacementsOf(r routine.Routine) []string {
+	if s.Paired && !r.HasInPlace() {
+		return []string{results.OutOfPlace, results.OutOfPlace}
+	}
+	return placementsOf(r, s.Placements)
+}
+
+// Calls returns a call without a count for each type and, if the routine reduces, for each op.
+func Calls(r routine.Routine, types []dtype.Type, ops []dtype.Op) (calls []backend.Call) {
+	if !r.Reduces() {
+		ops = []dtype.Op{dtype.Sum}
+	}
+	for _, t := range types {
+		for _, op := range ops {
+			calls = append(calls, backend.Call{Routine: r, Type: t, Op: op})
 		}
-		return nil, fault.Usage.Errorf("--root %d: the last rank of %s is %d", r.config.Root, whole, t.size()-1)
 	}
-	for rank := range r.doc.Processes {
-		r.doc.Processes[rank].Group, _ = t.groups.Find(rank)
-	}
-	if t.size() < r.job.Size {
-		r.doc.Method.Groups = &results.Grouping{Count: len(t.groups), Size: t.size(), Nodes: t.mostHosts, Members: r.config.Groups.Members}
-	}
-	return t, nil
+	return calls
 }
 
-// newSweepPlan lists a routine's points. Sizes that round to the same count are measured once.
-func newSweepPlan(config Config, r routine.Routine, sizes []int64, stages []*stage) *plan {
+// Measure implements Source.
+func (s Sweep) Measure(r *Runner) error {
+	sizes, err := s.ListSizes(r.Options)
+	if err != nil {
+		return err
+	}
+	layout, err := r.OnlyLayout()
+	if err != nil {
+		return err
+	}
+	r.Describe(s.Routines, s.Types)
+	var plans []*Plan
+	for _, each := range s.Routines {
+		plans = append(plans, s.plan(r, layout, each, sizes))
+	}
+	return r.MeasureAll(plans...)
+}
+
+// plan lists a routine's points. Sizes that round to the same count are measured once.
+func (s Sweep) plan(r *Runner, layout *Layout, each routine.Routine, sizes []int64) *Plan {
 	const tooSmall = "a size below one element, or below 16 bytes per rank in a split collective, leaves nothing to send"
-	p := &plan{name: r.String()}
-	for _, t := range config.Types {
-		for _, op := range config.ops(r) {
-			var last int64
-			for _, size := range sizes {
-				count := r.Count(size, t.Size(), stages[0].size())
-				for _, pt := range config.variants(backend.Call{Routine: r, Count: count, Type: t, Op: op}, stages) {
-					if count == 0 {
-						p.omit(pt, size, fault.Usage, tooSmall)
-					} else if count != last {
-						p.points = append(p.points, pt)
-					}
+	p := &Plan{Name: each.String()}
+	for _, call := range Calls(each, s.Types, s.Ops) {
+		for _, size := range sizes {
+			previous := call.Count
+			call.Count, call.Root = each.Count(size, call.Type.Size(), layout.Size()), r.Options.Root
+			for _, pt := range r.Points(layout, call, s.PlacementsOf(each)...) {
+				if call.Count == 0 {
+					p.addSkip(pt, size, unsupported, tooSmall)
+				} else if call.Count != previous {
+					p.Points = append(p.Points, pt)
 				}
-				last = count
 			}
 		}
 	}

@@ -3,51 +3,55 @@ package bench
 import (
 	"fmt"
 
-	"gocomm/internal/backend"
+	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
-	"gocomm/internal/fault"
 	"gocomm/internal/results"
+	"gocomm/internal/words"
 )
 
-// Tensor asks for operations on a tensor in place of a sweep over sizes.
+// Tensor measures operations on a tensor: the calls that package collectives would make.
 type Tensor struct {
 	Routines []routine.OnAxis
-	// Shape is one rank's input. It has at least one axis, and none is empty.
+	Types    []dtype.Type
+	Ops      []dtype.Op
+	// Shape is that of one rank's input. It has at least one axis, and none is empty.
 	Shape results.Shape
 }
 
-// newTensorPlan lists a tensor routine's points: the calls that package collectives would make.
-func newTensorPlan(config Config, r routine.OnAxis, stages []*stage) *plan {
-	shape, ranks := config.Tensor.Shape, stages[0].size()
-	axis, blocks := 0, r.Routine.SendBlocks(ranks)
-	if r.Last {
-		axis = len(shape) - 1
+// Measure implements Source.
+func (t Tensor) Measure(r *Runner) error {
+	layout, err := r.OnlyLayout()
+	if err != nil {
+		return err
 	}
-	call := backend.Call{Routine: r.Routine, Count: shape.Elements() / blocks, Rows: shape[:axis].Elements()}
-	if ranks == 1 { // the library only copies, into an output that it is given
-		call.Rows = 1
+	r.Doc.Method.Routines, r.Doc.Method.DTypes, r.Doc.Method.Shape = words.Names(t.Routines), words.Names(t.Types), t.Shape
+	var plans []*Plan
+	for _, each := range t.Routines {
+		plans = append(plans, t.plan(r, layout, each))
 	}
-	p := &plan{name: r.String()}
-	for _, call.Type = range config.Types {
-		for _, call.Op = range config.ops(r.Routine) {
-			for _, s := range stages {
-				pt := point{Call: call, stage: s, placement: results.OutOfPlace, onLastAxis: r.Last}
-				if shape[axis]%blocks == 0 {
-					p.points = append(p.points, pt)
-				} else {
-					p.omit(pt, shape.Elements()*call.Type.Size(), fault.Usage,
-						fmt.Sprintf("%s: an axis of length %d does not divide among %d ranks", r, shape[axis], ranks))
-				}
+	return r.MeasureAll(plans...)
+}
+
+func (t Tensor) plan(r *Runner, layout *Layout, each routine.OnAxis) *Plan {
+	axis, blocks := 0, each.Routine.SendBlocks(layout.Size())
+	if each.Last {
+		axis = len(t.Shape) - 1
+	}
+	p := &Plan{Name: each.String(), Annotate: func(_ Point, row *results.Row) { row.Shape = t.Shape }}
+	for _, call := range Calls(each.Routine, t.Types, t.Ops) {
+		call.Count, call.Rows = t.Shape.Elements()/blocks, t.Shape[:axis].Elements()
+		if layout.Size() == 1 { // the library only copies, into an output that it is given
+			call.Rows = 1
+		}
+		for _, pt := range r.Points(layout, call, results.OutOfPlace) {
+			pt.onLastAxis = each.Last
+			if t.Shape[axis]%blocks == 0 {
+				p.Points = append(p.Points, pt)
+			} else {
+				p.addSkip(pt, t.Shape.Elements()*call.Type.Size(), unsupported,
+					fmt.Sprintf("%s: an axis of length %d does not divide among %d ranks", each, t.Shape[axis], layout.Size()))
 			}
 		}
 	}
 	return p
-}
-
-// routineName is what --routine calls a point.
-func (p point) routineName() string {
-	if p.Rows == 0 {
-		return p.Routine.String()
-	}
-	return routine.OnAxis{Routine: p.Routine, Last: p.onLastAxis}.String()
 }

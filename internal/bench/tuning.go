@@ -1,7 +1,7 @@
 package bench
 
 import (
-	"cmp"
+	"errors"
 	"os"
 	"strings"
 
@@ -19,7 +19,7 @@ var (
 	Protos = []string{"LL", "LL128", "Simple"}
 )
 
-// tuning is a choice made for NCCL. An empty field leaves the user's setting in force.
+// tuning is an NCCL algorithm and protocol. An empty field leaves the user's setting in force.
 type tuning struct{ algo, proto string }
 
 func (t tuning) String() string {
@@ -34,19 +34,19 @@ func (t tuning) apply() error {
 		}
 		return os.Setenv(name, value)
 	}
-	return cmp.Or(set(algoVariable, t.algo), set(protoVariable, t.proto))
+	return errors.Join(set(algoVariable, t.algo), set(protoVariable, t.proto))
 }
 
 // tunings returns every combination that was asked for, or else one that chooses nothing.
-func (c Config) tunings() (all []tuning) {
+func (o Options) tunings() (all []tuning) {
 	orNone := func(names []string) []string {
 		if len(names) == 0 {
 			return []string{""}
 		}
 		return names
 	}
-	for _, algo := range orNone(c.Algos) {
-		for _, proto := range orNone(c.Protos) {
+	for _, algo := range orNone(o.Algos) {
+		for _, proto := range orNone(o.Protos) {
 			all = append(all, tuning{algo, proto})
 		}
 	}
@@ -55,12 +55,12 @@ func (c Config) tunings() (all []tuning) {
 
 // reserveVariables sets the variables before NCCL has threads that read them: changing a value is safe
 // beside such a thread, but adding a variable is not. No call that they affect runs under these values.
-func (c Config) reserveVariables() error {
+func (o Options) reserveVariables() error {
 	var always tuning
-	if c.Algos != nil {
+	if o.Algos != nil {
 		always.algo = "Ring"
 	}
-	if c.Protos != nil {
+	if o.Protos != nil {
 		always.proto = "Simple"
 	}
 	return always.apply()

@@ -4,7 +4,6 @@ package check
 import (
 	"io"
 	"os"
-	"reflect"
 	"slices"
 	"time"
 
@@ -14,11 +13,11 @@ import (
 	"gocomm/internal/check/diagnose"
 	"gocomm/internal/check/preflight"
 	"gocomm/internal/check/publish"
-	"gocomm/internal/fault"
 	"gocomm/internal/gate"
 	"gocomm/internal/job"
 	"gocomm/internal/job/deadline"
 	"gocomm/internal/job/ncclenv"
+	"gocomm/internal/measure"
 	"gocomm/internal/measure/survey"
 	"gocomm/internal/measure/verify"
 	"gocomm/internal/results"
@@ -46,8 +45,8 @@ type runner struct {
 	deadline time.Time
 	log      *gpu.TransportLog
 	checker  *verify.Checker
-	buffer   buffer
-	largest  int64
+	buffers  *measure.Buffers
+	maxBytes int64
 	// sizes holds the message size that each step has found to suit the fabric.
 	sizes map[string]int64
 
@@ -63,11 +62,19 @@ type runner struct {
 
 // Run returns the error that the verdict stands for, if any. All ranks call it, and rank 0 has a publisher.
 func Run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writer) error {
+	return run(j, config, publisher, stdout, open.Backend)
+}
+
+type openBackend func(*job.Job, backend.Options) (backend.Backend, error)
+
+func run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writer, open openBackend) error {
+	shared := config
+	shared.Thresholds.Baseline, shared.Thresholds.BaselineBackend, shared.Thresholds.BaselineFlaw = nil, "", ""
 	r := &runner{Config: config, job: j, publisher: publisher, stdout: stdout, checker: verify.NewChecker(j.Watchdog.Beat), sizes: map[string]int64{}}
-	if err := sameOptions(j, config); err != nil {
+	if err := measure.SameOptions(j, shared); err != nil {
 		return err
 	}
-	if err := r.open(); err != nil {
+	if err := r.start(open); err != nil {
 		return err
 	}
 	inspection, counters := r.doc.Inspection, r.readCounters()
@@ -83,7 +90,7 @@ func Run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writ
 		if j.Rank == 0 {
 			more = time.Since(r.doc.Started) < config.Duration
 			r.doc.Inspection, r.doc.Complete = slices.Concat(inspection, observed), !more
-			if err := r.conclude(started); err != nil {
+			if err := r.finishPass(started); err != nil {
 				return err
 			}
 		}
@@ -97,7 +104,7 @@ func Run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writ
 		if err := publisher.Close(nil); err != nil {
 			return err
 		}
-		if decision.Outcome == gate.WrongData { // the job leaves saying that to whoever found it
+		if decision.Outcome == gate.WrongData { // the caller prints every error but this one
 			writer.Say(os.Stderr, decision.Reason)
 		}
 	}
@@ -106,18 +113,6 @@ func Run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writ
 		return err
 	}
 	return decision.Err()
-}
-
-func sameOptions(j *job.Job, own Config) error {
-	own.Thresholds.Baseline, own.Thresholds.BaselineBackend, own.Thresholds.BaselineFlaw = nil, "", ""
-	first, err := job.Broadcast(j, own)
-	if err != nil {
-		return err
-	}
-	if !reflect.DeepEqual(first, own) {
-		err = fault.Usage.Errorf("the options differ from rank 0's; all ranks need the same ones")
-	}
-	return j.Agree(err)
 }
 
 // expect gives the watchdog a phase in which a driver or a group may take all of limit.
@@ -130,7 +125,7 @@ func (r *runner) expect(phase string, limit time.Duration) {
 
 func (r *runner) onGPUs() bool { return r.backend.Info().Backend == backend.NCCL }
 
-func (r *runner) open() (err error) {
+func (r *runner) start(open openBackend) error {
 	j, settings := r.job, ncclenv.Settings()
 	log, err := gpu.CaptureLog(settings)
 	if err != nil {
@@ -138,20 +133,21 @@ func (r *runner) open() (err error) {
 	}
 	r.expect("the check, choosing a backend", r.Timeout)
 	r.log, r.deadline = log, deadline.After(r.Timeout)
-	opened, err := open.Backend(j, backend.Options{Name: r.Backend, TuneHost: true, Deadline: &r.deadline})
+	opened, err := open(j, backend.Options{Name: r.Backend, TuneHost: true, Deadline: &r.deadline})
 	if err != nil {
 		return err
 	}
 	r.expect("the check, reading the hardware", r.Timeout) // which asks the driver, on either backend
-	r.backend = opened
-	if r.hosts, err = survey.Within(j, settings, r.onGPUs(), r.Timeout); err != nil {
+	r.backend, r.buffers = opened, measure.NewBuffers(opened.Alloc, j.Watchdog.Beat)
+	r.hosts, err = survey.Within(j, settings, r.onGPUs(), r.Timeout)
+	if err != nil {
 		return err
 	}
 	r.nominal, _ = survey.Nominal(r.hosts)
 	if err := nameHosts(j, r.hosts); err != nil {
 		return err
 	}
-	r.largest = largestSize(j, r.onGPUs())
+	r.maxBytes = maxBytes(j, r.onGPUs())
 	if j.Rank != 0 {
 		return nil
 	}
@@ -168,21 +164,21 @@ func (r *runner) open() (err error) {
 		}
 		r.record.Hosts = append(r.record.Hosts, host)
 	}
-	r.keep()
+	r.holdFirstPass()
 	r.publisher.PrintTo(r.stdout)
 	return nil
 }
 
-// keep leaves the first pass so far to be published if the job ends early.
-func (r *runner) keep() {
+// holdFirstPass gives the publisher the first pass so far, in case the job ends early.
+func (r *runner) holdFirstPass() {
 	if len(r.doc.Intervals) == 0 {
 		r.doc.Measurements = r.record
 		r.publisher.Hold(r.doc)
 	}
 }
 
-// conclude adds a pass to the document, which keeps the measurements of the worst.
-func (r *runner) conclude(started time.Time) error {
+// finishPass adds a pass to the document, which keeps the measurements of the worst.
+func (r *runner) finishPass(started time.Time) error {
 	diagnosed := diagnose.Pass(r.record, r.Thresholds)
 	if len(r.doc.Intervals) == 0 || diagnose.Worse(diagnosed, r.worst) {
 		r.worst, r.doc.Measurements, r.doc.WorstInterval = diagnosed, r.record, len(r.doc.Intervals)+1

@@ -10,7 +10,7 @@ import (
 	"gocomm/internal/topo/ideal"
 )
 
-// The percentages of the ideal that sound hardware attains in public nccl-tests logs, at the low end.
+// The percentages of the ideal that healthy hardware attains in public nccl-tests logs, at the low end.
 const (
 	usualOnNVLink  = 75
 	usualOnNetwork = 73
@@ -32,11 +32,11 @@ func (r *runner) allReduceIdeal(hosts []int) *results.Ideal {
 	for i, host := range hosts {
 		parts[i] = ideal.Part{Node: r.nominal[host], GPUs: r.gpus(host)}
 	}
-	figure := ideal.LinksOf(parts, r.Links).Ideal(routine.AllReduce)
-	if figure.Unknown == "" && !r.onGPUs() { // a sum on CPUs need not keep up with the link
-		return &results.Ideal{BusBW: figure.GBps, Link: figure.Link}
+	bound := ideal.LinksOf(parts, r.Links).Ideal(routine.AllReduce)
+	if bound.Unknown == "" && !r.onGPUs() { // a sum on CPUs need not keep up with the link
+		return &results.Ideal{BusBW: bound.GBps, Link: bound.Link}
 	}
-	return expectation(figure)
+	return expectation(bound)
 }
 
 func (r *runner) transferIdeal(hosts diagnose.Match, local int) *results.Ideal {
@@ -55,11 +55,11 @@ func (r *runner) transferIdeal(hosts diagnose.Match, local int) *results.Ideal {
 
 // expectation holds only NVLink, RDMA and what the user gave to a share of the ideal. What PCIe and
 // plain Ethernet attain depends on the host.
-func expectation(figure ideal.Figure) *results.Ideal {
-	if figure.Unknown != "" {
+func expectation(bound ideal.Figure) *results.Ideal {
+	if bound.Unknown != "" {
 		return nil
 	}
-	i := &results.Ideal{BusBW: figure.GBps, Link: figure.Link}
+	i := &results.Ideal{BusBW: bound.GBps, Link: bound.Link}
 	switch {
 	case topo.IsNVLink(i.Link):
 		i.Usual, i.Binding = usualOnNVLink, true

@@ -28,35 +28,36 @@ func (r *runner) round(s step, round int) (bool, error) {
 		return false, err
 	}
 	mine := slices.IndexFunc(groups, func(g group) bool { return slices.Contains(g.Ranks, j.Rank) })
-	t := &trial{runner: r, step: s, idle: mine < 0}
+	p := &participant{runner: r, step: s, idle: mine < 0}
 	place := 0
-	if !t.idle {
-		t.turn, place = groups[mine].Turn, slices.Index(groups[mine].Ranks, j.Rank)
+	if !p.idle {
+		p.turn, place = groups[mine].Turn, slices.Index(groups[mine].Ranks, j.Rank)
 	}
-	if t.ranks, err = j.World().Split(mine+1, place); err != nil {
+	p.ranks, err = j.World().Split(mine+1, place)
+	if err != nil {
 		return false, err
 	}
-	if err := r.drive(t, groups, phase); err != nil {
+	if err := r.drive(p, groups, phase); err != nil {
 		return false, err
 	}
 	r.expect(phase+", closing", r.Timeout)
-	if err := t.close(); err != nil {
+	if err := p.close(); err != nil {
 		return false, err
 	}
-	reports, err := job.Gather(j, t.reports)
+	reports, err := job.Gather(j, p.reports)
 	if err != nil || j.Rank != 0 {
 		return true, err
 	}
 	for _, g := range planned {
-		for way := range s.ways() {
-			g.record(way, combine(g, round, func(rank int) report { return reports[rank][way] }))
+		for direction := range s.directions() {
+			g.record(direction, combine(g, round, func(rank int) report { return reports[rank][direction] }))
 		}
 	}
-	r.keep()
+	r.holdFirstPass()
 	return true, nil
 }
 
-func (s step) ways() int {
+func (s step) directions() int {
 	if s.oneWay {
 		return 2
 	}
@@ -64,34 +65,34 @@ func (s step) ways() int {
 }
 
 // drive takes all groups through a round in lockstep, so that no rank waits for more than one timeout.
-func (r *runner) drive(t *trial, groups []group, phase string) error {
-	together := func(doing string, limit time.Duration, acts bool, act func()) error {
+func (r *runner) drive(p *participant, groups []group, phase string) error {
+	together := func(doing string, limit time.Duration, myTurn bool, work func() error) error {
 		r.expect(phase+", "+doing, limit)
-		r.deadline = deadline.After(limit)
-		if t.limit = limit; acts && t.working() {
-			act()
+		r.deadline, p.limit = deadline.After(limit), limit
+		if myTurn && !p.idle && !p.failed {
+			_ = p.Agree(work()) // a failure is now in the reports
 		}
-		return r.job.Agree(t.fatal)
+		return r.job.Agree(p.fatal)
 	}
 	largest := slices.MaxFunc(groups, func(a, b group) int { return len(a.Ranks) - len(b.Ranks) })
-	if err := together("connecting", r.Timeout*time.Duration(1+len(largest.Ranks)/ranksPerTimeout), true, t.connect); err != nil {
+	if err := together("connecting", r.Timeout*time.Duration(1+len(largest.Ranks)/ranksPerTimeout), true, p.connect); err != nil {
 		return err
 	}
-	if r.sizes[t.step.name] == 0 {
-		var suits int64
-		if err := together("finding a size", r.Timeout, t.turn == 0, func() { suits = t.calibrate() }); err != nil {
+	if r.sizes[p.step.name] == 0 {
+		if err := together("finding a size", r.Timeout, p.turn == 0, p.calibrate); err != nil {
 			return err
 		}
-		size, err := job.Decide(r.job, suits, commonSize)
-		if r.sizes[t.step.name] = size; err != nil {
+		size, err := job.Decide(r.job, p.proposedSize, commonSize)
+		if err != nil {
 			return err
 		}
+		r.sizes[p.step.name] = size
 	}
-	size := cmp.Or(r.sizes[t.step.name], r.largest)
+	size := cmp.Or(r.sizes[p.step.name], r.maxBytes)
 	last := slices.MaxFunc(groups, func(a, b group) int { return a.Turn - b.Turn })
 	for turn := range last.Turn + 1 {
-		for way := range t.step.ways() {
-			if err := together("at up to "+words.Bytes(size), r.Timeout, t.turn == turn, func() { t.measure(way, size) }); err != nil {
+		for direction := range p.step.directions() {
+			if err := together("at up to "+words.Bytes(size), r.Timeout, p.turn == turn, func() error { return p.measure(direction, size) }); err != nil {
 				return err
 			}
 		}
@@ -99,7 +100,7 @@ func (r *runner) drive(t *trial, groups []group, phase string) error {
 	return nil
 }
 
-// commonSize is the median of those proposed, or 0. One size for all makes their figures comparable.
+// commonSize is the median of those proposed, or 0. One size for all makes their bandwidths comparable.
 func commonSize(proposed []int64) int64 {
 	proposed = slices.DeleteFunc(proposed, func(size int64) bool { return size == 0 })
 	if len(proposed) == 0 {
@@ -111,20 +112,22 @@ func commonSize(proposed []int64) int64 {
 
 // combine makes one measurement of the members' reports. It quotes the error nearest to the cause.
 func combine(g group, round int, reportOf func(rank int) report) results.Measurement {
-	m, nearest := results.Measurement{Round: round, Details: new(results.Details)}, none
+	m, nearest := results.Measurement{Round: round, Details: new(results.Details)}, noError
 	for _, rank := range g.Ranks {
 		r := reportOf(rank)
-		if m.Wrong += r.Wrong; r.Wrong > 0 || r.Cause == own {
+		m.Wrong += r.Wrong
+		if r.Wrong > 0 || r.Cause == ownError {
 			m.SeenBy = append(m.SeenBy, rank)
 		}
 		if r.Cause > nearest {
-			if nearest, m.Error = r.Cause, r.Error; r.Cause == own {
+			nearest, m.Error = r.Cause, r.Error
+			if r.Cause == ownError {
 				m.Error = fmt.Sprintf("rank %d: %s", rank, r.Error)
 			}
 		}
 	}
 	slices.Sort(m.SeenBy)
-	if first := reportOf(g.Ranks[0]); nearest == none && first.BusBW > 0 {
+	if first := reportOf(g.Ranks[0]); nearest == noError && first.BusBW > 0 {
 		m.BusBW, m.Bytes = &first.BusBW, first.Bytes
 	}
 	return m

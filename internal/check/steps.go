@@ -2,10 +2,13 @@ package check
 
 import (
 	"maps"
+	"math/bits"
 	"slices"
 	"time"
 
 	"gocomm/internal/check/diagnose"
+	"gocomm/internal/job"
+	"gocomm/internal/measure"
 	"gocomm/internal/results"
 )
 
@@ -14,12 +17,38 @@ type step struct {
 	name string
 	// oneWay groups are two ranks that send in turn. The others do an allreduce.
 	oneWay bool
-	// sample is how long one timing should last.
-	sample time.Duration
-	// verified is the most data that is checked.
-	verified int64
+	// batchTime is how long one timed batch should last.
+	batchTime time.Duration
+	// maxVerified is the most data that is verified, in bytes.
+	maxVerified int64
 	// plan runs on rank 0.
 	plan func(round int) []group
+}
+
+// method times an allreduce with the benchmark's statistic, since either can be the other's baseline.
+// A transfer is compared only with other transfers, and its sender may finish well before its data arrives.
+func (s step) method(calls int64) measure.Method {
+	if s.oneWay {
+		return measure.Method{Sampler: measure.Fixed(4, calls), Statistic: measure.BestOnSlowestRank}
+	}
+	return measure.Method{Sampler: measure.Fixed(5, calls), Statistic: measure.Typical}
+}
+
+// maxBytes is a power of two that reaches the plateau of the fastest links, and is the same on all ranks.
+func maxBytes(j *job.Job, onGPUs bool) int64 {
+	const perGPU, perHost, minPerRank, maxPerRank = 1 << 30, 1 << 30, 4 << 20, 64 << 20
+	if onGPUs {
+		return perGPU
+	}
+	return min(max(int64(perHost)>>bits.Len(uint(maxRanksPerHost(j)-1)), minPerRank), maxPerRank)
+}
+
+func maxRanksPerHost(j *job.Job) int {
+	ranks := make([]int, j.Hosts)
+	for _, host := range j.HostOf {
+		ranks[host]++
+	}
+	return slices.Max(ranks)
 }
 
 // group is ranks that are measured together. All groups connect at once, and are then timed by turns.
@@ -27,20 +56,20 @@ type group struct {
 	Ranks []int
 	Turn  int
 	// record takes the measurement from the first rank to the second, and then the one back.
-	record func(way int, m results.Measurement)
+	record func(direction int, m results.Measurement)
 }
 
 func (r *runner) pass(pass int) error {
-	const sample, shortest = 100 * time.Millisecond, 20 * time.Millisecond
+	const batchTime, minBatchTime = 100 * time.Millisecond, 20 * time.Millisecond
+	const maxVerified = 16 << 20 // or verifying would take longer than timing
 	r.record = results.Measurements{Hosts: r.record.Hosts}
-	const some = 16 << 20 // or checking would take longer than timing
 	pairing := diagnose.Pairing{AllPairs: r.AllPairs, Pass: pass}
 	for _, s := range []step{
-		{"each host by itself", false, sample / 2, some, r.planWithin},
-		{"the GPUs of a host", true, shortest, some, r.planGPUPairs},
-		{"pairs of hosts", true, max(sample/time.Duration(mostRanks(r.job)), shortest), some,
+		{"each host by itself", false, batchTime / 2, maxVerified, r.planWithin},
+		{"the GPUs of a host", true, minBatchTime, maxVerified, r.planGPUPairs},
+		{"pairs of hosts", true, max(batchTime/time.Duration(maxRanksPerHost(r.job)), minBatchTime), maxVerified,
 			func(round int) []group { return r.planPairs(pairing, round) }},
-		{"the whole job", false, 2 * sample, r.largest, r.planJob},
+		{"the whole job", false, 2 * batchTime, r.maxBytes, r.planJob},
 	} {
 		for round, more := 1, true; more; round++ {
 			var err error
@@ -68,8 +97,8 @@ func (r *runner) planGPUPairs(round int) (groups []group) {
 	for _, host := range slices.Sorted(maps.Keys(next)) {
 		h := r.record.Hosts[host]
 		for _, match := range next[host] {
-			groups = append(groups, group{Ranks: []int{h.Ranks[match[0]], h.Ranks[match[1]]}, record: func(way int, m results.Measurement) {
-				r.record.GPUPairs = append(r.record.GPUPairs, results.GPUPair{Host: h.Name, A: match[way], B: match[1-way], Measurement: m})
+			groups = append(groups, group{Ranks: []int{h.Ranks[match[0]], h.Ranks[match[1]]}, record: func(direction int, m results.Measurement) {
+				r.record.GPUPairs = append(r.record.GPUPairs, results.GPUPair{Host: h.Name, A: match[direction], B: match[1-direction], Measurement: m})
 			}})
 		}
 	}
@@ -81,9 +110,9 @@ func (r *runner) planPairs(pairing diagnose.Pairing, round int) (groups []group)
 	for _, match := range diagnose.NextPairs(r.record, r.Thresholds, pairing, round) {
 		ends := [2]results.CheckHost{r.record.Hosts[match[0]], r.record.Hosts[match[1]]}
 		for local := range min(len(ends[0].Ranks), len(ends[1].Ranks)) {
-			groups = append(groups, group{[]int{ends[0].Ranks[local], ends[1].Ranks[local]}, local, func(way int, m results.Measurement) {
+			groups = append(groups, group{[]int{ends[0].Ranks[local], ends[1].Ranks[local]}, local, func(direction int, m results.Measurement) {
 				m.Ideal = r.transferIdeal(match, local)
-				r.record.Pairs = append(r.record.Pairs, results.HostPair{A: &ends[way].Name, B: &ends[1-way].Name, LocalRank: local, Measurement: m})
+				r.record.Pairs = append(r.record.Pairs, results.HostPair{A: &ends[direction].Name, B: &ends[1-direction].Name, LocalRank: local, Measurement: m})
 			}})
 		}
 	}

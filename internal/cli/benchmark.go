@@ -6,7 +6,8 @@ import (
 	"gocomm/internal/bench"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/groups"
-	"gocomm/internal/job"
+	"gocomm/internal/coll/routine"
+	"gocomm/internal/measure"
 	"gocomm/internal/results"
 	"gocomm/internal/results/writer"
 	"gocomm/internal/topo/ideal"
@@ -24,69 +25,102 @@ var benchmarkCommand = command{
 	read:     readBenchmark,
 }
 
-// measurement is one of package bench's ways to run.
-type measurement = func(*job.Job, bench.Config, bench.Recorder) error
+var bothPlacements = []string{results.OutOfPlace, results.InPlace}
+
+// benchmark is what the benchmark's flags ask for. With --shape the sweep has no routines, and with
+// --patternfile it gives the defaults for the file's rows.
+type benchmark struct {
+	bench.Options
+	Sweep  bench.Sweep
+	Tensor *bench.Tensor
+}
 
 func readBenchmark(v *values) task {
-	config, to := readConfig(v), v.destination(ncclTestsFormat)
-	if to.Format == nil {
-		to.Format = tableFor(v, &config)
+	b, to := readConfig(v), v.destination(ncclTestsFormat)
+	source, replay := bench.Source(b.Sweep), &bench.Replay{Placements: b.Sweep.Placements}
+	switch {
+	case to.Format == nil:
+		to.Format, source = readSweepTable(v, b)
+	case b.Tensor != nil:
+		source = b.Tensor
+	case v.IsSet("patternfile"):
+		source = replay
 	}
-	measure := bench.Run
+	t := benchTask(&b.Options, source, v.recording("benchmark", to))
 	if v.IsSet("patternfile") {
-		measure = readReplay(v, config, to)
+		t = t.afterFirstRank(patternLoader(v, b.Sweep, v.inputsKept(to), replay))
 	}
 	if v.IsSet("baseline") {
-		measure = withBaseline(v.inputsKept(to), v.String("baseline"), measure)
+		t = t.afterFirstRank(baselineLoader(v.String("baseline"), v.inputsKept(to), &b))
 	}
-	return withLocalRanks(v, measuring(config, v.recording("benchmark", to), measure))
+	return withLocalRanks(v, t)
 }
 
-func measuring(config bench.Config, onStart func(*writer.Saver) error, measure measurement) task {
+func benchTask(options *bench.Options, source bench.Source, onStart func(*writer.Saver) error) task {
 	return task{
-		startupTimeout: config.StartupTimeout,
+		startupTimeout: options.StartupTimeout,
 		onStart:        onStart,
-		onEveryRank:    func(r rank) error { return measure(r.job, config, r.recorder()) },
+		onEveryRank:    func(r rank) error { return bench.Run(r.job, *options, source, r.saver.Recorder) },
 	}
 }
 
-func readConfig(v *values) bench.Config {
-	c := readRun(v)
-	c.Routines, c.Tensor = readRoutines(v)
-	c.Types, c.Ops = list(v, "dtype", dtype.Types(), dtype.Parse), list(v, "op", dtype.Ops(), parseOp)
-	c.Placement = v.choice("placement", results.InPlace, results.OutOfPlace, bench.BothPlacements)
-	c.Sweep, c.Replays = readSweep(v), v.IsSet("patternfile")
-	c.Algos, c.Protos = v.names("algo", bench.Algos), v.names("proto", bench.Protos)
-	c.Thresholds = readThresholds(v)
-	c.Warmup, c.Iters = v.whole("warmup", 0), int64(v.optionalWhole("iters"))
-	c.Blocking, c.GraphLaunches = v.choice("blocking", "0", "1") == "1", v.whole("cudagraph", 0)
-	if v.err == nil {
-		v.err = c.Validate()
+// afterFirstRank returns a task that runs once rank 0 has loaded a file.
+func (t task) afterFirstRank(load func() error) task {
+	return t.after(func(r rank) error {
+		if r.job.Rank != 0 {
+			return nil
+		}
+		return load()
+	})
+}
+
+func readConfig(v *values) benchmark {
+	b := benchmark{Options: readRun(v)}
+	s := &b.Sweep
+	s.Types, s.Ops = list(v, "dtype", dtype.Types(), dtype.Parse), list(v, "op", dtype.Ops(), parseOp)
+	if v.IsSet("shape") {
+		b.Tensor = readTensor(v, s.Types, s.Ops)
+	} else {
+		s.Routines = list(v, "routine", routine.All(), parseCollective)
 	}
-	return c
+	s.Placements = bothPlacements
+	if placement := v.choice("placement", results.InPlace, results.OutOfPlace, "both"); placement != "both" {
+		s.Placements = []string{placement}
+	}
+	s.Sizes = readSweep(v)
+	b.Algos, b.Protos = v.names("algo", bench.Algos), v.names("proto", bench.Protos)
+	b.Thresholds = readThresholds(v)
+	b.Warmup, b.Iters = v.whole("warmup", 0), int64(v.optionalWhole("iters"))
+	b.Blocking, b.GraphLaunches = v.choice("blocking", "0", "1") == "1", v.whole("cudagraph", 0)
+	if v.err == nil {
+		v.err = s.Validate(b.Options)
+	}
+	return b
 }
 
 // readRun reads runFlags, groupFlags, linkFlags and the root.
-func readRun(v *values) bench.Config {
-	c := readJob(v)
-	c.Timer, c.Check = v.choice("timer", "auto", results.EventTimer, results.HostTimer), v.choice("check", "0", "1") == "1"
-	c.Root, c.Groups = int(v.whole("root", 0)), readGroups(v)
-	c.Links = ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")}
-	return c
+func readRun(v *values) bench.Options {
+	o := bench.Options{Options: readJob(v)}
+	o.Timer, o.Check = v.choice("timer", "auto", results.EventTimer, results.HostTimer), v.choice("check", "0", "1") == "1"
+	o.Root, o.Groups = int(v.whole("root", 0)), readGroups(v)
+	o.Links = ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")}
+	return o
 }
 
 // readJob reads jobFlags.
-func readJob(v *values) bench.Config {
-	c := bench.Config{
-		Backend:        v.choice("backend", backend.Auto, backend.NCCL, backend.MPI),
-		HostTuning:     v.choice("host-tuning", "on", "off") == "on",
+func readJob(v *values) measure.Options {
+	o := measure.Options{
+		Backend: backend.Options{
+			Name:     v.choice("backend", backend.Auto, backend.NCCL, backend.MPI),
+			TuneHost: v.choice("host-tuning", "on", "off") == "on",
+		},
 		Timeout:        v.seconds("timeout"),
 		StartupTimeout: v.seconds("startup-timeout"),
 	}
-	if !v.IsSet("startup-timeout") && (c.Timeout == 0 || c.Timeout > c.StartupTimeout) {
-		c.StartupTimeout = c.Timeout
+	if !v.IsSet("startup-timeout") && (o.Timeout == 0 || o.Timeout > o.StartupTimeout) {
+		o.StartupTimeout = o.Timeout
 	}
-	return c
+	return o
 }
 
 func readSweep(v *values) bw.Sweep {

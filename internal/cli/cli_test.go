@@ -8,13 +8,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gocomm/bw"
+	"gocomm/internal/backend"
 	"gocomm/internal/bench"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
+	"gocomm/internal/measure"
 )
 
-func parseLine(line string) (config bench.Config, err error) {
+func parseLine(line string) (config benchmark, err error) {
 	c := benchmarkCommand
 	c.read = func(v *values) task {
 		config, _ = readConfig(v), v.destination()
@@ -25,19 +27,23 @@ func parseLine(line string) (config bench.Config, err error) {
 }
 
 func TestFlagsChangeTheDefaults(t *testing.T) {
-	type config = bench.Config
+	type config = benchmark
 	for line, change := range map[string]func(*config){
 		"":                    func(*config) {},
-		"-b 64M":              func(c *config) { c.Sweep.Min, c.Sweep.Max = 64<<20, 64<<20 },
-		"-b 1m":               func(c *config) { c.Sweep.Min = 1 << 20 },
-		"--maxbytes=1k":       func(c *config) { c.Sweep.Min, c.Sweep.Max = 1024, 1024 },
-		"-e 1.5G -i 0 -f 1.5": func(c *config) { c.Sweep.Max, c.Sweep.Step, c.Sweep.Factor = 3<<29, 0, 1.5 },
-		"--routine all_gather,AllReduce,allgather": func(c *config) { c.Routines = []routine.Routine{routine.AllGather, routine.AllReduce} },
-		"--routine ALL -d all -o all":              func(c *config) { c.Routines, c.Types, c.Ops = routine.All(), dtype.Types(), dtype.Ops() },
-		"-n 20 -w 0 -c 0 -z 1 -r 3":                func(c *config) { c.Iters, c.Warmup, c.Check, c.Blocking, c.Root = 20, 0, false, true, 3 },
-		"-d half -d int8,half":                     func(c *config) { c.Types = []dtype.Type{dtype.Float16, dtype.Int8} },
+		"-b 64M":              func(c *config) { c.Sweep.Sizes.Min, c.Sweep.Sizes.Max = 64<<20, 64<<20 },
+		"-b 1m":               func(c *config) { c.Sweep.Sizes.Min = 1 << 20 },
+		"--maxbytes=1k":       func(c *config) { c.Sweep.Sizes.Min, c.Sweep.Sizes.Max = 1024, 1024 },
+		"-e 1.5G -i 0 -f 1.5": func(c *config) { c.Sweep.Sizes.Max, c.Sweep.Sizes.Step, c.Sweep.Sizes.Factor = 3<<29, 0, 1.5 },
+		"--routine all_gather,AllReduce,allgather": func(c *config) { c.Sweep.Routines = []routine.Routine{routine.AllGather, routine.AllReduce} },
+		"--routine ALL -d all -o all": func(c *config) {
+			c.Sweep.Routines, c.Sweep.Types, c.Sweep.Ops = routine.All(), dtype.Types(), dtype.Ops()
+		},
+		"-n 20 -w 0 -c 0 -z 1 -r 3": func(c *config) { c.Iters, c.Warmup, c.Check, c.Blocking, c.Root = 20, 0, false, true, 3 },
+		"-d half -d int8,half":      func(c *config) { c.Sweep.Types = []dtype.Type{dtype.Float16, dtype.Int8} },
 		"--routine Reduce_Scatter_Last --shape 8x2,4": func(c *config) {
-			c.Routines, c.Tensor = nil, bench.Tensor{Routines: []routine.OnAxis{{Routine: routine.ReduceScatter, Last: true}}, Shape: []int64{8, 2, 4}}
+			c.Sweep.Routines, c.Tensor = nil, &bench.Tensor{
+				Routines: []routine.OnAxis{{Routine: routine.ReduceScatter, Last: true}}, Types: c.Sweep.Types, Ops: c.Sweep.Ops, Shape: []int64{8, 2, 4},
+			}
 		},
 		"--min-efficiency 70%": func(c *config) { c.Thresholds.MinEfficiency = 70 },
 		"-T 0":                 func(c *config) { c.Timeout, c.StartupTimeout = 0, 0 },
@@ -45,9 +51,13 @@ func TestFlagsChangeTheDefaults(t *testing.T) {
 		"-T 3600":              func(c *config) { c.Timeout, c.StartupTimeout = time.Hour, time.Hour },
 	} {
 		want := config{
-			Routines: []routine.Routine{routine.AllReduce}, Types: []dtype.Type{dtype.Float32}, Ops: []dtype.Op{dtype.Sum},
-			Placement: "in", Sweep: bw.Sweep{Min: 32 << 20, Max: 32 << 20, Step: 1 << 20}, Warmup: 5, Timer: "auto", Check: true,
-			Backend: "auto", HostTuning: true, Timeout: 120 * time.Second, StartupTimeout: 600 * time.Second,
+			Options: bench.Options{Warmup: 5, Timer: "auto", Check: true, Options: measure.Options{
+				Backend: backend.Options{Name: "auto", TuneHost: true}, Timeout: 120 * time.Second, StartupTimeout: 600 * time.Second,
+			}},
+			Sweep: bench.Sweep{
+				Routines: []routine.Routine{routine.AllReduce}, Types: []dtype.Type{dtype.Float32}, Ops: []dtype.Op{dtype.Sum},
+				Placements: []string{"in"}, Sizes: bw.Sweep{Min: 32 << 20, Max: 32 << 20, Step: 1 << 20},
+			},
 		}
 		change(&want)
 		got, err := parseLine(line)

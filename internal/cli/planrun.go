@@ -1,31 +1,21 @@
 package cli
 
 import (
-	"fmt"
-	"reflect"
+	"cmp"
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/backend"
-	"gocomm/internal/backend/open"
-	"gocomm/internal/fault"
 	"gocomm/internal/job"
 	"gocomm/internal/plan"
 	"gocomm/internal/plan/execute"
-	"gocomm/internal/results"
-)
-
-const (
-	rehearsing = "5. Running the schedules, under a launcher"
-	// longRehearsal, in µs, is worth a word before it starts.
-	longRehearsal = 30e6
 )
 
 func planRunFlags() []cli.Flag {
+	const heading = "5. Running the schedules, under a launcher"
 	return append([]cli.Flag{
-		&cli.BoolFlag{Category: rehearsing, Name: "run", Usage: "run real all-gathers beside a timed stand-in for compute, and report the measured step"},
-		flag(rehearsing, "steps", "5", "N: report the best of so many steps"),
-	}, jobFlags(rehearsing)...)
+		&cli.BoolFlag{Category: heading, Name: "run", Usage: "run real all-gathers while each rank waits out the compute time, and report the measured step"},
+		flag(heading, "steps", "5", "N: report the best of so many steps"),
+	}, jobFlags(heading)...)
 }
 
 // refuseRunFlags keeps a flag of --run from being ignored without it.
@@ -38,48 +28,20 @@ func refuseRunFlags(v *values) {
 }
 
 func readPlanRun(v *values, o planOptions) task {
-	config := readJob(v)
-	options := execute.Options{Steps: int(v.whole("steps", 1)), Timeout: config.Timeout, StartupTimeout: config.StartupTimeout}
-	o.to.Guard = nil // it measures
-	return task{startupTimeout: config.StartupTimeout, onStart: v.recording("plan", o.to), onEveryRank: func(r rank) error {
-		j, own := r.job, []any{config.Backend, float64(options.Steps)}
-		if first, err := job.Broadcast(j, own); err != nil {
-			return err
-		} else if !reflect.DeepEqual(first, own) {
-			return fault.Usage.Errorf("the options differ from rank 0's; all ranks need the same ones")
-		}
-		problem, err := o.loadOnFirstRank(j)
+	options := execute.Options{Options: readJob(v), Steps: int(v.whole("steps", 1))}
+	o.to.Guard = nil // a measurement may replace a measurement
+	return task{startupTimeout: options.StartupTimeout, onStart: v.recording("plan", o.to), onEveryRank: func(r rank) error {
+		problem, err := o.loadOnFirstRank(r.job)
 		if err != nil {
 			return err
 		}
-		comm, err := open.World(j, backend.Options{Name: config.Backend, TuneHost: config.HostTuning})
-		if err != nil {
+		report, err := execute.Run(r.job, options, func(deviceMemory int64) *plan.Report {
+			o.budget.DeviceMemory = cmp.Or(o.budget.DeviceMemory, deviceMemory)
+			return problem.Solve(o.budget, o.strategy)
+		}, v.stderr)
+		if err != nil || r.job.Rank != 0 {
 			return err
 		}
-		memory, err := comm.Capacity()
-		if err != nil {
-			return err
-		}
-		smallest, err := j.Max(-float64(memory))
-		if err != nil {
-			return err
-		}
-		var report *plan.Report
-		var programs []execute.Program
-		if j.Rank == 0 {
-			report, programs = o.compile(problem, int64(-smallest[0]), j.Size, options.Steps)
-		}
-		best, err := execute.Run(j, comm, programs, options)
-		if err != nil {
-			return err
-		}
-		if err := comm.Close(); err != nil || j.Rank != 0 {
-			return err
-		}
-		for i, outcome := range report.Outcomes {
-			outcome.Measured = &best[i]
-		}
-		report.Ran = &plan.Run{Backend: comm.Info().Backend, Ranks: j.Size, Nodes: j.Hosts, Steps: options.Steps}
 		if err := r.saver.Save(nil); err != nil { // so that no later error replaces the plan
 			return err
 		}
@@ -97,19 +59,4 @@ func (o planOptions) loadOnFirstRank(j *job.Job) (*plan.Problem, error) {
 	}
 	o.source.JobRanks = j.Size
 	return o.load()
-}
-
-func (o planOptions) compile(problem *plan.Problem, smallestDevice int64, ranks, steps int) (report *plan.Report, programs []execute.Program) {
-	if o.budget.DeviceMemory == 0 {
-		o.budget.DeviceMemory = smallestDevice
-	}
-	report = problem.Solve(o.budget, o.strategy)
-	var total float64
-	for _, outcome := range report.Outcomes {
-		programs, total = append(programs, execute.Compile(report.Nodes, outcome.Schedule, ranks)), total+outcome.Time*float64(steps)
-	}
-	if total > longRehearsal {
-		o.say(fmt.Sprintf("note: running the schedules will take about %s; --scale or --steps shortens that", results.Duration(total)))
-	}
-	return report, programs
 }

@@ -8,15 +8,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/bw"
 	"gocomm/internal/bench"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/results"
 )
 
-// profileCeiling lies well up the plateau of any fabric, and spares a shared host's memory.
-const profileCeiling = 8 << 30
+// profileMaxBytes lies well up the plateau of any fabric, and spares a shared host's memory.
+const profileMaxBytes = 8 << 30
 
 var profileCommand = command{
 	name:     "profile",
@@ -37,27 +36,31 @@ var profileCommand = command{
 		}, runFlags(), groupFlags(), linkFlags(hardware), outputFlags(reporting))
 	},
 	read: func(v *values) task {
-		return measuring(readProfile(v), v.recording("profile", v.destination()), bench.Profile)
+		options, profile := readProfile(v)
+		return benchTask(&options, profile, v.recording("profile", v.destination()))
 	},
 }
 
-func readProfile(v *values) bench.Config {
-	config := readRun(v)
-	config.Routines = list(v, "routine", routine.All(), routine.Parse)
-	config.Types, config.Ops = []dtype.Type{read(v, "dtype", dtype.Parse)}, []dtype.Op{read(v, "op", parseOp)}
-	config.Placement = v.choice("placement", results.InPlace, results.OutOfPlace)
-	config.Warmup, config.OneByOne, config.Budget = 1, true, v.seconds("budget")
-	config.Sweep = bw.Sweep{Min: max(v.size("minbytes"), 1), Max: profileCeiling}
-	if config.OpenEnded = !v.IsSet("maxbytes"); config.OpenEnded {
-		config.Sweep.Max = max(config.Sweep.Max, config.Sweep.Min)
-	} else if config.Sweep.Max = v.size("maxbytes"); config.Sweep.Max < config.Sweep.Min {
-		v.refuse("the first size, %d bytes, is above the last, %d", config.Sweep.Min, config.Sweep.Max)
+func readProfile(v *values) (bench.Options, bench.Profile) {
+	options := readRun(v)
+	options.Warmup = 1
+	p := bench.Profile{
+		Routines: list(v, "routine", routine.All(), routine.Parse), Type: read(v, "dtype", dtype.Parse), Op: read(v, "op", parseOp),
+		Placement: v.choice("placement", results.InPlace, results.OutOfPlace), Budget: v.seconds("budget"),
+		MinBytes: max(v.size("minbytes"), 1), OpenEnded: !v.IsSet("maxbytes"),
+	}
+	p.MaxBytes = max(profileMaxBytes, p.MinBytes)
+	if !p.OpenEnded {
+		p.MaxBytes = v.size("maxbytes")
+	}
+	if p.MaxBytes < p.MinBytes {
+		v.refuse("the first size, %d bytes, is above the last, %d", p.MinBytes, p.MaxBytes)
 	}
 	if v.IsSet("members") {
-		config.Groups.Members = read(v, "members", parseRanks)
+		options.Groups.Members = read(v, "members", parseRanks)
 	}
 	v.excludes("members", "groups", "group-size", "group-stride")
-	return config
+	return options, p
 }
 
 // parseRanks reads "0,2,5" or "4-7", in any order, into ascending ranks.

@@ -5,29 +5,21 @@ import (
 	"io"
 
 	"gocomm/internal/bench"
-	"gocomm/internal/job"
-	"gocomm/internal/results/writer"
 	"gocomm/internal/workload/pattern"
 )
 
-// readReplay returns the benchmark that --patternfile asks for.
-func readReplay(v *values, config bench.Config, to writer.Destination) measurement {
+// patternLoader returns a function that reads --patternfile into replay. The sweep has the rows' defaults.
+func patternLoader(v *values, sweep bench.Sweep, open opener, replay *bench.Replay) func() error {
 	v.excludes("patternfile", "minbytes", "maxbytes", "stepbytes", "stepfactor")
-	if len(config.Routines) != 1 || len(config.Types) != 1 || len(config.Ops) != 1 {
+	if len(sweep.Routines) != 1 || len(sweep.Types) != 1 || len(sweep.Ops) != 1 {
 		v.refuse("with --patternfile, --routine, --dtype and --op take one value each, for the rows that name none")
 		return nil
 	}
-	name := v.String("patternfile")
-	defaults := pattern.Defaults{Routine: config.Routines[0], HasRoutine: v.IsSet("routine"), Type: config.Types[0], Op: config.Ops[0]}
-	return func(j *job.Job, config bench.Config, recorder bench.Recorder) error {
-		var file *pattern.File
-		if j.Rank == 0 {
-			var err error
-			if file, err = v.readPattern(v.inputsKept(to), name, defaults); err != nil {
-				return err
-			}
-		}
-		return bench.Replay(j, config, name, file, recorder)
+	replay.Name = v.String("patternfile")
+	defaults := pattern.Defaults{Routine: sweep.Routines[0], HasRoutine: v.IsSet("routine"), Type: sweep.Types[0], Op: sweep.Ops[0]}
+	return func() (err error) {
+		replay.File, err = v.readPattern(open, replay.Name, defaults)
+		return err
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"time"
 
-	"gocomm/internal/bench"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
 	"gocomm/internal/job/launcher"
@@ -140,14 +139,6 @@ func (v *values) recording(kind string, to writer.Destination) func(*writer.Save
 		}
 		return saver.Record(recorder, kind, to)
 	}
-}
-
-// recorder returns where this rank's measurements go. They are saved however the job ends.
-func (r rank) recorder() bench.Recorder {
-	if r.job.Rank != 0 {
-		return writer.Discard{}
-	}
-	return r.saver.Recorder
 }
 
 // failAlone reports an error that the ranks cannot share, because MPI is not running. Usually all

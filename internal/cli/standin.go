@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,15 +12,13 @@ import (
 	"gocomm/internal/bench"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
-	"gocomm/internal/job"
-	"gocomm/internal/job/launcher"
 	"gocomm/internal/nccltests"
 	"gocomm/internal/results"
 	"gocomm/internal/results/writer"
 )
 
 // unimplementedFlags are nccl-tests' other flags, each with the one value that asks for nothing.
-var unimplementedFlags = []struct{ name, short, idle string }{
+var unimplementedFlags = []struct{ name, short, off string }{
 	{"stream_null", "y", "0"}, {"report_cputime", "C", "0"}, {"report_timestamps", "S", "0"}, {"cta_policy", "x", "-1"},
 	{"device_implementation", "D", "0"}, {"device_cta_count", "V", "16"}, {"memory", "M", "0"}, {"unalign", "u", "0"},
 	{"per_iter_timing", "I", "0"}, {"per_iter_skip", "K", "0"},
@@ -55,7 +52,7 @@ func standInFlags() []cli.Flag {
 		flag(timing, "agg_iters", "1", "N: calls in each iteration, as one NCCL group", "m"),
 		flag(timing, "warmup_iters", "1", "N: untimed calls at each doubling of the size, before the sweep", "w"),
 		flag(timing, "run_cycles", "1", "N: how often to sweep; 0 runs until killed", "N"),
-		flag(timing, "average", "1", "0|1|2|3: report rank 0's time, the mean over ranks, the least or the greatest", "a"),
+		flag(timing, "average", "1", "0|1|2|3: report rank 0's time, the mean over ranks, the minimum or the maximum", "a"),
 		flag(timing, "blocking", "0", "0|1|2|3: wait after each call, with a barrier (1) or without (2); "+
 			"or after each iteration, with a barrier that is not timed (3)", "z"),
 		flag(timing, "cudagraph", "0", "N: capture the iterations in a CUDA graph and launch it N times", "G"),
@@ -70,7 +67,7 @@ func standInFlags() []cli.Flag {
 		flag(own, "startup-timeout", "600", "SECONDS: -T for start-up and first connections"),
 	)
 	for _, f := range unimplementedFlags {
-		flags = append(flags, flag(refused, f.name, f.idle, "N: ", f.short))
+		flags = append(flags, flag(refused, f.name, f.off, "N: ", f.short))
 	}
 	return flags
 }
@@ -81,74 +78,59 @@ func readStandIn(v *values, args []string) task {
 		v.refuse("%s: %w", v.App.Name, nccltests.ErrUnimplemented)
 	}
 	for _, f := range unimplementedFlags {
-		if value := v.String(f.name); value != f.idle {
+		if value := v.String(f.name); value != f.off {
 			v.refuse("%s %s: %w", v.spelling(f.name), value, nccltests.ErrUnimplemented)
 		}
 	}
-	table := &nccltests.Table{
-		Config: readEmulation(v, each), Program: v.App.Name, Threads: int(v.whole("nthreads", 1)), GPUs: int(v.whole("ngpus", 1)),
-		ParallelInit: v.choice("parallel_init", "0", "1") == "1", MinBusBW: readMinBusBW(v),
+	s := &nccltests.StandIn{Table: nccltests.Table{
+		Config: readStandInConfig(v, each), Program: v.App.Name, Threads: int(v.whole("nthreads", 1)), GPUs: int(v.whole("ngpus", 1)),
+		ParallelInit: v.choice("parallel_init", "0", "1") == "1",
+	}}
+	if err := s.ReadEnvironment(); err != nil {
+		v.refuse("%w", err)
 	}
-	firstGPU, jsonName := readFirstGPU(v), v.String("output_file")
+	jsonName := v.String("output_file")
 	if v.IsSet("output_file") && !strings.EqualFold(filepath.Ext(jsonName), ".json") {
 		v.refuse("%s %q: the name must end in .json", v.spelling("output_file"), jsonName)
 	}
-	t := task{startupTimeout: table.Config.StartupTimeout}
-	t.onStart = func(saver *writer.Saver) error { return recordStandIn(saver, table, jsonName, args) }
-	t.onEveryRank = func(r rank) error {
-		config := table.Config
-		if firstGPU != nil {
-			config.GPU = &backend.ChosenGPU{Ordinal: *firstGPU, Setting: "NCCL_TESTS_DEVICE"}
-		}
-		if firstGPU != nil && launcher.StartedAs() != "" {
-			config.GPU.Ordinal += r.job.LocalRank
-		}
-		recorder := r.recorder()
-		if r.job.Rank == 0 { // keep no rows, so that -N 0 runs in bounded memory
-			recorder = writer.Forgetful{Recorder: r.saver.Recorder}
-		}
-		if err := bench.Emulate(r.job, config, recorder); err != nil {
-			return err
-		}
-		return sharedVerdict(r.job, table)
-	}
-	return withLocalRanks(v, t)
+	return withLocalRanks(v, task{
+		startupTimeout: s.Config.StartupTimeout,
+		onStart:        func(saver *writer.Saver) error { return recordStandIn(saver, &s.Table, jsonName, args) },
+		onEveryRank:    func(r rank) error { return s.Run(r.job, r.saver.Recorder) },
+	})
 }
 
-// readEmulation leaves -b and -e as they are given: nccl-tests moves neither to suit the other.
-func readEmulation(v *values, each routine.Routine) bench.Config {
-	c := readJob(v)
-	c.Backend = v.choice("backend", backend.NCCL, backend.MPI)
-	c.Routines, c.Placement, c.Paired, c.Timer = []routine.Routine{each}, bench.BothPlacements, true, results.HostTimer
-	c.Types = oneOrAll(v, "datatype", dtype.Types(), dtype.Parse)
-	c.Ops = oneOrAll(v, "op", slices.Sorted(slices.Values(dtype.Ops())), func(name string) (dtype.Op, error) {
-		if name == "mulsum" {
-			return 0, fmt.Errorf("%s: %w", name, nccltests.ErrUnimplemented)
-		}
-		return dtype.ParseOp(name)
-	})
-	c.Sweep = bw.Sweep{Min: v.size("minbytes"), Max: v.size("maxbytes"), Step: v.size("stepbytes")}
+// readStandInConfig leaves -b and -e as they are given: nccl-tests moves neither to suit the other.
+func readStandInConfig(v *values, each routine.Routine) nccltests.Config {
+	c := nccltests.Config{
+		Options: bench.Options{
+			Options: readJob(v), Timer: results.HostTimer,
+			Warmup: v.whole("warmup_iters", 0), Iters: v.whole("iters", 1), GraphLaunches: v.whole("cudagraph", 0),
+		},
+		Sweep: bench.Sweep{
+			Routines: []routine.Routine{each}, Placements: bothPlacements, Paired: true,
+			Types: oneOrAll(v, "datatype", dtype.Types(), dtype.Parse),
+			Ops:   oneOrAll(v, "op", slices.Sorted(slices.Values(dtype.Ops())), nccltests.ParseOp),
+			Sizes: bw.Sweep{Min: v.size("minbytes"), Max: v.size("maxbytes"), Step: v.size("stepbytes")},
+		},
+		Aggregate: v.whole("agg_iters", 1), Cycles: v.whole("run_cycles", 0), Checks: v.whole("check", 0),
+		Wait: byIndex(v, "blocking", nccltests.Waits), Average: byIndex(v, "average", nccltests.Averages),
+		Register: byIndex(v, "local_register", nccltests.Registrations),
+	}
+	c.Backend.Name = v.choice("backend", backend.NCCL, backend.MPI)
 	if factor := v.whole("stepfactor", 0); factor > 1 {
-		c.Sweep.Factor = float64(factor)
+		c.Sweep.Sizes.Factor = float64(factor)
 	}
-	c.Warmup, c.Iters, c.GraphLaunches = v.whole("warmup_iters", 0), v.whole("iters", 1), v.whole("cudagraph", 0)
-	c.Groups.Split = readSplit(v)
-	e := &bench.Emulation{
-		Pace:     backend.Pace{Aggregate: v.whole("agg_iters", 1), Wait: upTo(v, "blocking", backend.BarrierEachRound)},
-		Register: upTo(v, "local_register", backend.SymmetricWindow), OverRanks: upTo(v, "average", bench.SlowestRank),
-		Cycles: v.whole("run_cycles", 0), Checks: v.whole("check", 0),
-	}
-	c.Emulation, c.Check, c.Blocking = e, e.Checks > 0, e.Pace.Wait != backend.WaitAtEnd
 	if root := v.String("root"); root == "all" || root == "-1" {
-		e.AllRoots = each.Rooted()
+		c.AllRoots = each.Rooted()
 	} else if root := v.whole("root", 0); each.Rooted() {
 		c.Root = int(root)
 	}
-	if c.Blocking && c.GraphLaunches > 0 {
+	if c.Wait != backend.WaitAtEnd && c.GraphLaunches > 0 {
 		v.refuse("%s and %s exclude each other: a graph cannot wait between its calls", v.spelling("blocking"), v.spelling("cudagraph"))
 	}
 	if v.err == nil {
-		v.err = c.Validate()
+		v.err = c.Sweep.Validate(c.Options)
 	}
 	return c
 }
@@ -160,10 +142,10 @@ func oneOrAll[T any](v *values, name string, all []T, parse func(string) (T, err
 	return []T{read(v, name, parse)}
 }
 
-// upTo reads one of the choices that count from 0.
-func upTo[T ~int](v *values, name string, last T) T {
-	choices := []string{"0", "1", "2", "3"}[:last+1]
-	return T(max(slices.Index(choices, v.choice(name, choices...)), 0))
+// byIndex reads the number of one of up to four choices, which count from 0.
+func byIndex[T any](v *values, name string, choices []T) T {
+	numbers := []string{"0", "1", "2", "3"}[:len(choices)]
+	return choices[max(slices.Index(numbers, v.choice(name, numbers...)), 0)]
 }
 
 // recordStandIn leaves an earlier JSON file where it is, and takes another name, as nccl-tests does.
@@ -176,32 +158,23 @@ func recordStandIn(saver *writer.Saver, table *nccltests.Table, jsonName string,
 	if jsonName != "" {
 		table.JSONName = nccltests.UnusedName(jsonName)
 		saved.Files = []string{table.JSONName}
-		if err := recorder.SaveAlso("output_file", table.JSONName, nccltests.JSON{Table: table, Args: args}); err != nil {
+		if err := recorder.AddFile("output_file", table.JSONName, nccltests.JSON{Table: table, Args: args}); err != nil {
 			return err
 		}
 	}
 	return saver.Record(recorder, "benchmark", saved)
 }
 
-// sharedVerdict returns rank 0's on every rank, so that the message blames none.
-func sharedVerdict(j *job.Job, table *nccltests.Table) error {
-	decision, err := job.Broadcast(j, table.Speed())
-	if err != nil {
-		return err
-	}
-	return decision.Err()
-}
-
-// tableFor returns the format of --format nccl-tests, and has the sweep fill both its halves.
-func tableFor(v *values, config *bench.Config) results.Format {
+// readSweepTable returns the format of --format nccl-tests, and a sweep that by default fills both its halves.
+func readSweepTable(v *values, b benchmark) (results.Format, bench.Source) {
 	for _, name := range []string{"patternfile", "shape"} {
 		if v.IsSet(name) {
 			v.refuse("--format nccl-tests prints a sweep, which --%s is not", name)
 		}
 	}
 	if !v.IsSet("placement") {
-		config.Placement = bench.BothPlacements
+		b.Sweep.Placements = bothPlacements
 	}
-	config.Paired = config.Placement == bench.BothPlacements
-	return &nccltests.Table{Config: *config}
+	b.Sweep.Paired = len(b.Sweep.Placements) > 1
+	return nccltests.SweepTable(b.Options, b.Sweep)
 }

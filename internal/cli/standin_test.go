@@ -9,16 +9,17 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/backend"
-	"gocomm/internal/bench"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
+	"gocomm/internal/measure"
+	"gocomm/internal/nccltests"
 )
 
-func parseStandIn(args []string) (config bench.Config, err error) {
+func parseStandIn(args []string) (config nccltests.Config, err error) {
 	c := standInCommand("reduce_perf", args)
 	read := c.read
 	c.read = func(v *values) task {
-		config = readEmulation(v, routine.Reduce)
+		config = readStandInConfig(v, routine.Reduce)
 		return read(v)
 	}
 	_, err = c.parse(longForms(args, c.flags()), stdio{})
@@ -27,10 +28,10 @@ func parseStandIn(args []string) (config bench.Config, err error) {
 
 func TestTheStandInHasNCCLTestsDefaults(t *testing.T) {
 	c, err := parseStandIn(strings.Fields("-y 0 -C 0 -S 0 -D 0 -V 16 -M 0 -u 0 -I 0 -K 0 -f 1"))
-	want := bench.Emulation{Pace: backend.Pace{Aggregate: 1}, OverRanks: bench.MeanOfRanks, Cycles: 1, Checks: 1}
-	if err != nil || *c.Emulation != want || c.Sweep != (bw.Sweep{Min: 32 << 20, Max: 32 << 20, Step: 1 << 20}) ||
-		c.Iters != 20 || c.Warmup != 1 || c.Timer != "host" || c.Backend != "nccl" {
-		t.Errorf("%v: %+v with %+v", err, c, c.Emulation)
+	if err != nil || c.Aggregate != 1 || c.Wait != backend.WaitAtEnd || c.Register != backend.Unregistered || c.Average != measure.MeanOfRanks ||
+		c.Cycles != 1 || c.Checks != 1 || c.AllRoots || c.Sweep.Sizes != (bw.Sweep{Min: 32 << 20, Max: 32 << 20, Step: 1 << 20}) ||
+		c.Iters != 20 || c.Warmup != 1 || c.Timer != "host" || c.Backend.Name != "nccl" {
+		t.Errorf("%v: %+v", err, c)
 	}
 }
 

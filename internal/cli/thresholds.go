@@ -8,49 +8,41 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/bench"
 	"gocomm/internal/gate"
-	"gocomm/internal/job"
 	"gocomm/internal/results"
 	"gocomm/internal/results/reader"
 )
 
-func barFlags() []cli.Flag {
+func thresholdFlags() []cli.Flag {
 	const judging = "8. Thresholds; a miss exits with 7, and what cannot be judged with 1"
 	return []cli.Flag{
-		flag(judging, "min-busbw", "", "GB/S: the least bus bandwidth, at the largest sizes of each curve"),
-		flag(judging, "min-efficiency", "", "PERCENT: the same, as a share of the ideal"),
-		flag(judging, "baseline", "", "FILE: an earlier result, or nccl-tests' output, to hold this run to, as gocomm compare does"),
-		flag(judging, "tolerance", strconv.Itoa(gate.DefaultTolerance), "PERCENT: by how much it may trail, beyond the runs' own spread"),
+		flag(judging, "min-busbw", "", "GB/S: the minimum bus bandwidth, at the largest sizes of each curve"),
+		flag(judging, "min-efficiency", "", "PERCENT: the minimum bus bandwidth, as a share of the ideal"),
+		flag(judging, "baseline", "", "FILE: an earlier result, or nccl-tests' output, to compare this run with"),
+		flag(judging, "tolerance", strconv.Itoa(gate.DefaultTolerance), "PERCENT: how much slower than the baseline the run may be, beyond the spread of both"),
 	}
 }
 
 func readThresholds(v *values) gate.Thresholds {
-	b := gate.Thresholds{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}
+	t := gate.Thresholds{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}
 	if tolerance := read(v, "tolerance", parseTolerance); v.IsSet("baseline") {
-		b.Tolerance = &tolerance
+		t.Tolerance = &tolerance
 	} else if v.IsSet("tolerance") {
 		v.refuse("--tolerance goes with --baseline")
 	}
 	v.excludes("patternfile", "min-busbw", "min-efficiency")
-	return b
+	return t
 }
 
-// withBaseline has rank 0 read the baseline before anything is measured.
-func withBaseline(open opener, name string, measure measurement) measurement {
-	return func(j *job.Job, config bench.Config, recorder bench.Recorder) error {
-		if j.Rank == 0 {
-			var routine string // for a log that does not name its own
-			if len(config.Routines) == 1 {
-				routine = config.Routines[0].String()
-			}
-			baseline, err := readBaseline(open, name, routine)
-			if err != nil {
-				return err
-			}
-			config.Baseline = baseline
-		}
-		return measure(j, config, recorder)
+// baselineLoader returns a function that reads the baseline into the benchmark's options.
+func baselineLoader(name string, open opener, b *benchmark) func() error {
+	var routine string
+	if len(b.Sweep.Routines) == 1 {
+		routine = b.Sweep.Routines[0].String()
+	}
+	return func() (err error) {
+		b.Baseline, err = readBaseline(open, name, routine)
+		return err
 	}
 }
 

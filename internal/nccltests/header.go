@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gocomm/internal/backend"
+	"gocomm/internal/job"
 	"gocomm/internal/results"
 	"gocomm/internal/words"
 )
@@ -23,7 +25,22 @@ const columnNames = `#
 var waits = map[backend.Wait]string{
 	backend.BarrierEachCall:  "every call is followed by a wait and a barrier",
 	backend.WaitEachCall:     "every call is followed by a wait",
-	backend.BarrierEachRound: "every iteration is followed by a wait, and a barrier that is not timed",
+	backend.BarrierEachGroup: "every iteration is followed by a wait, and a barrier that is not timed",
+}
+
+// process is a rank's, with the number of its group.
+type process struct{ ID, Group int }
+
+// gatherProcesses is called by all ranks.
+func (t *Table) gatherProcesses(j *job.Job) (err error) {
+	own, rule := process{ID: os.Getpid()}, t.Config.Groups
+	if rule.Split.Symbol != "" {
+		own.Group = rule.Split.Color(j.Rank)
+	} else if layout, err := rule.Apply(j.HostOf); err == nil { // the runner reports a bad rule
+		own.Group, _ = layout.Find(j.Rank)
+	}
+	t.processes, err = job.Gather(j, own)
+	return err
 }
 
 // device is a rank's line in the header.
@@ -38,13 +55,10 @@ type device struct {
 }
 
 func (t *Table) devices(doc *results.Document) []device {
-	all := make([]device, len(doc.Processes))
+	all := make([]device, len(t.processes))
 	for _, host := range doc.Hosts {
 		for local, rank := range host.Ranks {
-			p := doc.Processes[rank]
-			if split := t.Config.Groups.Split; split.Symbol != "" {
-				p.Group = split.Color(rank)
-			}
+			p := t.processes[rank]
 			all[rank] = device{rank, p.Group, p.ID, host.Name, local, "0000:00:00", "host memory, no GPU"}
 		}
 	}
@@ -67,26 +81,26 @@ func ncclCode(doc *results.Document) int {
 }
 
 func (t *Table) header(doc *results.Document) []byte {
-	c, e := t.Config, t.emulation()
-	step := fmt.Sprintf("%d(bytes)", c.Sweep.Step)
-	if c.Sweep.Factor != 0 {
-		step = strconv.FormatFloat(c.Sweep.Factor, 'f', -1, 64) + "(factor)"
+	c, sizes := t.Config, t.Config.Sweep.Sizes
+	step := fmt.Sprintf("%d(bytes)", sizes.Step)
+	if sizes.Factor != 0 {
+		step = strconv.FormatFloat(sizes.Factor, 'f', -1, 64) + "(factor)"
 	}
 	lines := []string{
 		fmt.Sprintf(" nccl-tests version %s nccl-headers=%d nccl-library=%[2]d", release, ncclCode(doc)),
 		" Collective test starting: " + t.program(),
 		fmt.Sprintf(" nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: 0",
-			max(t.Threads, 1), max(t.GPUs, 1), c.Sweep.Min, c.Sweep.Max, step, c.Warmup, c.Iters, e.Pace.Aggregate, e.Checks, c.GraphLaunches),
+			max(t.Threads, 1), max(t.GPUs, 1), sizes.Min, sizes.Max, step, c.Warmup, c.Iters, c.Aggregate, c.Checks, c.GraphLaunches),
 	}
-	if wait := waits[e.Pace.Wait]; wait != "" {
+	if wait := waits[c.Wait]; wait != "" {
 		lines = append(lines, " Blocking Enabled: "+wait)
 	}
 	lines = slices.Concat(lines, t.remarks(doc), []string{"", " Using devices"})
 	for _, d := range t.devices(doc) {
 		lines = append(lines, fmt.Sprintf("  Rank %2d Group %2d Pid %6d on %10s device %2d [%s] %s", d.Rank, d.Group, d.Pid, d.Host, d.Ordinal, d.Bus, d.Name))
 	}
-	if doc.ReducedMaxBytes > 0 {
-		lines = append(lines, "", fmt.Sprintf(" Reducing maxBytes to %d due to memory limitation", doc.ReducedMaxBytes))
+	if t.reducedMaxBytes > 0 {
+		lines = append(lines, "", fmt.Sprintf(" Reducing maxBytes to %d due to memory limitation", t.reducedMaxBytes))
 	}
 	var text []byte
 	for _, line := range lines {
@@ -98,11 +112,11 @@ func (t *Table) header(doc *results.Document) []byte {
 // remarks say what a reader who takes this for nccl-tests' own output would get wrong.
 func (t *Table) remarks(doc *results.Document) []string {
 	made := fmt.Sprintf(" gocomm %s, backend %s", doc.Versions.Gocomm, doc.Backend)
-	if t.Config.Emulation == nil {
+	if t.Program == "" {
 		made += fmt.Sprintf(", %s timer, %s", doc.Method.Timer, map[bool]string{true: "median batch", false: "one batch"}[t.Config.Iters == 0])
 	}
 	remarks := []string{made}
-	if !t.routine.HasInPlace() && t.Config.Paired {
+	if !t.routine.HasInPlace() && t.Config.Sweep.Paired {
 		remarks = append(remarks, fmt.Sprintf(" gocomm: %s is timed twice on separate buffers", t.routine))
 	}
 	if t.JSONName != "" {

@@ -22,7 +22,7 @@ type document struct {
 	Args        []string `json:"args"`
 	Env         []string `json:"env"`
 	NCCLVersion int      `json:"nccl_version"`
-	Gocomm      maker    `json:"gocomm"`
+	Gocomm      producer `json:"gocomm"`
 	Config      settings `json:"config"`
 	Results     []line   `json:"results"`
 
@@ -32,7 +32,7 @@ type document struct {
 	End         string       `json:"end_time,omitempty"`
 }
 
-type maker struct {
+type producer struct {
 	Version string `json:"version"`
 	Backend string `json:"backend"`
 }
@@ -81,18 +81,18 @@ func (JSON) Row(*results.Document, results.Row) []byte { return nil }
 // Tail returns the file. Of the environment, which may hold secrets, it has only NCCL's settings.
 func (j JSON) Tail(doc *results.Document) ([]byte, error) {
 	t := j.Table
-	c, e := t.Config, t.emulation()
+	c, sizes := t.Config, t.Config.Sweep.Sizes
 	d := document{
 		Version: jsonVersion, Start: doc.Started.Format(time.DateTime), Args: j.Args, Env: []string{}, NCCLVersion: ncclCode(doc),
-		Gocomm: maker{doc.Versions.Gocomm, doc.Backend}, Results: append([]line{}, t.kept...), Errors: []string{},
+		Gocomm: producer{doc.Versions.Gocomm, doc.Backend}, Results: append([]line{}, t.kept...), Errors: []string{},
 		Config: settings{
-			Threads: t.Threads, GPUs: t.GPUs, MinBytes: c.Sweep.Min, MaxBytes: c.Sweep.Max, StepFactor: c.Sweep.Factor,
-			Warmup: c.Warmup, Iters: c.Iters, Aggregate: e.Pace.Aggregate, Checks: e.Checks, Graph: c.GraphLaunches,
-			Blocking: e.Pace.Wait != backend.WaitAtEnd, ParallelInit: t.ParallelInit, Devices: t.devices(doc),
+			Threads: t.Threads, GPUs: t.GPUs, MinBytes: sizes.Min, MaxBytes: sizes.Max, StepFactor: sizes.Factor,
+			Warmup: c.Warmup, Iters: c.Iters, Aggregate: c.Aggregate, Checks: c.Checks, Graph: c.GraphLaunches,
+			Blocking: c.Wait != backend.WaitAtEnd, ParallelInit: t.ParallelInit, Devices: t.devices(doc),
 		},
 	}
-	if c.Sweep.Factor == 0 {
-		d.Config.StepBytes = c.Sweep.Step
+	if sizes.Factor == 0 {
+		d.Config.StepBytes = sizes.Step
 	}
 	for name, value := range doc.NCCLSettings {
 		d.Env = append(d.Env, name+"="+value)

@@ -61,7 +61,7 @@ func newLine(r routine.Routine, row results.Row) line {
 	return l
 }
 
-// newHalf has figures even where nothing moves, as on one rank, since readers take a number.
+// newHalf has bandwidths even where nothing moves, as on one rank, since readers take a number.
 func newHalf(r routine.Routine, row results.Row) *half {
 	h := &half{Time: row.Time, Wrong: row.Wrong}
 	if row.Time > 0 {
@@ -86,7 +86,7 @@ func (h *half) String() string {
 	return fmt.Sprintf("  %s  %s  %s  %s", fit(h.Time, 7), fit(h.AlgBW, 6), fit(h.BusBW, 6), wrong)
 }
 
-// fit writes a figure with as many decimals as its column has room for, up to two.
+// fit writes a value with as many decimals as its column has room for, up to two.
 func fit(value float64, width int) string {
 	for decimals := 2; decimals >= 0; decimals-- {
 		if text := strconv.FormatFloat(value, 'f', decimals, 64); len(text) <= width {

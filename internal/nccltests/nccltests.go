@@ -1,13 +1,15 @@
-// Package nccltests is what gocomm shows of itself when it stands in for nccl-tests: that program's
-// names, table, JSON and exit codes.
+// Package nccltests lets gocomm stand in for nccl-tests. It has that program's names, order of calls,
+// environment variables, table, JSON and exit codes.
 package nccltests
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 
 	"gocomm/internal/backend/gpu"
+	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 )
@@ -50,6 +52,14 @@ const (
 
 // ErrUnimplemented is in the error for something that nccl-tests does and gocomm does not.
 var ErrUnimplemented = errors.New("gocomm does not implement it")
+
+// ParseOp knows the op that only nccl-tests has.
+func ParseOp(name string) (dtype.Op, error) {
+	if name == "mulsum" {
+		return 0, fmt.Errorf("%s: %w", name, ErrUnimplemented)
+	}
+	return dtype.ParseOp(name)
+}
 
 // recoded already has the exit code of nccl-tests.
 type recoded struct{ error }

@@ -13,7 +13,7 @@ import (
 	"gocomm/internal/results"
 )
 
-func TestAFigureFillsItsColumnAndReadsBack(t *testing.T) {
+func TestAValueFillsItsColumnAndReadsBack(t *testing.T) {
 	for value, want := range map[float64]string{0: "   0.00", 9999.994: "9999.99", 9999.996: "10000.0", 123456.7: " 123457", 12345678: "1.2e+07"} {
 		if got := fit(value, 7); got != want {
 			t.Errorf("%v: got %q, want %q", value, got, want)
@@ -33,7 +33,7 @@ func TestAFigureFillsItsColumnAndReadsBack(t *testing.T) {
 
 func TestTheFooterAveragesBothHalvesAndPassesFromNineTenths(t *testing.T) {
 	for least, verdict := range map[float64]string{2.22: "OK", 2.23: "FAILED"} {
-		table := &Table{Config: bench.Config{Routines: []routine.Routine{routine.Broadcast}, Paired: true}, MinBusBW: &least}
+		table := &Table{Config: Config{Sweep: bench.Sweep{Routines: []routine.Routine{routine.Broadcast}, Paired: true}}, MinBusBW: &least}
 		row := results.Row{Routine: "broadcast", DType: "float16", Root: new(int), GroupSize: 4, Bytes: 3000, Count: 1500}
 		out, in := row, row
 		out.Placement, out.Time, out.Wrong, out.WrongRanks = results.OutOfPlace, 1, results.Some[int64](1234567), 3

@@ -17,10 +17,9 @@ const endlessLines = 1000
 // Table is nccl-tests' text, as the results.Format of one run of a sweep. Each routine gets a header and
 // a footer of its own. It keeps its own totals, so the document need not keep its rows.
 type Table struct {
-	Config bench.Config
+	Config Config
 
-	// The rest is empty unless gocomm was called by one of nccl-tests' names.
-
+	// These are empty unless gocomm was called by one of nccl-tests' names.
 	Program       string
 	Threads, GPUs int
 	ParallelInit  bool
@@ -28,11 +27,39 @@ type Table struct {
 	MinBusBW *float64
 	JSONName string
 
+	// These are for the header, and are set once the job has started.
+	processes       []process
+	reducedMaxBytes int64
+
 	routine routine.Routine
 	begun   bool
 	waiting []line // for their second halves
 	kept    []line // for the JSON
 	totals
+}
+
+// SweepTable returns the table for one of gocomm's own sweeps, and the source to run in its place.
+func SweepTable(options bench.Options, sweep bench.Sweep) (*Table, bench.Source) {
+	t := &Table{Config: Config{Options: options, Sweep: sweep, Aggregate: 1, Cycles: 1}}
+	if options.Blocking {
+		t.Config.Wait = backend.WaitEachCall
+	}
+	if options.Check {
+		t.Config.Checks = 1
+	}
+	return t, tableSweep{sweep, t}
+}
+
+type tableSweep struct {
+	bench.Sweep
+	table *Table
+}
+
+func (s tableSweep) Measure(r *bench.Runner) error {
+	if err := s.table.gatherProcesses(r.Job); err != nil {
+		return err
+	}
+	return s.Sweep.Measure(r)
 }
 
 type totals struct {
@@ -43,27 +70,12 @@ type totals struct {
 
 func (t totals) meanBusBW() float64 { return t.busBW / float64(max(t.halves, 1)) }
 
-// emulation returns the run's options as nccl-tests would have them.
-func (t *Table) emulation() bench.Emulation {
-	if t.Config.Emulation != nil {
-		return *t.Config.Emulation
-	}
-	e := bench.Emulation{Pace: backend.Pace{Aggregate: 1}, Cycles: 1}
-	if t.Config.Blocking {
-		e.Pace.Wait = backend.WaitEachCall
-	}
-	if t.Config.Check {
-		e.Checks = 1
-	}
-	return e
-}
-
 // Head leaves the header of a sweep of several routines to the first row, since one may be skipped.
 func (t *Table) Head(doc *results.Document) []byte {
-	if len(t.Config.Routines) > 1 {
+	if len(t.Config.Sweep.Routines) > 1 {
 		return nil
 	}
-	return t.begin(doc, t.Config.Routines[0])
+	return t.begin(doc, t.Config.Sweep.Routines[0])
 }
 
 func (t *Table) begin(doc *results.Document, r routine.Routine) (text []byte) {
@@ -91,7 +103,8 @@ func (t *Table) Row(doc *results.Document, row results.Row) (text []byte) {
 	case row.Placement == results.InPlace:
 		l.InPlace = h
 	default:
-		if l.OutOfPlace = h; t.Config.Paired {
+		l.OutOfPlace = h
+		if t.Config.Sweep.Paired {
 			t.waiting = append(t.waiting, l)
 			return text
 		}
@@ -108,7 +121,8 @@ func (t *Table) keep(l line) {
 		return
 	}
 	l.Iters = t.Config.Iters
-	if t.kept = append(t.kept, l); t.emulation().Cycles == 0 && len(t.kept) > endlessLines {
+	t.kept = append(t.kept, l)
+	if t.Config.Cycles == 0 && len(t.kept) > endlessLines {
 		t.kept = t.kept[1:]
 	}
 }
@@ -129,13 +143,13 @@ func (t *Table) footer() []byte {
 	if t.cutShort {
 		return []byte(results.Comment(results.IncompleteComment))
 	}
-	verdicts := map[bool]string{true: "OK", false: "FAILED"}
+	okOrFailed := map[bool]string{true: "OK", false: "FAILED"}
 	var speed string
 	if t.MinBusBW != nil {
-		speed = verdicts[t.Speed().Passed()]
+		speed = okOrFailed[t.Speed().Passed()]
 	}
 	return fmt.Appendf(nil, "# Out of bounds values : %d %s\n# Avg bus bandwidth    : %.6g %s\n#\n# Collective test concluded: %s\n#\n\n",
-		t.failedChecks, verdicts[gate.Data(t.failedChecks).Passed()], t.meanBusBW(), speed, t.program())
+		t.failedChecks, okOrFailed[gate.Data(t.failedChecks).Passed()], t.meanBusBW(), speed, t.program())
 }
 
 // Speed holds the rows so far to MinBusBW.

@@ -31,15 +31,9 @@ type Document struct {
 	Results  []Row     `json:"results"`
 	Models   []Model   `json:"models,omitempty"`
 
-	// These are for nccl-tests' header, and are not saved.
-	Processes       []Process `json:"-"`
-	ReducedMaxBytes int64     `json:"-"`
 	// CutShort means that the run was known to be incomplete when its latest row was written.
 	CutShort bool `json:"-"`
 }
-
-// Process is a rank's, with the number of its group.
-type Process struct{ ID, Group int }
 
 // Versions names the software on rank 0.
 type Versions struct {

@@ -52,7 +52,7 @@ struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *b, uint32_t *pulse)
   struct gpu_status s = {0};
   struct nccl_call call = b->call;
   for (int64_t i = 0, slot = 0, unmarked = 0; i < b->calls && !failed(s); i++) {
-    if (unmarked++ == b->calls_per_mark && !b->blocking) {
+    if (unmarked++ == b->calls_per_mark && b->wait == WAIT_AT_END) {
       if ((s.cuda = enqueue_mark(b))) break;
       unmarked = 1;
     }
@@ -62,7 +62,7 @@ struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *b, uint32_t *pulse)
     if (b->plan.rows) s = gocomm_gpu_tensor_call(&call, &b->plan, b->tensor_op);
     else s.nccl = call.enqueue(&call);
     if (s.nccl == NCCL_IN_PROGRESS) s = gocomm_gpu_settle(call.comm, b->deadline);
-    if (b->blocking && !failed(s)) s = await_stream(b, pulse);
+    if (b->wait == WAIT_EACH_CALL && !failed(s)) s = await_stream(b, pulse);
     beat(pulse); // once the stream's queue is full, a call gets in only as another finishes
   }
   return s;
@@ -92,15 +92,15 @@ struct gpu_status gocomm_gpu_batch(const struct gpu_batch *b, uint32_t *pulse, i
   return s;
 }
 
-// The paced loop stands apart so that the plain one tests for no group and no barrier.
+// The loop with groups or barriers is separate, so that the plain one need not test for them.
 
-// A wait inside a group is for the earlier rounds, since the group's calls start when it ends.
-static struct gpu_status enqueue_round(const struct gpu_batch *b, int64_t first, uint32_t *pulse) {
+// A wait inside a group is for the earlier groups, since the group's calls start when it ends.
+static struct gpu_status enqueue_group(const struct gpu_batch *b, int64_t first, uint32_t *pulse) {
   struct gpu_status s = {0};
   struct nccl_call call = b->call;
-  int grouped = b->aggregate > 1;
+  int grouped = b->calls_per_group > 1;
   if (grouped && (s.nccl = nccl_GroupStart())) return s;
-  for (int64_t i = first; i < first + b->aggregate && i < b->calls && !failed(s); i++) {
+  for (int64_t i = first; i < first + b->calls_per_group && i < b->calls && !failed(s); i++) {
     call.send = b->call.send + i % b->slots * b->send_stride;
     call.recv = b->call.recv + i % b->slots * b->recv_stride;
     s.nccl = call.enqueue(&call);
@@ -113,22 +113,22 @@ static struct gpu_status enqueue_round(const struct gpu_batch *b, int64_t first,
   return s;
 }
 
-struct gpu_status gocomm_gpu_paced(const struct gpu_batch *b, uint32_t *pulse, int64_t *nanoseconds) {
+struct gpu_status gocomm_gpu_grouped(const struct gpu_batch *b, uint32_t *pulse, int64_t *nanoseconds) {
   struct gpu_status s = {0};
   int64_t start = gocomm_gpu_now(), in_barriers = 0;
-  for (int64_t i = 0, marked = 0; i < b->calls && !failed(s); i += b->aggregate) {
+  for (int64_t i = 0, marked = 0; i < b->calls && !failed(s); i += b->calls_per_group) {
     if (i - marked >= b->calls_per_mark && b->wait == WAIT_AT_END) {
       if ((s.cuda = enqueue_mark(b))) break;
       marked = i;
     }
-    s = enqueue_round(b, i, pulse);
-    if (b->wait != BARRIER_EACH_ROUND || failed(s) || failed(s = await_stream(b, pulse))) continue;
+    s = enqueue_group(b, i, pulse);
+    if (b->wait != BARRIER_EACH_GROUP || failed(s) || failed(s = await_stream(b, pulse))) continue;
     int64_t arrived = gocomm_gpu_now();
     s.barrier = gocommGPUBarrier(b->barrier);
     in_barriers += gocomm_gpu_now() - arrived;
   }
   if (!nanoseconds) return s;
-  if (!failed(s) && (b->wait == WAIT_AT_END || b->aggregate > 1)) s = await_stream(b, pulse);
+  if (!failed(s) && (b->wait == WAIT_AT_END || b->calls_per_group > 1)) s = await_stream(b, pulse);
   *nanoseconds = gocomm_gpu_now() - start - in_barriers;
   return s;
 }

@@ -30,7 +30,7 @@ struct nccl_call {
   nccl_stream stream;
 };
 
-enum gpu_wait { WAIT_AT_END, WAIT_EACH_CALL, BARRIER_EACH_CALL, BARRIER_EACH_ROUND };
+enum gpu_wait { WAIT_AT_END, WAIT_EACH_CALL, BARRIER_EACH_CALL, BARRIER_EACH_GROUP };
 
 struct gpu_batch {
   struct nccl_call call;
@@ -38,7 +38,7 @@ struct gpu_batch {
   enum tensor_op tensor_op;
   int64_t calls, slots;
   size_t send_stride, recv_stride;
-  int blocking;
+  enum gpu_wait wait;
   cuda_graph_exec graph; // if set, launched in place of the calls
   int64_t launches;
   cuda_event start, stop; // NULL to record none
@@ -50,9 +50,8 @@ struct gpu_batch {
   cuda_address mark_source;
   uint32_t *mark; // may be NULL
 
-  // Only a paced batch has these.
-  int64_t aggregate;
-  enum gpu_wait wait;
+  // Only gocomm_gpu_grouped uses these.
+  int64_t calls_per_group;
   uintptr_t barrier; // a handle for gocommGPUBarrier
 };
 
@@ -76,7 +75,7 @@ struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *batch, uint32_t *pu
 // Runs the batch to its end, and gives the time on the host's clock.
 struct gpu_status gocomm_gpu_batch(const struct gpu_batch *batch, uint32_t *pulse, int64_t *nanoseconds);
 
-// Runs a paced batch in the same way. Without a place for the time it only enqueues, for a graph.
-struct gpu_status gocomm_gpu_paced(const struct gpu_batch *batch, uint32_t *pulse, int64_t *nanoseconds);
+// Runs a batch that has groups or barriers in the same way. Without a place for the time it only enqueues, for a graph.
+struct gpu_status gocomm_gpu_grouped(const struct gpu_batch *batch, uint32_t *pulse, int64_t *nanoseconds);
 
 #endif

@@ -93,7 +93,7 @@ func (c *comm) Time(batch backend.Batch) (elapsed time.Duration, err error) {
 // canGroup refuses what NCCL 2.7 would time wrongly: it keeps only a group's last transfer to each peer.
 func (c *comm) canGroup(batch backend.Batch) error {
 	v, flow := c.library.Version, batch.Call.Routine.Flow()
-	if batch.Pace.Aggregate < 2 || flow == routine.Ring || flow == routine.Chain || v.Major > 2 || v.Minor >= 8 {
+	if batch.CallsPerGroup < 2 || flow == routine.Ring || flow == routine.Chain || v.Major > 2 || v.Minor >= 8 {
 		return nil
 	}
 	return fault.Usage.Errorf("several calls of %s in one group need NCCL 2.8, found %d.%d", batch.Call.Routine, v.Major, v.Minor)
@@ -112,7 +112,7 @@ var enqueuers = func() map[routine.Routine]C.gpu_enqueuer {
 
 var waits = [...]C.enum_gpu_wait{
 	backend.WaitAtEnd: C.WAIT_AT_END, backend.WaitEachCall: C.WAIT_EACH_CALL,
-	backend.BarrierEachCall: C.BARRIER_EACH_CALL, backend.BarrierEachRound: C.BARRIER_EACH_ROUND,
+	backend.BarrierEachCall: C.BARRIER_EACH_CALL, backend.BarrierEachGroup: C.BARRIER_EACH_GROUP,
 }
 
 func (c *comm) prepare(batch backend.Batch) (C.struct_gpu_batch, error) {
@@ -130,10 +130,10 @@ func (c *comm) prepare(batch backend.Batch) (C.struct_gpu_batch, error) {
 		send_stride: C.size_t(batch.SendStride), recv_stride: C.size_t(batch.RecvStride),
 		calls_per_mark: C.int64_t(cmp.Or(batch.CallsPerBeat, math.MaxInt64)),
 		mark_source:    C.cuda_address(c.timer.markSource), mark: (*C.uint32_t)(unsafe.Pointer(unsafe.SliceData(c.timer.mark))),
-		aggregate: C.int64_t(batch.Pace.Aggregate), wait: waits[batch.Pace.Wait],
+		wait: waits[batch.Wait],
 	}
-	if batch.Blocking {
-		prepared.blocking = 1
+	if batch.CallsPerGroup > 1 || batch.Wait.HasBarrier() {
+		prepared.calls_per_group = C.int64_t(max(batch.CallsPerGroup, 1))
 	}
 	if !batch.HostClock {
 		prepared.start, prepared.stop = C.cuda_event(c.timer.start.Handle()), C.cuda_event(c.timer.stop.Handle())
@@ -160,8 +160,8 @@ func (c *comm) useGraph(batch backend.Batch, prepared *C.struct_gpu_batch) (err 
 		}
 		c.timer.captured = batch
 		c.timer.graph, err = c.stream.Capture(func() error {
-			if prepared.aggregate > 0 {
-				return c.check(C.gocomm_gpu_paced(prepared, c.pulse(), nil))
+			if prepared.calls_per_group > 0 {
+				return c.check(C.gocomm_gpu_grouped(prepared, c.pulse(), nil))
 			}
 			return c.check(C.gocomm_gpu_enqueue(prepared, c.pulse()))
 		})
@@ -170,7 +170,7 @@ func (c *comm) useGraph(batch backend.Batch, prepared *C.struct_gpu_batch) (err 
 		}
 	}
 	prepared.graph, prepared.launches = C.cuda_graph_exec(c.timer.graph.Handle()), C.int64_t(batch.GraphLaunches)
-	if fresh && !batch.Once {
+	if fresh && !batch.SkipGraphWarmup {
 		upload := *prepared // the first launch also copies the graph to the device
 		upload.launches = 1
 		_, err = c.run(&upload)
@@ -181,8 +181,8 @@ func (c *comm) useGraph(batch backend.Batch, prepared *C.struct_gpu_batch) (err 
 func (c *comm) run(prepared *C.struct_gpu_batch) (time.Duration, error) {
 	var nanoseconds C.int64_t
 	var status C.struct_gpu_status
-	if prepared.aggregate > 0 && prepared.graph == nil {
-		status = C.gocomm_gpu_paced(prepared, c.pulse(), &nanoseconds)
+	if prepared.calls_per_group > 0 && prepared.graph == nil {
+		status = C.gocomm_gpu_grouped(prepared, c.pulse(), &nanoseconds)
 	} else {
 		status = C.gocomm_gpu_batch(prepared, c.pulse(), &nanoseconds)
 	}

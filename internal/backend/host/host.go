@@ -92,11 +92,11 @@ func (c *comm) Time(batch backend.Batch) (time.Duration, error) {
 	}
 	var nanoseconds C.int64_t
 	pulse := (*C.uint32_t)(unsafe.Pointer(c.job.Watchdog.Pulse()))
-	switch calls := C.int64_t(batch.Calls); batch.Pace.Wait {
+	switch calls := C.int64_t(batch.Calls); batch.Wait {
 	case backend.BarrierEachCall:
 		err = check(C.gocomm_host_paced(&prepared, calls, 1, 1, pulse, &nanoseconds))
-	case backend.BarrierEachRound:
-		err = check(C.gocomm_host_paced(&prepared, calls, C.int64_t(batch.Pace.Aggregate), 0, pulse, &nanoseconds))
+	case backend.BarrierEachGroup:
+		err = check(C.gocomm_host_paced(&prepared, calls, C.int64_t(max(batch.CallsPerGroup, 1)), 0, pulse, &nanoseconds))
 	default: // MPI's calls always wait, and cannot be grouped
 		err = check(C.gocomm_host_batch(&prepared, calls, pulse, &nanoseconds))
 	}

@@ -7,35 +7,36 @@ import (
 
 	"gocomm/costmodel"
 	"gocomm/internal/results"
+	"gocomm/internal/results/stats"
 )
 
 const (
 	// AlphaBytes is the largest of the sizes that give alpha.
 	AlphaBytes = 64
-	// leastBend is how far, as a fraction of its time, a point must lie from its neighbours' line.
-	leastBend = 0.03
-	// narrowest is the ratio of two sizes that are not worth a point between them.
-	narrowest = 1.06
+	// minDeviation is how far, as a fraction of its time, a point must lie from its neighbours' line.
+	minDeviation = 0.03
+	// minRatio is the ratio of two sizes that are too close to need a point between them.
+	minRatio = 1.06
 )
 
-// NextAtBend returns the size at which one more point would help a curve most, or 0 if none would.
+// NextRefinement returns the size at which one more point would help a curve most, or 0 if none would.
 // The points are in order of size. allowed is asked about a size, and the point above it.
-func NextAtBend(points []costmodel.Point, allowed func(size, above int64) bool) (next int64) {
+func NextRefinement(points []costmodel.Point, allowed func(size, above int64) bool) (next int64) {
 	var best float64
 	for i := 1; i < len(points) && len(points) > 2; i++ {
 		low, high := float64(points[i-1].Bytes), float64(points[i].Bytes)
 		// A corner at a point is modelled already. One between two points moves both off their lines.
-		bend := min(offLine(points, i-1), offLine(points, i))
-		size, worth := int64(math.Sqrt(low*high)), bend*math.Log(high/low)
-		if bend > leastBend && high/low > narrowest && worth > best && allowed(size, points[i].Bytes) {
+		deviation := min(deviationAt(points, i-1), deviationAt(points, i))
+		size, worth := int64(math.Sqrt(low*high)), deviation*math.Log(high/low)
+		if deviation > minDeviation && high/low > minRatio && worth > best && allowed(size, points[i].Bytes) {
 			next, best = size, worth
 		}
 	}
 	return next
 }
 
-// offLine is infinite for the first and the last point, of which nothing is known.
-func offLine(points []costmodel.Point, i int) float64 {
+// deviationAt is infinite for the first and the last point, of which nothing is known.
+func deviationAt(points []costmodel.Point, i int) float64 {
 	if i == 0 || i == len(points)-1 {
 		return math.Inf(1)
 	}
@@ -44,11 +45,11 @@ func offLine(points []costmodel.Point, i int) float64 {
 	return math.Abs(p.Time-onLine) / max(p.Time, onLine, math.SmallestNonzeroFloat64)
 }
 
-// Unseen returns a size between two others on which halving their ratio does not land.
-func Unseen(low, high int64) int64 { return low + (high-low)*3/5 }
+// HeldOutSize returns a size between two others that refinement does not choose.
+func HeldOutSize(low, high int64) int64 { return low + (high-low)*3/5 }
 
-// Summarise describes the model of points, and its error on others that it has not seen.
-func Summarise(routine string, points, unseen []costmodel.Point) (results.Model, error) {
+// Summarise describes the model of points, and its error on others that were held out.
+func Summarise(routine string, points, heldOut []costmodel.Point) (results.Model, error) {
 	model, err := costmodel.New(points)
 	if err != nil {
 		return results.Model{}, err
@@ -56,16 +57,16 @@ func Summarise(routine string, points, unseen []costmodel.Point) (results.Model,
 	m := results.Model{Routine: routine}
 	m.Alpha, m.Beta = model.AlphaBeta()
 	m.Peak, m.HalfPeakBytes = halfPeak(points)
-	var sizes []float64
-	for _, p := range unseen {
+	var misses []float64
+	for _, p := range heldOut {
 		if predicted := model.Predict(p.Bytes); p.Time > 0 {
 			miss := 100 * (predicted - p.Time) / p.Time
-			m.Unseen = append(m.Unseen, results.Trial{Bytes: p.Bytes, Time: p.Time, Predicted: predicted, Error: miss})
-			sizes = append(sizes, math.Abs(miss))
+			m.Unseen = append(m.Unseen, results.HeldOut{Bytes: p.Bytes, Time: p.Time, Predicted: predicted, Error: miss})
+			misses = append(misses, math.Abs(miss))
 		}
 	}
-	if slices.Sort(sizes); len(sizes) > 0 {
-		m.MedianError, m.MaxError = results.Some((sizes[len(sizes)/2]+sizes[(len(sizes)-1)/2])/2), &sizes[len(sizes)-1]
+	if len(misses) > 0 {
+		m.MedianError, m.MaxError = results.Some(stats.Median(misses)), results.Some(slices.Max(misses))
 	}
 	return m, nil
 }

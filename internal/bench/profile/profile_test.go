@@ -16,7 +16,7 @@ func traced(cost func(bytes int64) float64) (points []costmodel.Point, added int
 		points = append(points, costmodel.Point{Bytes: size, Time: cost(size)})
 	}
 	for ; added < 24; added++ {
-		size := NextAtBend(points, func(int64, int64) bool { return true })
+		size := NextRefinement(points, func(int64, int64) bool { return true })
 		if size == 0 {
 			break
 		}

@@ -12,9 +12,9 @@ import (
 func TestTheFirstRowsAreSavedAtOnce(t *testing.T) {
 	t.Chdir(t.TempDir())
 	r, err := NewRecorder(io.Discard, io.Discard, results.Table, []string{"run.json"})
-	must(t, err, r.Begin(results.Document{}))
+	must(t, err, r.Record(results.Document{}, nil, 0))
 	for rows := 1; rows <= 10; rows++ {
-		must(t, r.Add(results.Row{Routine: "allreduce"}, 0))
+		must(t, recordRow(r, rows))
 		if saved, _ := os.ReadFile("run.json"); bytes.Count(saved, []byte("allreduce")) != rows {
 			t.Fatalf("after %d rows: %s", rows, saved)
 		}

@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"errors"
 	"time"
 
 	"gocomm/internal/job/version"
@@ -9,47 +8,28 @@ import (
 )
 
 // MarkIncomplete makes the files say that a run of this kind has started and has measured nothing.
-// That stays true of a run that is killed before Begin.
+// That stays true if the run is killed before it records anything.
 func (r *Recorder) MarkIncomplete(kind string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.unbegun = &results.Document{
+	r.latest = &results.Document{
 		Schema: results.Schema, Kind: kind, Started: time.Now(), Versions: results.Versions{Gocomm: version.String()},
 		Hosts: []results.Host{}, Devices: []results.Device{}, Warnings: []string{}, Skipped: []results.Skipped{}, Results: []results.Row{},
 	}
-	return r.saveUnbegun()
+	return r.save()
 }
 
-// closeUnbegun adds the cause to the files of a run that ended before Begin.
-func (r *Recorder) closeUnbegun(cause error) (err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.unbegun != nil && cause != nil {
-		r.unbegun.Error = cause.Error()
-		err = r.saveUnbegun()
-	}
-	r.unbegun = nil
-	return err
-}
-
-func (r *Recorder) saveUnbegun() (err error) {
-	for _, f := range r.files {
-		err = errors.Join(err, f.save(r.renderUnbegun))
-	}
-	return err
-}
-
-func (r *Recorder) renderUnbegun(format results.Format) ([]byte, error) {
+// render gives a run that has not begun a comment in place of a table or of CSV rows.
+func (r *Recorder) render(format results.Format) ([]byte, error) {
 	comment := results.Comment("incomplete: the run measured nothing")
-	switch format {
-	case results.Table:
-		if r.unbegun.Error != "" {
-			comment += results.Comment(r.unbegun.Error)
-		}
-		return []byte(comment), nil
-	case results.CSV: // the cause is left out, since a spreadsheet would split it into cells
-		return append(format.Head(r.unbegun), comment...), nil
+	switch {
+	case r.begun || format != results.Table && format != results.CSV:
+		return results.Render(format, r.latest)
+	case format == results.CSV: // the error is left out, since a spreadsheet would split it into cells
+		return append(format.Head(r.latest), comment...), nil
+	case r.latest.Error != "":
+		return []byte(comment + results.Comment(r.latest.Error)), nil
 	default:
-		return results.Render(format, r.unbegun)
+		return []byte(comment), nil
 	}
 }

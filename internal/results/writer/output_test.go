@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,6 +19,12 @@ func must(t *testing.T, errs ...error) {
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// recordRow records a document whose last of so many rows is new.
+func recordRow(r *Recorder, rows int) error {
+	all := slices.Repeat([]results.Row{{Routine: "allreduce"}}, rows)
+	return r.Record(results.Document{Results: all}, all[rows-1:], 0)
 }
 
 func TestTargetsThatCannotBeSavedAreRefused(t *testing.T) {
@@ -35,7 +42,7 @@ func TestSavingKeepsLinksAndPermissions(t *testing.T) {
 	must(t, os.WriteFile("old.json", nil, 0o600), os.Symlink("old.json", "a.json"), os.Symlink("new.json", "b.json"))
 	r, err := NewRecorder(io.Discard, io.Discard, results.Table, []string{"a.json", "b.json"})
 	must(t, err)
-	must(t, r.Begin(results.Document{Kind: "benchmark"}), r.Close(nil))
+	must(t, r.Record(results.Document{Kind: "benchmark"}, nil, 0), r.Close(nil))
 	for _, name := range []string{"old.json", "new.json"} {
 		if text, _ := os.ReadFile(name); !bytes.Contains(text, []byte(`"benchmark"`)) {
 			t.Errorf("%s holds %q", name, text)
@@ -52,7 +59,7 @@ func TestAFailedSaveLosesNoRows(t *testing.T) {
 	var stdout, stderr bytes.Buffer
 	r, err := NewRecorder(&stdout, &stderr, results.JSON, []string{"gone/run.json", "run.csv"})
 	must(t, err, os.Remove("gone"))
-	must(t, r.Begin(results.Document{}), r.Add(results.Row{Routine: "allreduce"}, 0))
+	must(t, r.Record(results.Document{}, nil, 0), recordRow(r, 1))
 	if err := r.Close(nil); err == nil || !strings.Contains(err.Error(), `"gone/run.json"`) || strings.Count(stderr.String(), "warning") != 1 {
 		t.Errorf("%v, after %q", err, stderr.String())
 	}
@@ -77,8 +84,8 @@ func TestABlockedStdoutDoesNotStopTheSaving(t *testing.T) {
 	stdout := stalledReader{make(chan struct{}), make(chan struct{})}
 	defer close(stdout.released)
 	r, err := NewRecorder(stdout, io.Discard, results.CSV, []string{"run.json"})
-	must(t, err, r.Begin(results.Document{}))
-	go func() { _ = r.Add(results.Row{Routine: "allreduce"}, 0) }()
+	must(t, err, r.Record(results.Document{}, nil, 0))
+	go func() { _ = recordRow(r, 1) }()
 	<-stdout.stalled
 	must(t, r.Close(errors.New("timeout")))
 	if saved, _ := os.ReadFile("run.json"); !bytes.Contains(saved, []byte("allreduce")) {

@@ -2,13 +2,14 @@
 package writer
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
 	"time"
 
+	"gocomm/internal/fault"
 	"gocomm/internal/results"
 )
 
@@ -26,21 +27,23 @@ const (
 	firstProgress, slowestProgress = 5 * time.Second, time.Minute
 )
 
-// Recorder collects one run's results. Close may be called from any goroutine.
+// Recorder prints and saves one run's document as it grows. Close may be called from any goroutine.
 type Recorder struct {
 	stdout, stderr io.Writer
 	format         results.Format
 	files          []file
 
-	mu       sync.Mutex
-	doc      *results.Document // nil before Begin and after Close
-	unbegun  *results.Document // what the files hold between MarkIncomplete and Begin
-	rows     int
-	saveDue  time.Time
-	lateSave *time.Timer
-	warned   bool // about a failed save
-
-	nextProgress time.Duration
+	mu sync.Mutex
+	// latest is what the files are to hold. It shares its lists with the run, which only appends to them.
+	latest *results.Document
+	// begun means that the run has given its document. Until then, latest is that of MarkIncomplete.
+	begun, closed bool
+	// rows and warnings count those that have been printed.
+	rows, warnings int
+	saveDue        time.Time
+	lateSave       *time.Timer
+	saveFailed     bool
+	nextProgress   time.Duration
 }
 
 // NewRecorder checks that the named files can be written, and changes none of them.
@@ -52,31 +55,51 @@ func NewRecorder(stdout, stderr io.Writer, format results.Format, names []string
 	return &Recorder{stdout: stdout, stderr: stderr, format: format, files: files, nextProgress: firstProgress}, nil
 }
 
-// Begin starts the document, which has no rows yet.
-func (r *Recorder) Begin(doc results.Document) error {
-	doc.Warnings, doc.Skipped, doc.Results = []string{}, []results.Skipped{}, []results.Row{}
-	head := r.format.Head(&doc)
-	r.mu.Lock()
-	r.doc, r.unbegun = &doc, nil
-	r.saveOrWarn()
-	r.mu.Unlock()
-	return r.print(head)
+// AddFile adds a file, in a format of its own, that a flag other than --output asks for.
+func (r *Recorder) AddFile(flag, name string, format results.Format) error {
+	f := file{name: name, path: followLinks(name), format: format}
+	if err := f.writable(); err != nil {
+		return fault.Usage.Errorf("--%s: %w", flag, f.explain(err))
+	}
+	r.files = append(r.files, f)
+	return nil
 }
 
-// Add records a row. left is the number of rows still to come.
-func (r *Recorder) Add(row results.Row, left int) error {
-	var line []byte
-	r.Amend(func(*results.Document) {
-		r.doc.Results = append(r.doc.Results, row)
-		r.rows++
-		line = r.format.Row(r.doc, row)
+// Record takes the document as it now is, the rows that it has just gained, and the number still to come.
+func (r *Recorder) Record(doc results.Document, added []results.Row, left int) error {
+	text, messages := r.update(&doc, added, left)
+	err := r.print(text) // outside the lock, so that a reader who has stopped does not stop the saving
+	for _, message := range messages {
+		r.say(message)
+	}
+	return err
+}
+
+// update saves the document when that is due, and returns what is new for stdout and for stderr.
+func (r *Recorder) update(doc *results.Document, added []results.Row, left int) (text []byte, messages []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil, nil
+	}
+	first := !r.begun
+	r.latest, r.begun = doc, true
+	if first {
+		text = r.format.Head(doc)
+	}
+	for _, row := range added {
+		text = append(text, r.format.Row(doc, row)...)
+	}
+	messages = slices.Clone(doc.Warnings[r.warnings:])
+	r.rows, r.warnings = r.rows+len(added), len(doc.Warnings)
+	if first || len(added) > 0 {
 		r.saveSoon()
-		if elapsed, done := time.Since(r.doc.Started), len(r.doc.Results); elapsed >= r.nextProgress && left > 0 {
-			r.say(fmt.Sprintf("progress: %d of %d points in %.0f s", done, done+left, elapsed.Seconds()))
-			r.nextProgress = elapsed + min(elapsed, slowestProgress)
-		}
-	})
-	return r.print(line) // outside the lock, so that a reader who has stopped does not stop the saving
+	}
+	if elapsed := time.Since(doc.Started); elapsed >= r.nextProgress && left > 0 {
+		messages = append(messages, fmt.Sprintf("progress: %d of %d points in %.0f s", r.rows, r.rows+left, elapsed.Seconds()))
+		r.nextProgress = elapsed + min(elapsed, slowestProgress)
+	}
+	return text, messages
 }
 
 // HasRows reports whether anything has been measured.
@@ -86,58 +109,50 @@ func (r *Recorder) HasRows() bool {
 	return r.rows > 0
 }
 
-// Warn prints and records a remark, unless it has been made before.
-func (r *Recorder) Warn(text string) {
-	r.Amend(func(*results.Document) {
-		if !slices.Contains(r.doc.Warnings, text) {
-			r.doc.Warnings = append(r.doc.Warnings, text)
-			r.say(text)
-		}
-	})
-}
-
-// Close finishes the files and stdout, recording the error that ends the run, if any. Nothing is
-// recorded after it.
+// Close finishes the files and stdout, with the error that ends the run, if any. Nothing is recorded after it.
 func (r *Recorder) Close(cause error) error {
-	err := r.closeUnbegun(cause)
-	r.Amend(func(*results.Document) {
-		if cause != nil {
-			r.doc.Error = cause.Error()
-		}
-		saveErr := r.save()
-		tail, tailErr := r.format.Tail(r.doc)
-		err = cmp.Or(saveErr, tailErr, r.print(tail))
-		if r.format == results.CSV { // which has no place for it
-			for _, line := range r.doc.Summary() {
-				r.say("note: " + line)
-			}
-		}
-		r.doc = nil
-	})
-	return err
-}
-
-// Amend changes the document, between Begin and Close.
-func (r *Recorder) Amend(change func(doc *results.Document)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.doc != nil {
-		change(r.doc)
+	nothingToAdd := r.closed || r.latest == nil || !r.begun && cause == nil
+	r.closed = true
+	if nothingToAdd {
+		return nil
 	}
+	if cause != nil {
+		r.latest.Error = cause.Error()
+	}
+	saveErr := r.save()
+	if !r.begun {
+		return saveErr
+	}
+	tail, tailErr := r.format.Tail(r.latest)
+	printErr := r.print(tail)
+	if r.format == results.CSV { // which has no place for the summary
+		for _, line := range r.latest.Summary() {
+			r.say("note: " + line)
+		}
+	}
+	return errors.Join(saveErr, tailErr, printErr)
 }
 
 func (r *Recorder) saveSoon() {
 	if wait := time.Until(r.saveDue); wait <= 0 || r.rows <= eagerRows {
 		r.saveOrWarn()
 	} else if r.lateSave == nil && len(r.files) > 0 {
-		r.lateSave = time.AfterFunc(wait+lateSave, func() { r.Amend(func(*results.Document) { r.saveOrWarn() }) })
+		r.lateSave = time.AfterFunc(wait+lateSave, func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if !r.closed {
+				r.saveOrWarn()
+			}
+		})
 	}
 }
 
 // saveOrWarn lets the run go on: the rows are still in memory, and the next save may work.
 func (r *Recorder) saveOrWarn() {
-	if err := r.save(); err != nil && !r.warned {
-		r.warned = true
+	if err := r.save(); err != nil && !r.saveFailed {
+		r.saveFailed = true
 		r.say(fmt.Sprintf("warning: %v; will try again", err))
 	}
 }
@@ -149,7 +164,7 @@ func (r *Recorder) save() (err error) {
 	}
 	start := time.Now()
 	for _, f := range r.files {
-		err = cmp.Or(err, f.save(func(format results.Format) ([]byte, error) { return results.Render(format, r.doc) }))
+		err = errors.Join(err, f.save(r.render))
 	}
 	r.saveDue = time.Now().Add(max(saveInterval, saveShare*time.Since(start)))
 	return err

@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"time"
+
+	"gocomm/internal/backend"
+	"gocomm/internal/coll/groups"
+	"gocomm/internal/fault"
+	"gocomm/internal/gate"
+	"gocomm/internal/measure"
+	"gocomm/internal/results"
+	"gocomm/internal/topo/ideal"
+)
+
+const (
+	// batchTarget is long enough to hide the barrier before a batch, and the clock's resolution.
+	batchTarget = 8 * time.Millisecond
+	// sharedMemoryBatchTarget does that on one host's memory, where a barrier takes microseconds.
+	sharedMemoryBatchTarget = time.Millisecond
+	// maxCalls limits a batch whose calls take no time, as on one rank.
+	maxCalls = 1 << 20
+	// maxGraphCalls is lower because a CUDA graph takes time and memory for each call in it.
+	maxGraphCalls = 1 << 10
+)
+
+// Options say how to measure the points of any source. They must be the same on all ranks.
+type Options struct {
+	measure.Options
+	Root   int
+	Groups groups.Rule
+	// Algos and Protos are measured in every combination.
+	Algos, Protos []string
+	Links         ideal.Overrides
+	Thresholds    gate.Thresholds
+	// Baseline is read by rank 0 alone.
+	Baseline gate.Baseline `json:"-"`
+
+	Warmup int64
+	// Iters is the number of calls in the one batch that is timed. With 0, the ranks choose the batches.
+	Iters int64
+	// Timer is results.HostTimer or results.EventTimer. Anything else picks the backend's own.
+	Timer         string
+	Blocking      bool
+	GraphLaunches int64
+	Check         bool
+	// NoHints leaves out the notes about the launch and NCCL's settings.
+	NoHints bool
+}
+
+// Protocol is how each point is timed and verified.
+type Protocol struct {
+	measure.Method
+	Style backend.Style
+	// Checks is how often a point is verified, unless it is found to be wrong sooner.
+	Checks int64
+}
+
+// validateFor finds the errors that show only once the backend is known.
+func (o Options) validateFor(info backend.Info) error {
+	onHost, tuned := info.Backend == backend.MPI, o.Algos != nil || o.Protos != nil
+	switch {
+	case tuned && onHost:
+		return fault.Usage.Errorf("--algo and --proto choose NCCL's algorithm and protocol, and this job runs MPI on host memory")
+	case tuned && !info.RejectsTunings:
+		return fault.Usage.Errorf("--algo and --proto need NCCL 2.24, found %s: that version may silently run another algorithm, "+
+			"and the rows would be mislabelled", info.NCCLVersion)
+	case onHost && o.GraphLaunches > 0:
+		return fault.Usage.Errorf("--cudagraph needs GPUs, and this job runs on host memory")
+	case onHost && o.Timer == results.EventTimer:
+		return fault.Usage.Errorf("--timer event needs GPUs, and this job runs on host memory")
+	}
+	return nil
+}
+
+func (o Options) timer(info backend.Info) string {
+	if info.Backend == backend.MPI || o.Timer == results.HostTimer {
+		return results.HostTimer
+	}
+	return results.EventTimer
+}
+
+func (o Options) protocol(info backend.Info, hosts int) Protocol {
+	p := Protocol{
+		Method: measure.Method{Warmup: o.Warmup, Statistic: measure.Typical},
+		Style:  backend.Style{HostClock: o.timer(info) == results.HostTimer, GraphLaunches: o.GraphLaunches},
+	}
+	switch {
+	case o.Iters > 0:
+		p.Sampler, p.Statistic.Batches = measure.Fixed(1, o.Iters), measure.Mean
+	case o.GraphLaunches > 0:
+		p.Sampler = measure.Adaptive(batchTarget, maxGraphCalls)
+	case info.Backend == backend.MPI && hosts == 1:
+		p.Sampler = measure.Adaptive(sharedMemoryBatchTarget, maxCalls)
+	default:
+		p.Sampler = measure.Adaptive(batchTarget, maxCalls)
+	}
+	if o.Blocking {
+		p.Style.Wait = backend.WaitEachCall
+	}
+	if o.Check {
+		p.Checks = 1
+	}
+	return p
+}
