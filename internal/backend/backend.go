@@ -22,7 +22,7 @@ const (
 // ErrRejected is in an error by which the library declined a call or a split. Nothing was started.
 var ErrRejected = errors.New("rejected")
 
-// ErrPeer is in an error that only echoes another rank's.
+// ErrPeer is in an error that was only caused by another rank's error.
 var ErrPeer = errors.New("a peer failed")
 
 // Grace is how long a call may overrun its deadline, giving up and aborting included.

@@ -2,7 +2,6 @@
 package gpu
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -37,10 +36,12 @@ type comm struct {
 func newComm(p *process, ranks bootstrap.Group, connect func(bootstrap.Group) (*nccl.Comm, error)) (backend.Comm, error) {
 	c := &comm{process: p, ranks: ranks}
 	err := p.context.Do(func() (err error) {
-		if c.gpus, err = connect(ranks); err != nil {
+		c.gpus, err = connect(ranks)
+		if err != nil {
 			return err
 		}
-		if c.stream, err = p.context.NewStream(); err != nil {
+		c.stream, err = p.context.NewStream()
+		if err != nil {
 			return err
 		}
 		return c.timer.open(p.context, c.stream)
@@ -100,9 +101,9 @@ func (c *comm) Split(color, key int) (backend.Comm, error) {
 }
 
 func (c *comm) Close() error {
-	return cmp.Or(c.drain(), c.context.Do(func() error {
+	return errors.Join(c.drain(), c.context.Do(func() error {
 		// NCCL waits for the graphs that hold its work, so they go first.
-		return cmp.Or(c.timer.close(c.context), c.deregisterAll(), c.gpus.Destroy(), c.heap.end(len(c.queue.ends)),
+		return errors.Join(c.timer.close(c.context), c.deregisterAll(), c.gpus.Destroy(), c.heap.end(len(c.queue.ends)),
 			c.scratch.close(), c.queue.close(), c.stream.Destroy())
 	}), c.ranks.Close(), c.release())
 }
@@ -136,8 +137,16 @@ func (c *comm) InPlace(call backend.Call, address uintptr) backend.Call {
 	return backend.Overlay(call, address, c.Rank())
 }
 
+// canMake is Supports, for a communicator that may have been aborted.
+func (c *comm) canMake(call backend.Call) error {
+	if c.broken != nil {
+		return c.broken
+	}
+	return c.Supports(call)
+}
+
 func (c *comm) Do(call backend.Call) error {
-	if err := cmp.Or(c.broken, c.Supports(call)); err != nil {
+	if err := c.canMake(call); err != nil {
 		return err
 	}
 	return c.context.Do(func() error {
@@ -146,7 +155,7 @@ func (c *comm) Do(call backend.Call) error {
 		if err == nil {
 			err = await(c.stream, func() error { return c.abort(c.gpus.AsyncError()) })
 		}
-		return cmp.Or(err, c.heap.end(1))
+		return errors.Join(err, c.heap.end(1))
 	})
 }
 
@@ -169,7 +178,7 @@ func (c *comm) abort(cause error) error {
 		c.broken = cause
 		c.job.Failing(cause) // in case aborting blocks
 		defer c.job.Failing(nil)
-		_ = cmp.Or(c.timer.dropGraph(), c.gpus.Abort()) // the cause is the error worth reporting
+		_, _ = c.timer.dropGraph(), c.gpus.Abort() // the cause is the error worth reporting
 	}
 	return cause
 }

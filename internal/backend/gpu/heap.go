@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -82,7 +81,8 @@ func (h *heap) begin() {
 func (h *heap) end(calls int) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.calls -= calls; h.calls > 0 {
+	h.calls -= calls
+	if h.calls > 0 {
 		return nil
 	}
 	err := h.release(h.retired)
@@ -92,7 +92,7 @@ func (h *heap) end(calls int) error {
 
 func (h *heap) release(blocks []block) (err error) {
 	for _, b := range blocks {
-		err = cmp.Or(err, h.driver.Free(b.address))
+		err = errors.Join(err, h.driver.Free(b.address))
 	}
 	return err
 }

@@ -19,7 +19,8 @@ type smallDevice struct {
 }
 
 func (d *smallDevice) Alloc(bytes int64) (cuda.Address, error) {
-	if d.exhausted = bytes > d.room; d.exhausted {
+	d.exhausted = bytes > d.room
+	if d.exhausted {
 		return 0, cuda.ErrOutOfMemory
 	}
 	d.last++
@@ -58,7 +59,8 @@ func TestMemoryIsFreedOnlyWhileTheDeviceIsIdleOrFull(t *testing.T) {
 			"alloc": func(t *rapid.T) {
 				bytes := rapid.Int64Range(1, 4).Draw(t, "bytes")
 				b, err := h.alloc(bytes)
-				if d.exhausted = false; (err == nil) != (used+bytes <= capacity) {
+				d.exhausted = false
+				if (err == nil) != (used+bytes <= capacity) {
 					t.Fatalf("%d bytes beside %d: %v", bytes, used, err)
 				}
 				if err == nil {

@@ -18,11 +18,12 @@ static int passed(int64_t deadline) { return deadline && gocomm_gpu_now() > dead
 
 struct gpu_status gocomm_gpu_settle(nccl_comm comm, int64_t deadline) {
   struct gpu_status s = {0};
-  while (!(s.nccl = nccl_CommGetAsyncError(comm, &s.nccl_async)) && s.nccl_async == NCCL_IN_PROGRESS) {
+  for (;;) {
+    s.nccl = nccl_CommGetAsyncError(comm, &s.nccl_async);
+    if (s.nccl || s.nccl_async != NCCL_IN_PROGRESS) return s;
     if (passed(deadline)) return (struct gpu_status){.timed_out = 1};
     sched_yield(); // NCCL's threads may share this core
   }
-  return s;
 }
 
 // Polls, because a stream whose peer has died never finishes, and only NCCL can say so.
@@ -53,7 +54,8 @@ struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *b, uint32_t *pulse)
   struct nccl_call call = b->call;
   for (int64_t i = 0, slot = 0, unmarked = 0; i < b->calls && !failed(s); i++) {
     if (unmarked++ == b->calls_per_mark && b->wait == WAIT_AT_END) {
-      if ((s.cuda = enqueue_mark(b))) break;
+      s.cuda = enqueue_mark(b);
+      if (s.cuda) break;
       unmarked = 1;
     }
     call.send = b->call.send + slot * b->send_stride;
@@ -72,7 +74,8 @@ static struct gpu_status launch_graph(const struct gpu_batch *b, uint32_t *pulse
   struct gpu_status s = {0};
   for (int64_t i = 0, unmarked = 0; i < b->launches && !failed(s); i++, unmarked += b->calls) {
     if (unmarked >= b->calls_per_mark) {
-      if ((s.cuda = enqueue_mark(b))) break;
+      s.cuda = enqueue_mark(b);
+      if (s.cuda) break;
       unmarked = 0;
     }
     s.cuda = cuda_GraphLaunch(b->graph, b->call.stream);
@@ -99,7 +102,8 @@ static struct gpu_status enqueue_group(const struct gpu_batch *b, int64_t first,
   struct gpu_status s = {0};
   struct nccl_call call = b->call;
   int grouped = b->calls_per_group > 1;
-  if (grouped && (s.nccl = nccl_GroupStart())) return s;
+  if (grouped) s.nccl = nccl_GroupStart();
+  if (s.nccl) return s;
   for (int64_t i = first; i < first + b->calls_per_group && i < b->calls && !failed(s); i++) {
     call.send = b->call.send + i % b->slots * b->send_stride;
     call.recv = b->call.recv + i % b->slots * b->recv_stride;
@@ -118,11 +122,14 @@ struct gpu_status gocomm_gpu_grouped(const struct gpu_batch *b, uint32_t *pulse,
   int64_t start = gocomm_gpu_now(), in_barriers = 0;
   for (int64_t i = 0, marked = 0; i < b->calls && !failed(s); i += b->calls_per_group) {
     if (i - marked >= b->calls_per_mark && b->wait == WAIT_AT_END) {
-      if ((s.cuda = enqueue_mark(b))) break;
+      s.cuda = enqueue_mark(b);
+      if (s.cuda) break;
       marked = i;
     }
     s = enqueue_group(b, i, pulse);
-    if (b->wait != BARRIER_EACH_GROUP || failed(s) || failed(s = await_stream(b, pulse))) continue;
+    if (b->wait != BARRIER_EACH_GROUP || failed(s)) continue;
+    s = await_stream(b, pulse);
+    if (failed(s)) break;
     int64_t arrived = gocomm_gpu_now();
     s.barrier = gocommGPUBarrier(b->barrier);
     in_barriers += gocomm_gpu_now() - arrived;

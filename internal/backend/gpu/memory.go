@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,7 +26,8 @@ type staging struct {
 }
 
 func (s *staging) open(context *cuda.Context) (err error) {
-	if s.stream, err = context.NewStream(); err != nil {
+	s.stream, err = context.NewStream()
+	if err != nil {
 		return err
 	}
 	s.bytes, err = context.AllocHost(stagingBytes)
@@ -35,7 +35,7 @@ func (s *staging) open(context *cuda.Context) (err error) {
 }
 
 func (s *staging) close(context *cuda.Context) error {
-	return cmp.Or(s.stream.Destroy(), context.FreeHost(s.bytes))
+	return errors.Join(s.stream.Destroy(), context.FreeHost(s.bytes))
 }
 
 // finish waits for the work whose enqueueing returned err.

@@ -89,7 +89,7 @@ func (c *nonBlocking) onThread(work func(limit C.int64_t) error) error {
 	return markPeerFailure(err)
 }
 
-// Close aborts even a sound communicator, because destroying one waits for its peers.
+// Close aborts even a healthy communicator, because destroying one waits for its peers.
 func (c *nonBlocking) Close() error {
 	thread := c.thread
 	if thread == nil {

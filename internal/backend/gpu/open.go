@@ -95,15 +95,16 @@ func (p *process) chooseDevice(localRank int, chosen *backend.ChosenGPU) error {
 	if chosen != nil && ordinal >= count {
 		return fault.Usage.Errorf("%s leads to device %d, and this rank sees %s", chosen.Setting, ordinal, words.Count(count, "GPU"))
 	}
-	var errs [3]error
+	var errs [3]error // Describe reports whichever of these work
 	p.device, errs[0] = cuda.GetDevice(ordinal)
 	p.cudaVersion, errs[1] = cuda.DriverVersion()
 	p.library, errs[2] = nccl.Load()
-	return cmp.Or(errs[:]...)
+	return errors.Join(errs[:]...)
 }
 
 func (p *process) openDevice() (err error) {
-	if p.context, err = p.device.Retain(); err != nil {
+	p.context, err = p.device.Retain()
+	if err != nil {
 		return err
 	}
 	p.heap.driver = p.context
@@ -115,7 +116,7 @@ func (p *process) release() error {
 	if p.users.Add(-1) > 0 {
 		return nil
 	}
-	return cmp.Or(p.context.Do(func() error { return p.staging.close(p.context) }), p.context.Release())
+	return errors.Join(p.context.Do(func() error { return p.staging.close(p.context) }), p.context.Release())
 }
 
 func (p *process) Info() backend.Info {

@@ -4,7 +4,7 @@ package gpu
 import "C"
 
 import (
-	"cmp"
+	"errors"
 	"runtime"
 	"slices"
 
@@ -22,13 +22,16 @@ func (q *queue) last() backend.Request { return q.finished + backend.Request(len
 
 func (q *queue) close() (err error) {
 	for _, event := range slices.Concat(q.ends, q.unused) {
-		err = cmp.Or(err, event.Destroy())
+		err = errors.Join(err, event.Destroy())
 	}
 	return err
 }
 
 func (c *comm) Start(call backend.Call) (backend.Request, error) {
-	if err := cmp.Or(c.broken, call.Startable(), c.Supports(call)); err != nil {
+	if err := call.Startable(); err != nil {
+		return 0, err
+	}
+	if err := c.canMake(call); err != nil {
 		return 0, err
 	}
 	err := c.context.Do(func() error {
@@ -38,7 +41,7 @@ func (c *comm) Start(call backend.Call) (backend.Request, error) {
 			err = c.recordEnd()
 		}
 		if err != nil {
-			return cmp.Or(err, c.heap.end(1))
+			return errors.Join(err, c.heap.end(1))
 		}
 		return nil
 	})

@@ -1,7 +1,7 @@
 package gpu
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 
 	"gocomm/internal/backend"
@@ -33,7 +33,8 @@ func (c *comm) AllocRegistered(bytes int64, how backend.Registration) (backend.M
 	bytes = max(bytes, 1)
 	m := &ncclMemory{memory{process: c.process}, func() error { return nil }}
 	if err := c.context.Do(func() (err error) {
-		if m.address, err = nccl.Alloc(bytes); err != nil {
+		m.address, err = nccl.Alloc(bytes)
+		if err != nil {
 			return fmt.Errorf("cannot allocate %s of GPU memory: %w", words.Bytes(bytes), err)
 		}
 		switch how {
@@ -53,11 +54,11 @@ func (c *comm) AllocRegistered(bytes int64, how backend.Registration) (backend.M
 // deregisterAll serves the buffers that outlive the communicator, as a graph's do.
 func (c *comm) deregisterAll() (err error) {
 	for _, m := range c.registered {
-		err = cmp.Or(err, m.deregister())
+		err = errors.Join(err, m.deregister())
 	}
 	return err
 }
 
 func (m *ncclMemory) Free() error {
-	return m.context.Do(func() error { return cmp.Or(m.deregister(), nccl.Free(m.address)) })
+	return m.context.Do(func() error { return errors.Join(m.deregister(), nccl.Free(m.address)) })
 }

@@ -41,10 +41,12 @@ struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *c, const struct
     step.count = chunk.bytes / p->element_bytes;
     if (op == TENSOR_ALLGATHER) {
       step.send += offset, step.recv = p->scratch;
-      if (!(s.nccl = c->enqueue(&step))) s.cuda = transpose(p, chunk, c->recv, UNPACK, stream);
+      s.nccl = c->enqueue(&step);
+      if (!s.nccl) s.cuda = transpose(p, chunk, c->recv, UNPACK, stream);
     } else {
       step.send = p->scratch, step.recv += offset;
-      if (!(s.cuda = transpose(p, chunk, c->send, PACK, stream))) s.nccl = c->enqueue(&step);
+      s.cuda = transpose(p, chunk, c->send, PACK, stream);
+      if (!s.cuda) s.nccl = c->enqueue(&step);
     }
   }
   return s;

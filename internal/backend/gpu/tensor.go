@@ -4,7 +4,7 @@ package gpu
 import "C"
 
 import (
-	"cmp"
+	"errors"
 
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/chunks"
@@ -55,7 +55,8 @@ func (c *comm) reserveScratch(bytes int64) (err error) {
 	if err := c.dropScratch(); err != nil {
 		return err
 	}
-	if c.scratch.memory, err = c.Alloc(bytes); err == nil {
+	c.scratch.memory, err = c.Alloc(bytes)
+	if err == nil {
 		c.scratch.bytes = bytes
 	}
 	return err
@@ -84,7 +85,7 @@ func (c *comm) Trim() { _ = c.dropScratch() } // at worst it stays allocated
 func (s *scratch) close() (err error) {
 	for _, memory := range append(s.registered, s.memory) {
 		if memory != nil {
-			err = cmp.Or(err, memory.Free())
+			err = errors.Join(err, memory.Free())
 		}
 	}
 	return err

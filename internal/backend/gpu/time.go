@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"runtime/cgo"
@@ -39,15 +40,17 @@ func (t *timer) open(context *cuda.Context, stream *cuda.Stream) error {
 	t.stop, errs[1] = context.NewEvent()
 	t.markSource, errs[2] = context.Alloc(markBytes)
 	t.mark, errs[3] = context.AllocHost(markBytes)
-	if err := cmp.Or(errs[:]...); err != nil {
+	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	// Waiting lets a communicator be closed before its first call.
-	return cmp.Or(stream.Fill(t.markSource, 1, markBytes), await(stream, func() error { return nil }))
+	if err := stream.Fill(t.markSource, 1, markBytes); err != nil {
+		return err
+	}
+	return await(stream, func() error { return nil }) // so that a communicator can be closed before its first call
 }
 
 func (t *timer) close(context *cuda.Context) error {
-	return cmp.Or(t.dropGraph(), t.start.Destroy(), t.stop.Destroy(), context.Free(t.markSource), context.FreeHost(t.mark))
+	return errors.Join(t.dropGraph(), t.start.Destroy(), t.stop.Destroy(), context.Free(t.markSource), context.FreeHost(t.mark))
 }
 
 func (t *timer) dropGraph() error {
@@ -60,7 +63,13 @@ func (t *timer) dropGraph() error {
 }
 
 func (c *comm) Time(batch backend.Batch) (elapsed time.Duration, err error) {
-	if err := cmp.Or(c.drain(), c.broken, c.Supports(batch.Call), c.canGroup(batch)); err != nil {
+	if err := c.drain(); err != nil {
+		return 0, err
+	}
+	if err := c.canMake(batch.Call); err != nil {
+		return 0, err
+	}
+	if err := c.canGroup(batch); err != nil {
 		return 0, err
 	}
 	err = c.context.Do(func() error {
@@ -155,7 +164,10 @@ func (c *comm) useGraph(batch backend.Batch, prepared *C.struct_gpu_batch) (err 
 	batch.CallsPerBeat = 0
 	fresh := c.timer.graph == nil || c.timer.captured != batch
 	if fresh {
-		if err := cmp.Or(c.library.Version.SupportsGraphs(), c.timer.dropGraph()); err != nil {
+		if err := c.library.Version.SupportsGraphs(); err != nil {
+			return err
+		}
+		if err := c.timer.dropGraph(); err != nil {
 			return err
 		}
 		c.timer.captured = batch

@@ -3,6 +3,7 @@ package gpu
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -48,7 +49,7 @@ func CaptureLog(settings map[string]string) (*TransportLog, error) {
 	}
 	l := &TransportLog{pipe: writer}
 	go l.read(reader, asked, sync.OnceValue(func() io.Writer { return usersLog(settings["NCCL_DEBUG_FILE"]) }))
-	return l, cmp.Or(os.Setenv("NCCL_DEBUG", level), os.Setenv("NCCL_DEBUG_SUBSYS", subsystems),
+	return l, errors.Join(os.Setenv("NCCL_DEBUG", level), os.Setenv("NCCL_DEBUG_SUBSYS", subsystems),
 		os.Setenv("NCCL_DEBUG_FILE", fmt.Sprintf("/proc/self/fd/%d", writer.Fd())))
 }
 

@@ -94,9 +94,9 @@ func (c *comm) Time(batch backend.Batch) (time.Duration, error) {
 	pulse := (*C.uint32_t)(unsafe.Pointer(c.job.Watchdog.Pulse()))
 	switch calls := C.int64_t(batch.Calls); batch.Wait {
 	case backend.BarrierEachCall:
-		err = check(C.gocomm_host_paced(&prepared, calls, 1, 1, pulse, &nanoseconds))
+		err = check(C.gocomm_host_grouped(&prepared, calls, 1, 1, pulse, &nanoseconds))
 	case backend.BarrierEachGroup:
-		err = check(C.gocomm_host_paced(&prepared, calls, C.int64_t(max(batch.CallsPerGroup, 1)), 0, pulse, &nanoseconds))
+		err = check(C.gocomm_host_grouped(&prepared, calls, C.int64_t(max(batch.CallsPerGroup, 1)), 0, pulse, &nanoseconds))
 	default: // MPI's calls always wait, and cannot be grouped
 		err = check(C.gocomm_host_batch(&prepared, calls, pulse, &nanoseconds))
 	}

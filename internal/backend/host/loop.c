@@ -52,12 +52,30 @@ static int repeat(const struct host_call *call, int64_t calls, uint32_t *pulse) 
   REPEAT(gocomm_host_call(call));
 }
 
+static int64_t now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec * 1000000000 + t.tv_nsec;
+}
+
 int gocomm_host_batch(const struct host_call *call, int64_t calls, uint32_t *pulse, int64_t *nanoseconds) {
-  struct timespec start, stop;
   int failed = mpi_Barrier(call->comm);
-  clock_gettime(CLOCK_MONOTONIC, &start);
+  int64_t start = now();
   if (!failed) failed = repeat(call, calls, pulse);
-  clock_gettime(CLOCK_MONOTONIC, &stop);
-  *nanoseconds = (stop.tv_sec - start.tv_sec) * 1000000000 + (stop.tv_nsec - start.tv_nsec);
+  *nanoseconds = now() - start;
+  return failed;
+}
+
+int gocomm_host_grouped(const struct host_call *call, int64_t calls, int64_t calls_per_group, int times_barriers,
+                        uint32_t *pulse, int64_t *nanoseconds) {
+  int failed = mpi_Barrier(call->comm);
+  int64_t start = now(), in_barriers = 0;
+  for (; calls > 0 && !failed; calls -= calls_per_group) {
+    failed = repeat(call, calls < calls_per_group ? calls : calls_per_group, pulse);
+    int64_t arrived = times_barriers ? 0 : now();
+    if (!failed) failed = mpi_Barrier(call->comm);
+    if (!times_barriers) in_barriers += now() - arrived;
+  }
+  *nanoseconds = now() - start - in_barriers;
   return failed;
 }

@@ -59,8 +59,8 @@ int gocomm_host_tensor_call(const struct host_call *call);
 // Takes a task to its end or, without wait, as far as it gets without waiting for another rank.
 int gocomm_host_advance(struct host_task *task, int wait);
 int gocomm_host_batch(const struct host_call *call, int64_t calls, uint32_t *pulse, int64_t *nanoseconds);
-// The same, with a barrier after each round of calls.
-int gocomm_host_paced(const struct host_call *call, int64_t calls, int64_t round, int times_barriers, uint32_t *pulse,
-                      int64_t *nanoseconds);
+// The same, with a barrier after each group of calls.
+int gocomm_host_grouped(const struct host_call *call, int64_t calls, int64_t calls_per_group, int times_barriers,
+                        uint32_t *pulse, int64_t *nanoseconds);
 
 #endif

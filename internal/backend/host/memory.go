@@ -25,7 +25,7 @@ func (p *process) Alloc(bytes int64) (backend.Memory, error) {
 
 // scratch is what MPI allocates inside a call, in message sizes: on the rank that needs most, and on
 // average. The values bound the peaks of Open MPI 4 and 5, MPICH and Intel MPI on 2 to 8 ranks.
-var scratch = map[routine.Routine]struct{ most, mean float64 }{
+var scratch = map[routine.Routine]struct{ peak, mean float64 }{
 	routine.AllReduce: {1, 0.5}, routine.AllGather: {1, 0.5}, routine.Gather: {1, 0.5}, routine.Scatter: {1, 0.5},
 	routine.ReduceScatter: {2, 1.5}, routine.Reduce: {3, 2},
 }
@@ -40,12 +40,12 @@ func (c *comm) Fits(call backend.Call, bufferBytes int64) error {
 		return float64(bufferBytes+headroom) + messages*float64(message)
 	}
 	s, ranks := scratch[call.Routine], c.job.LocalSize
-	total := need(s.most) + float64(ranks-1)*need(s.mean)
+	total := need(s.peak) + float64(ranks-1)*need(s.mean)
 	if available, limit := hostmem.Available(); total > float64(available) {
 		return fmt.Errorf("not enough host memory for %s with %s each, MPI's scratch space included: %s is available %s",
 			words.Count(ranks, "rank"), words.Bytes(int64(total/float64(ranks))), words.Bytes(available), limit)
 	}
-	trial, err := hostmem.Map(int64(need(s.most)), c.tuned) // finds a limit on this one process, such as ulimit -v
+	trial, err := hostmem.Map(int64(need(s.peak)), c.tuned) // finds a limit on this one process, such as ulimit -v
 	if err != nil {
 		return err
 	}

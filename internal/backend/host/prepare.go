@@ -75,7 +75,8 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 		count: C.int64_t(call.Count), _type: datatype(call.Type), comm: C.mpi_comm(c.group.Handle()),
 		root: C.int(call.Root), to: peer(call.To), from: peer(call.From),
 	}
-	if prepared.plan, err = c.plan(call, f); err != nil {
+	prepared.plan, err = c.plan(call, f)
+	if err != nil {
 		return prepared, err
 	}
 	// MPI checks the buffer even of a direction that has no peer.

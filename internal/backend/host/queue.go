@@ -4,7 +4,6 @@ package host
 import "C"
 
 import (
-	"cmp"
 	"slices"
 
 	"gocomm/internal/backend"
@@ -24,7 +23,13 @@ type queue struct {
 func (q *queue) last() backend.Request { return q.finished + backend.Request(len(q.calls)) }
 
 func (c *comm) Start(call backend.Call) (backend.Request, error) {
-	if err := cmp.Or(c.queue.broken, call.Startable(), c.Supports(call)); err != nil {
+	if c.queue.broken != nil {
+		return 0, c.queue.broken
+	}
+	if err := call.Startable(); err != nil {
+		return 0, err
+	}
+	if err := c.Supports(call); err != nil {
 		return 0, err
 	}
 	c.queue.calls = append(c.queue.calls, call)
@@ -49,7 +54,8 @@ func (c *comm) reach(request backend.Request, wait C.int) (bool, error) {
 		if q.finished >= request {
 			wait = 0
 		}
-		if q.broken = c.advance(wait); q.broken != nil || q.first.finished == 0 {
+		q.broken = c.advance(wait)
+		if q.broken != nil || q.first.finished == 0 {
 			break
 		}
 		q.calls, q.finished, q.begun = slices.Delete(q.calls, 0, 1), q.finished+1, false

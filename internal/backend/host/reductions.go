@@ -26,7 +26,7 @@ type reduction struct {
 	dtype.Op
 }
 
-// reductions picks MPI's own op where there is a sound one, and otherwise supplies one.
+// reductions picks MPI's own op where it has one that works, and otherwise supplies one.
 type reductions struct {
 	largeCounts     bool
 	unsignedIsWrong bool

@@ -11,7 +11,8 @@ func (c *comm) reserveSpare(bytes int64) (address C.uintptr_t, err error) {
 		if err := c.dropSpare(); err != nil {
 			return 0, err
 		}
-		if c.spare, err = hostmem.Map(bytes, c.tuned); err != nil {
+		c.spare, err = hostmem.Map(bytes, c.tuned)
+		if err != nil {
 			return 0, err
 		}
 	}

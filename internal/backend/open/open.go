@@ -20,7 +20,7 @@ func Backend(j *job.Job, options backend.Options) (backend.Backend, error) {
 		return host.Open(j, options)
 	}
 	if options.Deadline != nil {
-		return despiteFaults(j, options)
+		return withDeadline(j, options)
 	}
 	err := gpu.Probe()
 	absent := errors.Is(err, gpu.ErrAbsent)
@@ -45,8 +45,8 @@ func World(j *job.Job, options backend.Options) (backend.Comm, error) {
 	return b.Connect(j.World())
 }
 
-// despiteFaults picks NCCL if any rank can use a GPU. The ranks that cannot will fail to connect.
-func despiteFaults(j *job.Job, options backend.Options) (backend.Backend, error) {
+// withDeadline picks NCCL if any rank can use a GPU. The ranks that cannot will fail to connect.
+func withDeadline(j *job.Job, options backend.Options) (backend.Backend, error) {
 	info, unusable := gpu.DescribeBy(*options.Deadline, j.LocalRank)
 	usable, err := j.Any(unusable == nil)
 	if err != nil {

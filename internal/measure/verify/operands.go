@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// mostContributors bounds the work of computing an expected value.
-	mostContributors = 4096
+	// maxContributors bounds the work of computing an expected value.
+	maxContributors = 4096
 	// float64Precision caps the 64-bit integers, since expected values are computed as float64.
 	float64Precision = 53
 )
@@ -23,9 +23,9 @@ type operands struct {
 	op           dtype.Op
 	ranks        int
 	contributors int
-	// A contributor's magnitude is a whole number in [least, most] times scale, or for powersOfTwo
+	// A contributor's magnitude is a whole number in [low, high] times scale, or for powersOfTwo
 	// two to that number.
-	least, most uint64
+	low, high   uint64
 	scale       float64
 	powersOfTwo bool
 	neutral     float64
@@ -38,19 +38,19 @@ func newOperands(t dtype.Type, op dtype.Op, ranks int) operands {
 	if !t.Float() {
 		limit--
 	}
-	o := operands{Type: t, op: op, ranks: ranks, least: 1, scale: 1}
-	o.contributors = int(min(uint64(ranks), limit/4, mostContributors))
-	o.most = limit / uint64(o.contributors)
+	o := operands{Type: t, op: op, ranks: ranks, low: 1, scale: 1}
+	o.contributors = int(min(uint64(ranks), limit/4, maxContributors))
+	o.high = limit / uint64(o.contributors)
 	if !t.Unsigned() {
 		o.sign = 1 << 63
 	}
 	switch {
 	case op == dtype.Prod:
 		o.contributors = min(ranks, max(precision/2, 2))
-		o.least, o.most, o.neutral = 2, integerRoot(limit, o.contributors), 1
+		o.low, o.high, o.neutral = 2, integerRoot(limit, o.contributors), 1
 	case op == dtype.Min || op == dtype.Max:
 		// The scale reaches the top bit, which tells an unsigned comparison from a signed one.
-		o.most, o.scale = limit, math.Ldexp(1, t.Precision()-precision)
+		o.high, o.scale = limit, math.Ldexp(1, t.Precision()-precision)
 		if op == dtype.Min {
 			o.neutral = float64(limit) * o.scale
 		} else if !t.Unsigned() {
@@ -59,9 +59,9 @@ func newOperands(t dtype.Type, op dtype.Op, ranks int) operands {
 	case op == dtype.Avg && t.Float() && (bits.OnesCount(uint(ranks)) > 1 || t.Size() == 1):
 		// NCCL multiplies every input by a rounded 1/ranks. Two powers of two keep those products
 		// exact, so that the result is rounded only twice.
-		o.contributors, o.least, o.most, o.powersOfTwo = min(ranks, 2), 0, 4, true
+		o.contributors, o.low, o.high, o.powersOfTwo = min(ranks, 2), 0, 4, true
 		if 1/float64(ranks) < t.SmallestNormal() {
-			o.most = 0 // 1/ranks has lost precision, and a larger input would magnify the loss
+			o.high = 0 // 1/ranks has lost precision, and a larger input would magnify the loss
 		}
 	}
 	return o
@@ -91,8 +91,8 @@ func (o operands) input(rank int, position int64) float64 {
 // and no branch on random bits.
 func (o *operands) contribution(rank int, position int64) float64 {
 	random := hash(rank, position)
-	step, _ := bits.Mul64(random, o.most-o.least+1)
-	magnitude := float64(int64(o.least+step)) * o.scale
+	step, _ := bits.Mul64(random, o.high-o.low+1)
+	magnitude := float64(int64(o.low+step)) * o.scale
 	if o.powersOfTwo {
 		magnitude = math.Ldexp(1, int(magnitude))
 		random = hash(o.ranks, position) // one sign for both, as cancelling would magnify the rounding

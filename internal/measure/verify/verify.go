@@ -150,7 +150,8 @@ func (m *Mismatch) add(c Case, got, want []byte, offset int64) {
 		if g == w || rounded && unitsApart(t, g, w) <= averageTolerance {
 			continue
 		}
-		if m.Elements++; m.Elements == 1 {
+		m.Elements++
+		if m.Elements == 1 {
 			m.Index, m.Got, m.Want = (offset+i)/t.Size(), show(t, got[i:]), show(t, want[i:])
 		}
 	}
