@@ -37,7 +37,7 @@ int MPI_Barrier(uintptr_t comm) {
 
 int MPI_Allreduce(const void *send, void *recv, int count, uintptr_t type, uintptr_t op, uintptr_t comm) {
   allreduce *real = dlsym(RTLD_DEFAULT, "PMPI_Allreduce");
-  if (count <= 2) return real(send, recv, count, type, op, comm);
+  if (count <= 3) return real(send, recv, count, type, op, comm);
   int rank = setting("OMPI_COMM_WORLD_RANK", setting("PMI_RANK", 0));
   if (rank == 0) trace(recv, count);
   if (strikes("refuse", rank, count)) return 2; // MPI_ERR_COUNT
