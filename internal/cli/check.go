@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"time"
@@ -13,14 +11,10 @@ import (
 
 	"gocomm/internal/backend"
 	"gocomm/internal/check"
-	"gocomm/internal/check/diagnose"
 	"gocomm/internal/check/publish"
-	"gocomm/internal/coll/routine"
-	"gocomm/internal/fault"
 	"gocomm/internal/gate"
 	"gocomm/internal/job"
 	"gocomm/internal/results"
-	"gocomm/internal/results/reader"
 	"gocomm/internal/results/writer"
 	"gocomm/internal/topo/ideal"
 )
@@ -73,13 +67,13 @@ func readCheck(v *values) task {
 		Links:      ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")},
 		AllPairs:   v.Bool("all-pairs"), Duration: v.duration("duration"), Timeout: v.seconds("timeout"),
 	}
-	thresholds.override(&config.Thresholds)
+	thresholds.Override(&config.Thresholds)
 	var publisher *publish.Publisher
 	return task{
 		startupTimeout: v.seconds("startup-timeout"),
 		onStart: func(saver *writer.Saver) (err error) {
 			// The baseline comes first, since it must not be one of the files that Begin replaces.
-			baselineErr := thresholds.readBaseline(&config.Thresholds)
+			baselineErr := thresholds.ReadBaseline(&config.Thresholds)
 			if errors.Is(baselineErr, errOverwritesInput) {
 				return baselineErr
 			}
@@ -93,17 +87,10 @@ func readCheck(v *values) task {
 	}
 }
 
-// checkThresholds are those that were given as flags. They override those of a saved check.
-type checkThresholds struct {
-	given    results.Thresholds
-	baseline *string
-	open     opener
-}
-
-func readCheckThresholds(v *values, open opener) checkThresholds {
-	t := checkThresholds{open: open, given: results.Thresholds{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}}
+func readCheckThresholds(v *values, open opener) check.GivenThresholds {
+	t := check.GivenThresholds{Open: open, MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}
 	if v.IsSet("tolerance") {
-		t.given.Tolerance = read(v, "tolerance", func(text string) (float64, error) {
+		t.Tolerance = read(v, "tolerance", func(text string) (float64, error) {
 			percent, err := parseTolerance(text)
 			if err != nil || percent == 0 || percent >= 100 {
 				return 0, fmt.Errorf("%q is not a percentage above 0 and below 100, such as 10", text)
@@ -112,34 +99,9 @@ func readCheckThresholds(v *values, open opener) checkThresholds {
 		})
 	}
 	if name := v.String("baseline"); v.IsSet("baseline") {
-		t.baseline = &name
+		t.Baseline = &name
 	}
 	return t
-}
-
-func (c checkThresholds) override(t *results.Thresholds) {
-	t.Tolerance = cmp.Or(c.given.Tolerance, t.Tolerance)
-	t.MinBusBW = cmp.Or(c.given.MinBusBW, t.MinBusBW)
-	t.MinEfficiency = cmp.Or(c.given.MinEfficiency, t.MinEfficiency)
-}
-
-func (c checkThresholds) readBaseline(t *results.Thresholds) error {
-	if c.baseline == nil {
-		return nil
-	}
-	baseline, err := readBaseline(c.open, *c.baseline, routine.AllReduce.String())
-	if err != nil {
-		return err
-	}
-	if baseline.Check != nil {
-		*baseline.Check = diagnose.Diagnose(*baseline.Check)
-	}
-	t.BaselineFlaw = baseline.Flaw()
-	t.Baseline, t.BaselineBackend = baseline.References()
-	if len(t.Baseline) == 0 && t.BaselineFlaw == "" {
-		return fault.Usage.Errorf("%q: the baseline has no bandwidth to compare with; give a check, or an allreduce benchmark that states its ranks", *c.baseline)
-	}
-	return nil
 }
 
 // duration takes seconds, or Go's units. It returns 0 for a flag that was not given.
@@ -157,26 +119,15 @@ func (v *values) duration(name string) time.Duration {
 	})
 }
 
-func checkSaved(std stdio, name string, thresholds checkThresholds, to writer.Destination) error {
-	var c *results.Check
-	if err := thresholds.open(name, func(r io.Reader) (err error) {
-		c, err = reader.ReadCheck(r)
-		return err
-	}); err != nil {
-		return err
-	}
-	thresholds.override(&c.Thresholds)
-	if err := thresholds.readBaseline(&c.Thresholds); err != nil {
-		return err
-	}
-	if err := gate.SameBackend(c.Thresholds, c.Backend); err != nil {
+func checkSaved(std stdio, name string, thresholds check.GivenThresholds, to writer.Destination) error {
+	diagnosed, err := check.From(name, thresholds)
+	if err != nil {
 		return err
 	}
 	publisher, err := publish.NewPublisher(std.stderr, to)
 	if err != nil {
 		return err
 	}
-	diagnosed := diagnose.Diagnose(*c)
 	if err := publisher.Publish(std.stdout, diagnosed); err != nil {
 		return err
 	}

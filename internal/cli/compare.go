@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -10,10 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/check/diagnose"
-	"gocomm/internal/fault"
 	"gocomm/internal/gate"
-	"gocomm/internal/results"
 )
 
 var compareCommand = command{
@@ -38,49 +34,17 @@ var compareCommand = command{
 		to, tolerance := v.destination(), read(v, "tolerance", parseTolerance)
 		files := v.savedFiles(to)
 		return task{alone: func() error {
-			c, err := compareFiles(files, v.Args().Slice(), tolerance)
+			c, err := files.Compare(v.Args().Get(0), v.Args().Get(1), tolerance)
 			if err != nil {
 				return err
 			}
 			v.sayAll(c.Warnings)
-			return cmp.Or(to.Publish(v.stdout, c.Answer()), c.Err())
+			if err := to.Publish(v.stdout, c); err != nil {
+				return err
+			}
+			return c.Err()
 		}}
 	},
-}
-
-func compareFiles(files *savedFiles, names []string, tolerance float64) (gate.Comparison, error) {
-	var runs [2][]results.Document
-	var checks [2]*results.Check
-	for i, name := range names {
-		all, err := files.read(name)
-		if err != nil {
-			return gate.Comparison{}, err
-		}
-		if checks[i], err = onlyCheck(all); err != nil {
-			return gate.Comparison{}, fault.Usage.Errorf("%q: %w", name, err)
-		}
-		for _, saved := range all {
-			runs[i] = append(runs[i], saved.Document)
-		}
-	}
-	files.noteUnused()
-	switch {
-	case checks[0] == nil && checks[1] == nil:
-		return gate.Compare(runs[0], runs[1], tolerance), nil
-	case checks[0] == nil || checks[1] == nil:
-		return gate.Comparison{}, fault.Usage.Errorf("not comparable: one file is a check and the other is not; --baseline holds either to the other")
-	default:
-		return gate.CompareChecks(diagnosedAgain(checks[0]), diagnosedAgain(checks[1]), tolerance), nil
-	}
-}
-
-// diagnosedAgain keeps the saved findings if they are the worse ones.
-func diagnosedAgain(saved *results.Check) *results.Check {
-	c := diagnose.Diagnose(*saved)
-	if gate.OutcomeOfAll(saved.Findings) > gate.OutcomeOfAll(c.Findings) {
-		c.Findings, c.Suspects = saved.Findings, saved.Suspects
-	}
-	return &c
 }
 
 func parseTolerance(text string) (float64, error) {

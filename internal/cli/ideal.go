@@ -7,7 +7,7 @@ import (
 
 	"gocomm/bw"
 	"gocomm/internal/coll/routine"
-	"gocomm/internal/topo/ideal"
+	"gocomm/internal/predict"
 )
 
 var idealCommand = command{
@@ -37,6 +37,6 @@ var idealCommand = command{
 		case c.Inter == 0 && c.Nodes > 1:
 			v.refuse("--inter-bw is missing: several nodes need it")
 		}
-		return task{alone: func() error { return to.Publish(v.stdout, ideal.Explain(r, c)) }}
+		return task{alone: func() error { return to.Publish(v.stdout, predict.Ideal(r, c)) }}
 	},
 }

@@ -1,126 +1,19 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"io"
-	"os"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/fault"
-	"gocomm/internal/input"
-	"gocomm/internal/results"
-	"gocomm/internal/results/reader"
 	"gocomm/internal/results/writer"
 )
 
-// guardBytes is how much of a file is read to tell what it holds.
-const guardBytes = 16 << 20
-
-// guard returns nil if the command measures, since it then sets the earlier file aside, or is forced.
+// guard returns nil under --force, and for a command that measures, which sets the earlier file aside.
 func (v *values) guard() writer.Guard {
 	canForce := slices.ContainsFunc(v.App.Flags, func(f cli.Flag) bool { return f.Names()[0] == "force" })
 	measures := !canForce || v.App.Name == "gocomm check" && !v.IsSet("from")
 	if measures || v.Bool("force") {
 		return nil
 	}
-	return keepMeasurement
-}
-
-// keepMeasurement refuses to replace a measurement by a text that does not hold it too.
-func keepMeasurement(name string, next io.Reader) error {
-	file, err := os.Open(name)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	var old []byte
-	if err == nil {
-		old, err = io.ReadAll(io.LimitReader(file, guardBytes))
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return fault.Usage.Errorf("cannot tell whether %q holds a measurement: %w; give --force to overwrite it", name, err)
-	}
-	text, err := io.ReadAll(io.LimitReader(next, guardBytes))
-	if err != nil {
-		return err
-	}
-	if hasAllLines(text, old) || !holdsMeasurement(old, text) {
-		return nil
-	}
-	return fault.Usage.Errorf("%q holds a measurement, which this command would overwrite; name another file, or give --force", name)
-}
-
-// hasAllLines holds for the same conversion again, also with more files.
-func hasAllLines(text, old []byte) bool {
-	if bytes.Equal(text, old) {
-		return true
-	}
-	missing := map[string]bool{}
-	for line := range strings.Lines(string(old)) {
-		missing[line] = true
-	}
-	for line := range bytes.Lines(text) {
-		delete(missing, string(line))
-	}
-	return len(missing) == 0
-}
-
-// holdsMeasurement takes a conversion for a measurement where the format does not tell them apart.
-func holdsMeasurement(old, text []byte) bool {
-	decoded, err := input.Text(bytes.NewReader(old))
-	if err != nil {
-		return true
-	}
-	start, _ := io.ReadAll(io.LimitReader(decoded, guardBytes)) // memory cannot fail
-	has := func(pattern string) bool { return regexp.MustCompile(pattern).Match(start) }
-	switch {
-	case has(`^\s*\{\s*"nodes": ?\[`): // a graph, whose nodes have times too
-		return false
-	case has(`^\s*\{`):
-		return has(`"(time_us|busbw_gb_s|bus_bw)"|"measured_step_us": ?\d`) && !onlyDerived(start, text)
-	case has(`^<!DOCTYPE html>`):
-		return has(`<title>gocomm (benchmark|profile|check|plan)<`) && has(`<dt>backend</dt><dd>(mpi|nccl)<|\nrun: +backend `)
-	case has(`^bytes,time_us,extrapolated\b`), has(`^.*,old_time_us,`): // the CSVs of predict and compare
-		return false
-	case has(`^# backend \w+ \(`), has(`^\w+: .*, backend \w+\n`), has(`\nrun: +backend `): // the tables of a run, a check and a plan
-		return true
-	case has(`^strategy,.*\n\w+,\w+,[\d.]+,\d`): // the CSV of plan --run
-		return true
-	}
-	all, err := reader.ReadAny(bytes.NewReader(start))
-	if err != nil { // it may be damaged, or cut off at guardBytes
-		return has(`(?m)^#.* algbw .* busbw .*#wrong|^.*\b(busbw_gb_s|time_us)\b.*\n[^#]`)
-	}
-	return slices.ContainsFunc(all, func(saved results.Saved) bool { return len(saved.Results) > 0 || saved.HasPairs() })
-}
-
-// origin is what a JSON document says of where it comes from.
-type origin struct {
-	Kind, File, Started string
-	Run                 *struct{} // of a plan
-}
-
-// onlyDerived reports whether all documents of old were computed from other files. So is a check
-// that text judges again.
-func onlyDerived(old, text []byte) bool {
-	var next origin
-	_ = json.NewDecoder(bytes.NewReader(text)).Decode(&next) // no check, if it fails
-	for decoder := json.NewDecoder(bytes.NewReader(old)); decoder.More(); {
-		var doc origin
-		if decoder.Decode(&doc) != nil {
-			return false
-		}
-		computed := doc.Run == nil && slices.Contains([]string{"predict", "compare", "ideal", "topo", "plan"}, doc.Kind)
-		judgedAgain := doc.Kind == results.CheckKind && doc == next
-		if doc.File == "" && !computed && !judgedAgain {
-			return false
-		}
-	}
-	return true
+	return writer.KeepMeasurement
 }

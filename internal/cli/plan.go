@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/plan"
-	"gocomm/internal/plan/graphfile"
 	"gocomm/internal/results/writer"
 	"gocomm/internal/workload/transformer"
 )
@@ -29,7 +26,8 @@ var planCommand = command{
 		if v.Bool("run") {
 			return readPlanRun(v, o)
 		}
-		if refuseRunFlags(v); o.budget.DeviceMemory == 0 {
+		refuseRunFlags(v)
+		if o.budget.DeviceMemory == 0 {
 			v.refuse("--device-memory is missing; give one device's memory, such as 80G")
 		}
 		return task{alone: func() error {
@@ -94,7 +92,8 @@ func readPlanOptions(v *values) planOptions {
 		MemoryPercent: v.atMost("memory-limit", v.percent("memory-limit"), 100), Buffered: v.size("max-buffered"), Fused: v.size("max-fused"),
 	}
 	if v.IsSet("device-memory") {
-		if budget.DeviceMemory = v.size("device-memory"); budget.DeviceMemory == 0 {
+		budget.DeviceMemory = v.size("device-memory")
+		if budget.DeviceMemory == 0 {
 			v.refuse("--device-memory is 0; give one device's memory, such as 80G")
 		}
 	}
@@ -130,37 +129,22 @@ func (o planOptions) load() (*plan.Problem, error) {
 	return plan.Load(o.source, o.inputsKept(o.to, o.extraFiles[:]...))
 }
 
-// extras checks the files of --trace and --save-graph. One that was not asked for is nil.
-func (o planOptions) extras() (files [2]*writer.Extra, err error) {
-	for i, each := range o.extraFiles {
-		if each.name != "" {
-			file, err := writer.NewExtra(each.flag, each.name)
-			if err == nil && o.extraGuard != nil {
-				err = o.extraGuard(each.name, strings.NewReader(""))
-			}
-			if err != nil {
-				return files, err
-			}
-			files[i] = &file
+// attachments returns the files of --trace and --save-graph, if they were asked for.
+func (o planOptions) attachments(report *plan.Report) (all []writer.Attachment) {
+	for i, write := range []func(io.Writer) error{report.WriteTrace, report.WriteGraph} {
+		if file := o.extraFiles[i]; file.name != "" {
+			all = append(all, writer.Attachment{Flag: file.flag, Name: file.name, Write: write})
 		}
 	}
-	return files, nil
+	return all
 }
 
-// publish writes nothing unless every file can be written.
-func (o planOptions) publish(stdout io.Writer, problem *plan.Problem, report *plan.Report) error {
-	extras, err := o.extras()
-	if err != nil {
-		return err
-	}
+// extras finds a file that cannot be saved, before there is a report.
+func (o planOptions) extras() ([]writer.Attachment, error) {
+	return nil, writer.Destination{Guard: o.extraGuard}.Check(o.attachments(nil)...)
+}
+
+func (o planOptions) publish(stdout io.Writer, _ *plan.Problem, report *plan.Report) error {
 	o.sayAll(report.Warnings)
-	if err := o.to.Publish(stdout, report.Answer()); err != nil {
-		return err
-	}
-	for i, text := range []func() []byte{report.Trace, func() []byte { return graphfile.Text(problem.Graph) }} {
-		if extras[i] != nil {
-			err = cmp.Or(err, extras[i].Save(text()))
-		}
-	}
-	return err
+	return o.to.Publish(stdout, report, o.attachments(report)...)
 }

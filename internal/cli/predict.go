@@ -11,7 +11,6 @@ import (
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/predict"
-	"gocomm/internal/results"
 	"gocomm/internal/results/curve"
 	"gocomm/internal/workload/pattern"
 )
@@ -42,17 +41,17 @@ var predictCommand = command{
 			if err := open(model, func(r io.Reader) (err error) { p.Curves, err = curve.Read(r, choice); return err }); err != nil {
 				return err
 			}
-			answer, err := ask()
+			doc, err := ask()
 			if err != nil {
 				return fault.Usage.Errorf("%w", err)
 			}
-			v.sayAll(p.Warnings)
-			return to.Publish(v.stdout, answer)
+			v.sayAll(doc.Warnings)
+			return to.Publish(v.stdout, doc)
 		}}
 	},
 }
 
-func readQuestion(v *values, p *predict.Predictor, open opener) func() (results.Answer, error) {
+func readQuestion(v *values, p *predict.Predictor, open opener) func() (predict.Document, error) {
 	name := v.String("patternfile")
 	if v.Args().Present() == (name != "") {
 		v.refuse("give either sizes or --patternfile; see gocomm predict --help")
@@ -65,16 +64,16 @@ func readQuestion(v *values, p *predict.Predictor, open opener) func() (results.
 				v.refuse("%w", err)
 			}
 		}
-		return func() (results.Answer, error) { return p.Sizes(sizes) }
+		return func() (predict.Document, error) { return p.Sizes(sizes) }
 	}
 	defaults := pattern.Defaults{
 		Routine: readOr(v, "routine", routine.Parse, routine.AllReduce), HasRoutine: v.IsSet("routine"),
 		Type: readOr(v, "dtype", dtype.Parse, dtype.Float32), Op: readOr(v, "op", dtype.ParseOp, dtype.Sum),
 	}
-	return func() (results.Answer, error) {
+	return func() (predict.Document, error) {
 		file, err := v.readPattern(open, name, defaults)
 		if err != nil {
-			return results.Answer{}, err
+			return predict.Document{}, err
 		}
 		return p.Job(file)
 	}

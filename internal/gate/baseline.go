@@ -2,11 +2,13 @@ package gate
 
 import (
 	"cmp"
+	"io"
 	"math"
 	"slices"
 
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/results"
+	"gocomm/internal/results/reader"
 )
 
 // DefaultTolerance is in percent.
@@ -19,6 +21,19 @@ const plateauRatio = 4
 type Baseline struct {
 	Runs  []results.Document
 	Check *results.Check
+}
+
+// ReadBaseline reads the file of --baseline. The routine is for a log that does not name its own.
+func ReadBaseline(r io.Reader, routine string) (b Baseline, err error) {
+	all, err := reader.ReadAny(r)
+	if err != nil {
+		return b, err
+	}
+	b.Check, err = reader.OnlyCheck(all)
+	if err == nil && b.Check == nil {
+		b.Runs, err = reader.Runs(all, routine)
+	}
+	return b, err
 }
 
 // slower is the rule of compare and of every --baseline: a call takes longer by more than the tolerance.

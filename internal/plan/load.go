@@ -1,5 +1,5 @@
 // Package plan is the steps of the plan command: Load reads the files, Problem.Solve makes the
-// schedules, and Report.Answer and Report.Trace present them.
+// schedules, and Report's methods write them out.
 package plan
 
 import (

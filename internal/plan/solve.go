@@ -74,13 +74,15 @@ func (p *Problem) Solve(budget Budget, strategy string) *Report {
 		problem: p, deviceMemory: budget.DeviceMemory, limits: limits, lowerBound: p.Graph.LowerBound(model, limits),
 	}
 	for _, node := range r.Nodes {
-		if r.compute += node.Time; node.Kind == prefetch.AllGather {
+		r.compute += node.Time
+		if node.Kind == prefetch.AllGather {
 			r.gathers++
 		}
 	}
 	for _, o := range r.Outcomes {
 		_, excess := r.worstOverrun(o)
-		if o.WithinLimits = excess == 0; o.Strategy == strategy {
+		o.WithinLimits = excess == 0
+		if o.Strategy == strategy {
 			r.Chosen = o
 		}
 	}
@@ -130,7 +132,8 @@ func (r *Report) checkChosen() {
 	var largest int64
 	var tooSmall string
 	for _, step := range r.Chosen.Steps {
-		if largest = max(largest, step.Bytes); tooSmall == "" {
+		largest = max(largest, step.Bytes)
+		if tooSmall == "" {
 			tooSmall = model.BelowSmallest(step.Bytes)
 		}
 	}

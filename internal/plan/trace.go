@@ -1,11 +1,12 @@
 package plan
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 
+	"gocomm/internal/plan/graphfile"
+	"gocomm/internal/results"
 	"gocomm/prefetch"
 )
 
@@ -27,13 +28,13 @@ type event struct {
 	Args     map[string]any `json:"args,omitempty"`
 }
 
-type trace struct{ bytes.Buffer }
+type trace struct {
+	Events []event `json:"traceEvents"`
+}
 
 func (t *trace) add(e event) {
 	e.Process, e.Start = 1, nanosecond(e.Start)
-	line, _ := json.Marshal(e) // a schedule's numbers are finite
-	t.WriteString(",\n")
-	t.Write(line)
+	t.Events = append(t.Events, e)
 }
 
 // span ends a nanosecond early. Perfetto truncates times to nanoseconds, which could otherwise move a
@@ -46,10 +47,10 @@ func (t *trace) span(track int, category, name string, start, end float64, args 
 
 func nanosecond(microseconds float64) float64 { return math.Round(microseconds*1000) / 1000 }
 
-// Trace returns the predicted timeline of the chosen schedule, for Perfetto or chrome://tracing.
-func (r *Report) Trace() []byte {
+// WriteTrace writes the predicted timeline of the chosen schedule, for Perfetto or chrome://tracing.
+func (r *Report) WriteTrace(w io.Writer) error {
 	var t trace
-	t.WriteString(`{"traceEvents":[` + "\n" + `{"name":"process_name","ph":"M","pid":1,"args":{"name":"` + r.Chosen.Strategy + ` schedule, predicted"}}`)
+	t.add(event{Name: "process_name", Phase: "M", Args: map[string]any{"name": r.Chosen.Strategy + " schedule, predicted"}})
 	t.add(event{Name: "thread_name", Phase: "M", Thread: computeTrack, Args: map[string]any{"name": "compute"}})
 	t.add(event{Name: "thread_name", Phase: "M", Thread: linkTrack, Args: map[string]any{"name": "communication"}})
 	for _, step := range r.Chosen.Steps {
@@ -66,8 +67,7 @@ func (r *Report) Trace() []byte {
 		t.span(computeTrack, "wait", "wait for "+node.Name, step.Reached, step.Started, nil)
 		t.span(computeTrack, string(node.Kind), node.Name, step.Started, step.Started+node.Time, nil)
 	}
-	t.WriteString("\n]}\n")
-	return t.Bytes()
+	return results.WriteJSON(w, t)
 }
 
 func (r *Report) traceCall(t *trace, step prefetch.Step) {
@@ -77,4 +77,10 @@ func (r *Report) traceCall(t *trace, step prefetch.Step) {
 		name += fmt.Sprintf(" and %d more", len(tensors)-1)
 	}
 	t.span(linkTrack, "communication", name, step.Sent, step.Arrived, map[string]any{"bytes": step.Bytes, "tensors": tensors})
+}
+
+// WriteGraph writes the graph as it was planned, in the form that --graph reads.
+func (r *Report) WriteGraph(w io.Writer) error {
+	_, err := w.Write(graphfile.Text(r.problem.Graph))
+	return err
 }

@@ -5,23 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"gocomm/internal/input/sheet"
 	"gocomm/internal/results"
 	"gocomm/internal/results/curve"
-	"gocomm/internal/words"
 	"gocomm/internal/workload/pattern"
 )
-
-// jobRow is the prediction for a row of a pattern file.
-type jobRow struct {
-	prediction
-	Line    int     `json:"line"`
-	Routine string  `json:"routine"`
-	Calls   int64   `json:"calls"`
-	Total   float64 `json:"total_us"`
-}
 
 // job finds the curve for each kind of row once.
 type job struct {
@@ -33,25 +22,26 @@ type job struct {
 
 // Job predicts every call of a pattern file, and their sum. The rows choose the routine, the type
 // and the reduction, so Choice's are not used.
-func (p *Predictor) Job(file *pattern.File) (results.Answer, error) {
+func (p *Predictor) Job(file *pattern.File) (Document, error) {
 	j := job{Predictor: p, sources: map[curve.Key]source{}, models: []curve.Summary{}}
-	rows := make([]jobRow, len(file.Rows))
+	rows := make([]prediction, len(file.Rows))
 	var total float64
 	for i, row := range file.Rows {
 		each, err := j.predictRow(row)
 		if err != nil {
-			return results.Answer{}, fmt.Errorf("line %d of the pattern file: %w", row.Line, err)
+			return Document{}, fmt.Errorf("line %d of the pattern file: %w", row.Line, err)
 		}
 		calls := *cmp.Or(row.Calls, results.Some[int64](1))
-		rows[i] = jobRow{each, row.Line, row.Routine.String(), calls, each.Time * float64(calls)}
-		total += rows[i].Total
+		each.patternRow = &patternRow{row.Line, row.Routine.String(), calls, each.Time * float64(calls)}
+		rows[i] = each
+		total += each.Total
 		if row.Routine != file.Rows[0].Routine && slices.ContainsFunc(j.used, func(k curve.Key) bool { return k[curve.Routine] == "" }) {
 			p.warn("warning: the model names no routine, so one curve stands for all of the job's")
 		}
 	}
-	doc := newDocument(p, j.models, rows)
+	doc := p.document(j.models, rows)
 	doc.Total = &total
-	return jobAnswer(doc), nil
+	return doc, nil
 }
 
 func (j *job) predictRow(row pattern.Row) (prediction, error) {
@@ -88,7 +78,7 @@ func bytesOf(row pattern.Row, ranks int) int64 {
 func (j *job) sourceFor(row pattern.Row) (source, error) {
 	preferred := curve.Key{
 		curve.Routine: row.Routine.String(), curve.DType: row.Type.String(), curve.Op: row.Op.String(),
-		curve.GroupSize: curve.Number(row.Ranks), curve.GroupNodes: curve.Number(row.Nodes),
+		curve.GroupSize: results.Stated(row.Ranks), curve.GroupNodes: results.Stated(row.Nodes),
 	}
 	if from, found := j.sources[preferred]; found {
 		return from, nil
@@ -104,22 +94,9 @@ func (j *job) sourceFor(row pattern.Row) (source, error) {
 			j.warn(fmt.Sprintf("warning: %s with a %s count of %s is predicted from a curve measured with %s", row.Routine, noun, preferred[t], from.Key[t]))
 		}
 	}
-	if j.sources[preferred] = from; !slices.Contains(j.used, from.Key) {
+	j.sources[preferred] = from
+	if !slices.Contains(j.used, from.Key) {
 		j.used, j.models = append(j.used, from.Key), append(j.models, from.summary)
 	}
 	return from, nil
-}
-
-func jobAnswer(doc document[jobRow]) results.Answer {
-	table := [][]string{{"line", "routine", "bytes", "calls", "time (us)", "total (us)", ""}}
-	records := [][]string{{"bytes", "time_us", "extrapolated", "line", "routine", "calls", "total_us"}}
-	for _, row := range doc.Predictions {
-		line, calls := strconv.Itoa(row.Line), strconv.FormatInt(row.Calls, 10)
-		records = append(records, append(row.cells(), line, row.Routine, calls, results.Cell(&row.Total)))
-		table = append(table, []string{
-			line, row.Routine, strconv.FormatInt(row.Bytes, 10), calls, results.Rounded(row.Time), results.Rounded(row.Total), row.mark(),
-		})
-	}
-	footer := fmt.Sprintf("\ntotal of %s, with no overlap: %s\n", words.Count(len(doc.Predictions), "row"), results.Duration(*doc.Total))
-	return results.Answer{Table: doc.heading() + results.Aligned(table) + footer, CSV: records, JSON: doc}
 }

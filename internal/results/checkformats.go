@@ -3,16 +3,14 @@ package results
 import (
 	"bufio"
 	"bytes"
-	"encoding/csv"
 	"encoding/json"
-	"errors"
 	"io"
 	"slices"
 	"strconv"
 )
 
-// WriteJSON encodes the pairs itself. There may be millions, which encoding/json would hold in memory
-// all at once, and take three times as long over.
+// WriteJSON streams the pairs after the other fields. There may be millions, and encoding/json cannot
+// stream: it would hold all their text in memory, and take three times as long.
 func (c Check) WriteJSON(w io.Writer) error {
 	pairs := c.Pairs
 	c.Inspection, c.Intervals, c.Hosts = orEmpty(c.Inspection), orEmpty(c.Intervals), orEmpty(c.Hosts)
@@ -81,17 +79,12 @@ func WriteCheckCSV(w io.Writer, checks ...Check) error {
 	if slices.ContainsFunc(checks, func(c Check) bool { return len(c.BeyondPairs) > 0 }) {
 		header = append(header, "finding", "severity", "category", "message", "next_step")
 	}
-	out := csv.NewWriter(w)
-	err := out.Write(header)
-	record := make([]string, len(header))
+	line, record, out := csvLines(), make([]string, len(header)), bufio.NewWriter(w)
+	_, _ = out.Write(line(header)) // Flush reports any error
 	write := func(cells []string, finding ...string) {
 		clear(record)
-		for i, cell := range slices.Concat(cells, tolerance, finding) {
-			record[i] = inert(cell)
-		}
-		if err == nil {
-			err = out.Write(record)
-		}
+		copy(record, slices.Concat(cells, tolerance, finding))
+		_, _ = out.Write(line(record))
 	}
 	for _, c := range checks {
 		for _, p := range c.pairRows() {
@@ -101,8 +94,7 @@ func WriteCheckCSV(w io.Writer, checks ...Check) error {
 			write([]string{host, host, "", "", "", "", ""}, f.Code, f.Severity, f.Category, f.Message, f.NextStep)
 		})
 	}
-	out.Flush()
-	return errors.Join(err, out.Error())
+	return out.Flush()
 }
 
 // pairRows pairs the host of a one-host check with itself, since it has no transfers between hosts.

@@ -1,7 +1,6 @@
 package results
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -19,50 +18,50 @@ const (
 	shapeWidth   = 14
 )
 
-// need says how long a column stays in a table that is too wide. The lowest goes first.
-type need int
+// dropOrder says when a column is dropped from a table that is too wide. The lowest goes first.
+type dropOrder int
 
 const (
-	always need = iota
-	needSpread
-	needAlgBW
-	needIdeal
-	// The rest are a replay's.
-	needSameInEveryRow // the algorithm or protocol, where none was chosen
-	needEstimate
-	needRepeated // a result that the file has too, unless the row is marked
-	needUnread
-	needCount
-	needNodes
-	needCalls
-	needRanks
-	needType
+	neverDrop dropOrder = iota
+	dropSpread
+	dropAlgBW
+	dropIdeal
+	// Only a replay has the rest.
+	dropSameInEveryRow // the algorithm or protocol, where none was chosen
+	dropEstimate
+	dropRepeated // a result that the file has too, unless the row is marked
+	dropUnread
+	dropCount
+	dropNodes
+	dropCalls
+	dropRanks
+	dropType
 )
 
-// fileNeeds are those of the columns that a pattern file is read for.
-var fileNeeds = map[string]need{
-	"routine": always, "totalbytes": always, "size(b)": always, "datatype": needType, "type": needType, "dtype": needType,
-	"redop": needRanks, "op": needRanks, "nranks": needRanks, "calls": needCalls, "nnodes": needNodes,
-	"num_samples": needCount, "count(elements)": needCount, "time_for_each_nccl_comm_call_microsec": needEstimate,
+// patternDropOrder has the columns that gocomm reads from a pattern file.
+var patternDropOrder = map[string]dropOrder{
+	"routine": neverDrop, "totalbytes": neverDrop, "size(b)": neverDrop, "datatype": dropType, "type": dropType, "dtype": dropType,
+	"redop": dropRanks, "op": dropRanks, "nranks": dropRanks, "calls": dropCalls, "nnodes": dropNodes,
+	"num_samples": dropCount, "count(elements)": dropCount, "time_for_each_nccl_comm_call_microsec": dropEstimate,
 }
 
-// column is one of a table's. A negative width aligns it to the left. Widths depend on what was asked
-// for, never on the rows so far.
+// column is one column of a run's table or CSV. A negative width aligns it to the left. Rows are
+// printed as they are measured, so the widths depend only on what was asked for.
 type column struct {
 	heading, unit string
 	width         int
 	cell          func(r Row) string
-	need          need
-	// inFile is the name of a pattern file's own.
+	drop          dropOrder
+	// inFile is its name in the pattern file, if it comes from there.
 	inFile string
 }
 
-func (c column) with(n need) column {
-	c.need = n
+func (c column) with(n dropOrder) column {
+	c.drop = n
 	return c
 }
 
-// columns returns those that fit, and the names of a pattern file's that do not.
+// columns returns the columns that fit in a table, and the names of the pattern file's columns that do not.
 func columns(doc *Document) (shown []column, leftOut []string) {
 	m := doc.Method
 	all := sweepColumns(m)
@@ -87,14 +86,14 @@ func columns(doc *Document) (shown []column, leftOut []string) {
 	}
 	size := column{heading: "size", unit: "(B)", width: 11, cell: func(r Row) string { return plain(r.Bytes) }}
 	if has("TOTALBYTES") || has("size(B)") {
-		size.need = needRepeated
+		size.drop = dropRepeated
 	}
 	return narrowed(append(all, size,
 		numberColumn("time", "(us)", timeWidth, func(r Row) *float64 { return &r.Time }),
-		percentColumn("spread", func(r Row) *float64 { return r.Spread }).with(needSpread),
-		numberColumn("algbw", "(GB/s)", rateWidth, func(r Row) *float64 { return r.AlgBW }).with(needAlgBW),
+		percentColumn("spread", func(r Row) *float64 { return r.Spread }).with(dropSpread),
+		numberColumn("algbw", "(GB/s)", rateWidth, func(r Row) *float64 { return r.AlgBW }).with(dropAlgBW),
 		numberColumn("busbw", "(GB/s)", rateWidth, func(r Row) *float64 { return r.BusBW }),
-		numberColumn("ideal", "(GB/s)", rateWidth-1, func(r Row) *float64 { return r.Ideal }).with(needIdeal),
+		numberColumn("ideal", "(GB/s)", rateWidth-1, func(r Row) *float64 { return r.Ideal }).with(dropIdeal),
 		percentColumn("eff", func(r Row) *float64 { return r.Efficiency }),
 		textColumn("wrong", 5, func(r Row) string { return orElse(r.Wrong, notAvailable, plain) }),
 	))
@@ -107,9 +106,9 @@ func narrowed(all []column) (shown []column, leftOut []string) {
 	for _, c := range all {
 		width += room(c)
 	}
-	for n := always + 1; n <= needType && width > tableWidth; n++ {
+	for n := neverDrop + 1; n <= dropType && width > tableWidth; n++ {
 		for i := len(all) - 1; i >= 0 && width > tableWidth; i-- {
-			if all[i].need == n {
+			if all[i].drop == n {
 				width, all[i].cell = width-room(all[i]), nil
 			}
 		}
@@ -139,8 +138,8 @@ func (p *Pattern) columns(m Method) []column {
 		all = append(all, c)
 	}
 	return append(all,
-		textColumn("ranks", 5, func(r Row) string { return plain(r.GroupSize) }).with(needRepeated),
-		textColumn("hosts", 5, func(r Row) string { return plain(r.GroupNodes) }).with(needRepeated))
+		textColumn("ranks", 5, func(r Row) string { return plain(r.GroupSize) }).with(dropRepeated),
+		textColumn("hosts", 5, func(r Row) string { return plain(r.GroupNodes) }).with(dropRepeated))
 }
 
 func (p *Pattern) column(i int, m Method) column {
@@ -151,8 +150,9 @@ func (p *Pattern) column(i int, m Method) column {
 			chosen = m.Algos
 		}
 		c := nameColumn(name, slices.Concat(chosen, []string{"Default"}), nil)
-		if c.cell = func(r Row) string { return words.Printable(cell(r), -c.width) }; chosen == nil {
-			c.need = needSameInEveryRow
+		c.cell = func(r Row) string { return words.Printable(cell(r), -c.width) }
+		if chosen == nil {
+			c.drop = dropSameInEveryRow
 		}
 		return c
 	}
@@ -160,9 +160,9 @@ func (p *Pattern) column(i int, m Method) column {
 	if p.widths != nil {
 		width = max(width, p.widths[i])
 	}
-	n, read := fileNeeds[strings.ToLower(name)]
+	n, read := patternDropOrder[strings.ToLower(name)]
 	if !read {
-		n = needUnread
+		n = dropUnread
 	}
 	return textColumn(words.Printable(name, width), -width, func(r Row) string {
 		return words.Printable(cmp.Or(r.Pattern.Cells[i], "-"), width)
@@ -195,15 +195,21 @@ func percentColumn(heading string, value func(Row) *float64) column {
 	}}
 }
 
-func line(columns []column, text func(column) string) []byte {
-	const usualLength = 128
-	line := make([]byte, 0, usualLength)
-	for _, c := range columns {
-		cell := text(c)
-		length := utf8.RuneCountInString(cell)
-		line = append(line, strings.Repeat(" ", max(c.width-length, 0))...)
-		line = append(line, cell...)
-		line = append(line, strings.Repeat(" ", max(-c.width-length, 0)+1)...)
+// eachOf returns one value for each column, such as its heading or a row's cell.
+func eachOf[T any](columns []column, value func(column) T) []T {
+	all := make([]T, len(columns))
+	for i, c := range columns {
+		all[i] = value(c)
 	}
-	return append(bytes.TrimRight(line, " "), '\n')
+	return all
+}
+
+func widthsOf(columns []column) []int { return eachOf(columns, func(c column) int { return c.width }) }
+
+func headingsOf(columns []column) []string {
+	return eachOf(columns, func(c column) string { return c.heading })
+}
+
+func cellsOf(columns []column, r Row) []string {
+	return eachOf(columns, func(c column) string { return c.cell(r) })
 }

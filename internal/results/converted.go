@@ -1,23 +1,22 @@
 package results
 
 import (
-	"bytes"
 	"encoding/json"
-	"slices"
+	"io"
 	"time"
 )
 
-// converted is a Document that was read from another form. A field that gocomm's own runs always
-// have may be unknown in it, and is then null, not 0. The outer fields hide those of the same name.
+// converted is a run that was read from a log or a CSV. A field that gocomm's own runs always have may
+// be unknown in it, and is then null, not 0. The outer fields hide those of the same name.
 type converted struct {
 	*Document
-	File    string      `json:"file,omitempty"`
-	Backend *string     `json:"backend"`
-	Ranks   *int        `json:"ranks"`
-	Nodes   *int        `json:"nodes"`
-	Started *time.Time  `json:"started"`
-	Method  *Method     `json:"method"`
-	Results [0]struct{} `json:"results"` // last, and filled in afterwards
+	File    string         `json:"file,omitempty"`
+	Backend *string        `json:"backend"`
+	Ranks   *int           `json:"ranks"`
+	Nodes   *int           `json:"nodes"`
+	Started *time.Time     `json:"started"`
+	Method  *Method        `json:"method"`
+	Results []convertedRow `json:"results"`
 }
 
 type convertedRow struct {
@@ -29,37 +28,47 @@ type convertedRow struct {
 	TimeMax    *float64 `json:"time_max_us"`
 }
 
-// Convert returns a run that was read from a file as JSON.
-func Convert(doc *Document, file string) ([]byte, error) {
-	c := converted{
-		Document: doc, File: file, Backend: unlessZero(&doc.Backend), Ranks: unlessZero(&doc.Ranks), Nodes: unlessZero(&doc.Nodes),
-		Started: unlessZero(&doc.Started),
+// WriteJSON writes the document with the name of its file. One that gocomm saved as JSON keeps every
+// field, even those of a later version.
+func (s Saved) WriteJSON(w io.Writer) error {
+	switch {
+	case s.JSON != nil:
+		var fields map[string]json.RawMessage
+		if err := json.Unmarshal(s.JSON, &fields); err != nil {
+			return err
+		}
+		if fields["file"] == nil && s.File != "" {
+			fields["file"], _ = json.Marshal(s.File) // any string has a JSON form
+		}
+		return WriteJSON(w, fields)
+	case s.Check != nil:
+		c := *s.Check
+		c.File, c.Nodes = s.File, len(c.Hosts)
+		return c.WriteJSON(w)
+	default:
+		return WriteJSON(w, s.converted())
 	}
-	if doc.Method.Timer != "" {
-		c.Method = &doc.Method
-	}
-	head, err := encode(c)
-	if err != nil {
-		return nil, err
-	}
-	const end = "]}\n"
-	parts, err := inParallel(doc.Results, func(text *bytes.Buffer, r *Row) error {
-		text.WriteByte(',')
-		err := json.NewEncoder(text).Encode(convertedRow{
-			r, unlessZero(&r.GroupSize), unlessZero(&r.GroupNodes), unlessZero(&r.Calls), r.overRanks(r.TimeMin), r.overRanks(r.TimeMax),
-		})
-		text.Truncate(text.Len() - len("\n"))
-		return err
-	})
-	if len(parts) > 0 {
-		parts[0] = bytes.TrimPrefix(parts[0], []byte(","))
-	}
-	return bytes.Join(slices.Concat([][]byte{bytes.TrimSuffix(head, []byte(end))}, parts, [][]byte{[]byte(end)}), nil), err
 }
 
-func unlessZero[T comparable](value *T) *T {
-	if *value == *new(T) {
+func (s Saved) converted() converted {
+	c := converted{
+		Document: &s.Document, File: s.File, Backend: Known(s.Backend), Ranks: Known(s.Ranks), Nodes: Known(s.Nodes),
+		Started: Known(s.Started), Results: make([]convertedRow, len(s.Results)),
+	}
+	if s.Method.Timer != "" {
+		c.Method = &s.Method
+	}
+	for i := range s.Results {
+		r := &s.Results[i]
+		c.Results[i] = convertedRow{r, Known(r.GroupSize), Known(r.GroupNodes), Known(r.Calls), r.overRanks(r.TimeMin), r.overRanks(r.TimeMax)}
+	}
+	return c
+}
+
+// Known returns nil for a zero, which stands for an unknown value, so that JSON has null.
+func Known[T comparable](value T) *T {
+	if value == *new(T) {
 		return nil
 	}
-	return value
+	return Some(value)
 }

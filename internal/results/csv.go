@@ -1,14 +1,12 @@
 package results
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/csv"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // ReplayPrefix marks a result whose name a pattern file has used for a column of its own.
@@ -16,76 +14,81 @@ const ReplayPrefix = "replay_"
 
 type csvFormat struct{}
 
-type cell struct{ column, value string }
-
-// cells begins with the columns of Fixstars AIBooster's NCCL benchmark, whose readers go by position.
-func cells(doc *Document, r Row) []cell {
-	inPlace := func(value *float64) string {
-		if r.Placement != InPlace {
-			return ""
-		}
-		return Cell(value)
+// csvColumns begins with the columns of Fixstars AIBooster's NCCL benchmark, whose readers go by position.
+func csvColumns(doc *Document) []column {
+	text := func(name string, cell func(Row) string) column { return column{heading: name, cell: cell} }
+	number := func(name string, value func(Row) *float64) column {
+		return text(name, func(r Row) string { return Cell(value(r)) })
 	}
-	results := []cell{
-		{"in-place time(us)", inPlace(&r.Time)},
-		{"in-place algbw(GB/s)", inPlace(r.AlgBW)},
-		{"in-place busbw(GB/s)", inPlace(r.BusBW)},
-		{"in-place ideal busbw(GB/s)", inPlace(r.Ideal)},
-		{"in-place busbw efficiency(%)", inPlace(r.Efficiency)},
-		{"routine", r.Routine},
-		{"placement", r.Placement},
-		{"ranks", Stated(doc.Ranks)},
-		{"group_size", Stated(r.GroupSize)},
-		{"nodes", Stated(doc.Nodes)},
-		{"backend", doc.Backend},
-		{"time_us", Cell(&r.Time)},
-		{"busbw_gb_s", Cell(r.BusBW)},
-		{"algbw_gb_s", Cell(r.AlgBW)},
-		{"ideal_gb_s", Cell(r.Ideal)},
-		{"efficiency_pct", Cell(r.Efficiency)},
-		{"wrong", orElse(r.Wrong, "", plain)},
-		{"root", orElse(r.Root, "", plain)},
-		{"group_nodes", Stated(r.GroupNodes)},
-		{"ALGO", orElse(r.Algo, "Default", plain)},
-		{"PROTOCOL", orElse(r.Proto, "Default", plain)},
-		{"timer", r.Timer},
-		{"statistic", r.Statistic},
-		{"time_min_us", Cell(r.overRanks(r.TimeMin))},
-		{"time_max_us", Cell(r.overRanks(r.TimeMax))},
-		{"spread_pct", Cell(r.Spread)},
-		{"uneven", plain(r.Uneven)},
-		{"notes", joinNotes(doc.csvNotes(r))},
-		{"ideal_limit", r.IdealLimit},
-		{"ideal_unknown", r.IdealUnknown},
-		{"group_times_us", groupTimes(r.Groups)},
+	inPlace := func(name string, c column) column {
+		return text("in-place "+name, func(r Row) string {
+			if r.Placement != InPlace {
+				return ""
+			}
+			return c.cell(r)
+		})
+	}
+	time := text("time_us", func(r Row) string { return Cell(&r.Time) })
+	busBW := number("busbw_gb_s", func(r Row) *float64 { return r.BusBW })
+	algBW := number("algbw_gb_s", func(r Row) *float64 { return r.AlgBW })
+	ideal := number("ideal_gb_s", func(r Row) *float64 { return r.Ideal })
+	efficiency := number("efficiency_pct", func(r Row) *float64 { return r.Efficiency })
+	results := []column{
+		inPlace("time(us)", time), inPlace("algbw(GB/s)", algBW), inPlace("busbw(GB/s)", busBW),
+		inPlace("ideal busbw(GB/s)", ideal), inPlace("busbw efficiency(%)", efficiency),
+		text("routine", func(r Row) string { return r.Routine }),
+		text("placement", func(r Row) string { return r.Placement }),
+		text("ranks", func(Row) string { return Stated(doc.Ranks) }),
+		text("group_size", func(r Row) string { return Stated(r.GroupSize) }),
+		text("nodes", func(Row) string { return Stated(doc.Nodes) }),
+		text("backend", func(Row) string { return doc.Backend }),
+		time, busBW, algBW, ideal, efficiency,
+		text("wrong", func(r Row) string { return orElse(r.Wrong, "", plain) }),
+		text("root", func(r Row) string { return orElse(r.Root, "", plain) }),
+		text("group_nodes", func(r Row) string { return Stated(r.GroupNodes) }),
+		text("ALGO", inForce("ALGO")),
+		text("PROTOCOL", inForce("PROTOCOL")),
+		text("timer", func(r Row) string { return r.Timer }),
+		text("statistic", func(r Row) string { return r.Statistic }),
+		number("time_min_us", func(r Row) *float64 { return r.overRanks(r.TimeMin) }),
+		number("time_max_us", func(r Row) *float64 { return r.overRanks(r.TimeMax) }),
+		number("spread_pct", func(r Row) *float64 { return r.Spread }),
+		text("uneven", func(r Row) string { return strconv.FormatBool(r.Uneven) }),
+		text("notes", func(r Row) string { return joinNotes(doc.csvNotes(r)) }),
+		text("ideal_limit", func(r Row) string { return r.IdealLimit }),
+		text("ideal_unknown", func(r Row) string { return r.IdealUnknown }),
+		text("group_times_us", func(r Row) string { return groupTimes(r.Groups) }),
 	}
 	if doc.Method.Shape != nil {
-		results = append(results, cell{"shape", r.Shape.String()})
+		results = append(results, text("shape", func(r Row) string { return r.Shape.String() }))
 	}
+	size := func(r Row) string { return plain(r.Bytes) }
 	if doc.Pattern != nil {
-		return doc.Pattern.cells(r, results)
+		return doc.Pattern.csvColumns(append(results, text("bytes", size), number("total_us", func(r Row) *float64 { return r.Pattern.Total })))
 	}
-	return append([]cell{
-		{"size(B)", plain(r.Bytes)}, {"count(elements)", plain(r.Count)}, {"type", r.DType}, {"redop", orElse(r.Op, "none", plain)},
+	return append([]column{
+		text("size(B)", size),
+		text("count(elements)", func(r Row) string { return plain(r.Count) }),
+		text("type", func(r Row) string { return r.DType }),
+		text("redop", func(r Row) string { return orElse(r.Op, "none", same) }),
 	}, results...)
 }
 
-// cells puts the file's columns first. Where one has a result's name, in any case, the result replaces
-// it if it is a call's routine, algorithm or protocol, or an earlier result, and is otherwise renamed.
-func (p *Pattern) cells(r Row, results []cell) []cell {
-	source := cmp.Or(r.Pattern, &PatternRow{Cells: p.Columns})
-	results = append(results, cell{"bytes", plain(r.Bytes)}, cell{"total_us", Cell(source.Total)})
-	earlierResults := slices.Contains(p.Columns, results[0].column)
-	var own []cell
+// csvColumns puts the file's columns first. One of them may have the name of a result, in any letter
+// case. The result replaces it if it is the routine, the algorithm or the protocol, or if the file is
+// the output of an earlier run. Otherwise the result is renamed.
+func (p *Pattern) csvColumns(results []column) []column {
+	earlierResults := slices.Contains(p.Columns, results[0].heading)
+	var own []column
 	for i, name := range p.Columns {
-		own = append(own, cell{name, source.Cells[i]})
-		switch k := slices.IndexFunc(results, func(c cell) bool { return strings.EqualFold(c.column, name) }); {
+		own = append(own, column{heading: name, cell: func(r Row) string { return r.Pattern.Cells[i] }})
+		switch k := slices.IndexFunc(results, func(c column) bool { return strings.EqualFold(c.heading, name) }); {
 		case k < 0:
-		case earlierResults || results[k].column == "routine" || inForce(name) != nil:
+		case earlierResults || results[k].heading == "routine" || inForce(name) != nil:
 			own[i] = results[k]
 			results = slices.Delete(results, k, k+1)
 		default:
-			results[k].column = ReplayPrefix + results[k].column
+			results[k].heading = ReplayPrefix + results[k].heading
 		}
 	}
 	return append(own, results...)
@@ -99,12 +102,13 @@ func groupTimes(groups []Group) string {
 	return strings.Join(times, " ")
 }
 
-func (csvFormat) Head(doc *Document) []byte {
-	return csvLine(cells(doc, Row{}), func(c cell) string { return c.column })
-}
+func (csvFormat) Head(doc *Document) []byte { return csvLines()(headingsOf(csvColumns(doc))) }
 
-func (csvFormat) Row(doc *Document, row Row) []byte {
-	return csvLine(cells(doc, row), func(c cell) string { return c.value })
+func (csvFormat) Row(doc *Document, row Row) []byte { return csvRows(doc)(row) }
+
+func csvRows(doc *Document) func(Row) []byte {
+	all, line := csvColumns(doc), csvLines()
+	return func(r Row) []byte { return line(cellsOf(all, r)) }
 }
 
 // Tail says that a run is incomplete, if that was not known in time for any row to say it.
@@ -115,41 +119,41 @@ func (csvFormat) Tail(doc *Document) ([]byte, error) {
 	return nil, nil
 }
 
-func csvLine(cells []cell, part func(cell) string) []byte {
-	record := make([]string, len(cells))
-	for i, c := range cells {
-		record[i] = part(c)
-	}
-	return csvText(record)
-}
-
-// buffers spare each row the 4 KiB that a csv.Writer would allocate.
-var buffers = sync.Pool{New: func() any { return bufio.NewWriter(nil) }}
-
-func csvText(records ...[]string) []byte {
+// csvLines returns a function that turns a record into a line. The line is valid until the next call.
+func csvLines() func(record []string) []byte {
 	var text bytes.Buffer
-	buffer, _ := buffers.Get().(*bufio.Writer)
-	defer buffers.Put(buffer)
-	buffer.Reset(&text)
-	writer := csv.NewWriter(buffer)
-	for _, record := range records {
-		cells := make([]string, len(record))
-		for i, value := range record {
-			cells[i] = inert(value)
+	var cells []string
+	writer := csv.NewWriter(&text)
+	return func(record []string) []byte {
+		text.Reset()
+		cells = cells[:0]
+		for _, cell := range record {
+			cells = append(cells, escapeFormula(cell))
 		}
 		_ = writer.Write(cells) // a buffer takes every write
+		writer.Flush()
+		return text.Bytes()
 	}
-	writer.Flush()
-	return text.Bytes()
 }
 
-// Cell writes a figure in full, for CSV. An unknown one is empty.
+// WriteCSV writes records, so that a spreadsheet runs none of their text as a formula.
+func WriteCSV(w io.Writer, records [][]string) error {
+	line := csvLines()
+	for _, record := range records {
+		if _, err := w.Write(line(record)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Cell writes a number in full, for CSV. An unknown one is empty.
 func Cell(value *float64) string {
 	return orElse(value, "", func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) })
 }
 
-// inert keeps a spreadsheet from running a user's text as a formula.
-func inert(text string) string {
+// escapeFormula keeps a spreadsheet from running a user's text as a formula.
+func escapeFormula(text string) string {
 	number := len(text) > 1 && text[0] == '-' && strings.Trim(text[1:], "0123456789.") == ""
 	if start := strings.TrimLeft(text, " "); !number && start != "" && strings.IndexByte("=+-@\t\r\n", start[0]) >= 0 {
 		return "'" + text

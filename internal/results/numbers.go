@@ -8,6 +8,9 @@ import (
 // Rounded writes a time or a bandwidth for people to read.
 func Rounded(value float64) string { return roundedTo(value, math.MaxInt) }
 
+// OrNA is Rounded for a value that may be unknown.
+func OrNA(value *float64) string { return orElse(value, notAvailable, Rounded) }
+
 // Duration writes a time with the unit that suits it.
 func Duration(microseconds float64) string {
 	switch {

@@ -15,7 +15,7 @@ type tableFormat struct{}
 
 func (tableFormat) Head(doc *Document) []byte {
 	all, leftOut := columns(doc)
-	units := line(all, func(c column) string { return c.unit })
+	units := line(widthsOf(all), eachOf(all, func(c column) string { return c.unit }))
 	units[0] = '#'
 	var source []string
 	if doc.Pattern != nil {
@@ -25,7 +25,7 @@ func (tableFormat) Head(doc *Document) []byte {
 		source = append(source, "the CSV and JSON also have its columns "+words.List(leftOut))
 	}
 	return slices.Concat(comments(slices.Concat([]string{platform(doc)}, devices(doc), method(doc.Method), source)),
-		line(all, func(c column) string { return c.heading }), units)
+		line(widthsOf(all), headingsOf(all)), units)
 }
 
 // Comment returns a text as the lines of a table's comment.
@@ -109,15 +109,20 @@ func method(m Method) []string {
 	return lines
 }
 
-func (tableFormat) Row(doc *Document, r Row) []byte {
+func (tableFormat) Row(doc *Document, r Row) []byte { return tableRows(doc)(r) }
+
+func tableRows(doc *Document) func(Row) []byte {
 	all, _ := columns(doc)
-	text, marks, below := line(all, func(c column) string { return c.cell(r) }), r.Marks(), outliers(r.Groups)
-	if marks != "" && utf8.RuneCount(text)+len(marks) <= tableWidth {
-		text = fmt.Appendf(text[:len(text)-1], " %s\n", marks)
-	} else if marks != "" {
-		below = slices.Insert(below, 0, "  ^ "+marks)
+	widths := widthsOf(all)
+	return func(r Row) []byte {
+		text, marks, below := line(widths, cellsOf(all, r)), r.Marks(), outliers(r.Groups)
+		if marks != "" && utf8.RuneCount(text)+len(marks) <= tableWidth {
+			text = fmt.Appendf(text[:len(text)-1], " %s\n", marks)
+		} else if marks != "" {
+			below = slices.Insert(below, 0, "  ^ "+marks)
+		}
+		return append(text, comments(below)...)
 	}
-	return append(text, comments(below)...)
 }
 
 // outliers describes the slowest few of the groups that stand out.

@@ -3,6 +3,7 @@ package publish
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -38,8 +39,8 @@ func labels(pairs ...string) string {
 	return "{" + strings.Join(items, ",") + "}"
 }
 
-// prometheus returns the gauges of a check that has been diagnosed.
-func prometheus(d results.Check, running bool) []byte {
+// writePrometheus writes the gauges of a check that has been diagnosed.
+func writePrometheus(w io.Writer, d results.Check, running bool) error {
 	const bytesPerGB = 1e9
 	verdicts, suspects, findings, typicals, hosts := map[string]float64{}, map[string]float64{}, map[string]float64{}, map[string]float64{}, map[string]float64{}
 	for _, verdict := range []string{results.Healthy, results.Inconclusive, results.Unhealthy} {
@@ -55,7 +56,7 @@ func prometheus(d results.Check, running bool) []byte {
 	for _, f := range d.Findings {
 		findings[labels("code", f.Code, "severity", f.Severity)]++
 	}
-	for _, f := range figures(d) {
+	for _, f := range typicalBandwidths(d) {
 		typicals[labels("scope", f.scope)] = f.value * bytesPerGB
 	}
 	type end struct {
@@ -89,5 +90,6 @@ func prometheus(d results.Check, running bool) []byte {
 		isRunning[""] = 1
 	}
 	g.add("running", "1 until the check has ended. It stays 1 if the check was killed.", isRunning)
-	return g.Bytes()
+	_, err := g.WriteTo(w)
+	return err
 }

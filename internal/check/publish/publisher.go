@@ -23,7 +23,7 @@ import (
 type Publisher struct {
 	stderr  io.Writer
 	to      writer.Destination
-	metrics []writer.Extra
+	metrics []string // the .prom files
 
 	mu     sync.Mutex
 	stdout io.Writer
@@ -39,18 +39,14 @@ func NewPublisher(stderr io.Writer, to writer.Destination) (*Publisher, error) {
 	for _, name := range to.Files {
 		switch extension := strings.ToLower(filepath.Ext(name)); {
 		case extension == ".prom":
-			file, err := writer.NewExtra("output", name)
-			if err != nil {
-				return nil, err
-			}
-			p.metrics = append(p.metrics, file)
+			p.metrics = append(p.metrics, name)
 		case slices.Contains([]string{".json", ".csv", ".txt", ".html"}, extension):
 			p.to.Files = append(p.to.Files, name)
 		default:
 			return nil, fault.Usage.Errorf("--output %q: the name must end in .json, .csv, .txt, .html or .prom", name)
 		}
 	}
-	return p, p.to.Check()
+	return p, p.to.Check(p.metricFiles(results.Check{}, false)...)
 }
 
 // Begin makes the files say that the check has not finished, so that no way of ending leaves an
@@ -58,12 +54,13 @@ func NewPublisher(stderr io.Writer, to writer.Destination) (*Publisher, error) {
 func (p *Publisher) Begin() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.discardPrevious, err = p.to.KeepPrevious(); err != nil {
+	p.discardPrevious, err = p.to.KeepPrevious()
+	if err != nil {
 		return err
 	}
 	p.check = &results.Check{Started: time.Now(), Thresholds: results.Thresholds{Tolerance: results.DefaultTolerance}}
 	unfinished := diagnose.Diagnose(*p.check)
-	return errors.Join(p.saveMetrics(unfinished, true), p.save(nil, unfinished))
+	return errors.Join(p.saveMetrics(unfinished, true), p.to.Publish(nil, document{unfinished}))
 }
 
 // PrintTo makes Close print the document too.
@@ -92,7 +89,7 @@ func (p *Publisher) Progress(latest results.Diagnosed) error {
 	writer.Say(p.stderr, fmt.Sprintf("progress: in interval %d %s", len(p.check.Intervals), gate.Check(latest).Reason))
 	finished := *p.check
 	finished.Complete = true // or the gauges would raise an alert for as long as the check runs
-	return errors.Join(p.saveMetrics(diagnose.Diagnose(finished), true), p.save(nil, diagnose.Diagnose(*p.check)))
+	return errors.Join(p.saveMetrics(diagnose.Diagnose(finished), true), p.to.Publish(nil, document{diagnose.Diagnose(*p.check)}))
 }
 
 // Close publishes the document that is held, once. cause is why the check ended early, or nil.
@@ -116,28 +113,31 @@ func (p *Publisher) Close(cause error) error {
 
 // Publish saves a check that has been diagnosed, and prints it unless stdout is nil.
 func (p *Publisher) Publish(stdout io.Writer, c results.Check) error {
-	return errors.Join(p.saveMetrics(c, false), p.save(stdout, c))
+	return errors.Join(p.saveMetrics(c, false), p.to.Publish(stdout, document{c}))
 }
 
-func (p *Publisher) saveMetrics(c results.Check, running bool) (err error) {
-	for _, file := range p.metrics {
-		err = errors.Join(err, file.Save(prometheus(c, running)))
+// saveMetrics is apart from the other files, so that a failure of either does not stop both.
+func (p *Publisher) saveMetrics(c results.Check, running bool) error {
+	return writer.Destination{}.Publish(nil, nil, p.metricFiles(c, running)...)
+}
+
+func (p *Publisher) metricFiles(c results.Check, running bool) (files []writer.Attachment) {
+	for _, name := range p.metrics {
+		files = append(files, writer.Attachment{Flag: "output", Name: name, Write: func(w io.Writer) error { return writePrometheus(w, c, running) }})
 	}
+	return files
+}
+
+// document is a check that has been diagnosed, as a writer.Document.
+type document struct{ results.Check }
+
+func (d document) WriteCSV(w io.Writer) error { return results.WriteCheckCSV(w, d.Check) }
+
+func (d document) WriteTable(w io.Writer) error {
+	_, err := io.WriteString(w, table(d.Check))
 	return err
 }
 
-func (p *Publisher) save(stdout io.Writer, c results.Check) error {
-	return p.to.Stream(stdout, func(w io.Writer, format results.Format) error {
-		switch format {
-		case results.JSON:
-			return c.WriteJSON(w)
-		case results.CSV:
-			return results.WriteCheckCSV(w, c)
-		case writer.HTML:
-			return html.Write(w, []results.Saved{{Check: &c}}, table(c))
-		default:
-			_, err := io.WriteString(w, table(c))
-			return err
-		}
-	})
+func (d document) Page() html.Page {
+	return html.Page{Kind: d.KindName(), Documents: []results.Saved{{Check: &d.Check}}, Text: table(d.Check)}
 }

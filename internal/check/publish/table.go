@@ -12,8 +12,8 @@ import (
 	"gocomm/internal/words"
 )
 
-// mostAlike is how many findings of one code the table shows.
-const mostAlike = 5
+// maxPerCode is how many findings of one code the table shows.
+const maxPerCode = 5
 
 // lines keeps text from a file or a library on the line that it was given.
 type lines struct{ strings.Builder }
@@ -32,7 +32,7 @@ func table(d results.Check) string {
 	if n := len(d.Intervals); n > 1 {
 		text.add("  the worst of %d intervals is number %d, from %s", n, d.WorstInterval, d.Intervals[d.WorstInterval-1].Started.Format(time.TimeOnly))
 	}
-	for _, f := range figures(d) {
+	for _, f := range typicalBandwidths(d) {
 		text.add("  %-15s %s GB/s", f.title, results.Rounded(f.value))
 	}
 	categories := []string{results.Hardware, results.Fabric, results.Threshold, results.Configuration, results.Coverage}
@@ -75,15 +75,15 @@ func transports(d results.Check) string {
 	return ", over " + strings.Join(slices.Sorted(maps.Keys(seen)), " and ")
 }
 
-type figure struct {
+type bandwidth struct {
 	title, scope string
 	value        float64
 }
 
-func figures(d results.Check) (known []figure) {
+func typicalBandwidths(d results.Check) (known []bandwidth) {
 	add := func(title, scope string, value *float64) {
 		if value != nil {
-			known = append(known, figure{title, scope, *value})
+			known = append(known, bandwidth{title, scope, *value})
 		}
 	}
 	add("within a host", "host", d.Typical.Host)
@@ -101,12 +101,13 @@ func (l *lines) addFindings(category string, findings []results.Finding) {
 	var codes []string
 	alike := map[string][]results.Finding{}
 	for _, f := range findings {
-		if alike[f.Code] = append(alike[f.Code], f); len(alike[f.Code]) == 1 {
+		if alike[f.Code] == nil {
 			codes = append(codes, f.Code)
 		}
+		alike[f.Code] = append(alike[f.Code], f)
 	}
 	for _, code := range codes {
-		shown := alike[code][:min(len(alike[code]), mostAlike)]
+		shown := alike[code][:min(len(alike[code]), maxPerCode)]
 		for i, f := range shown {
 			l.add("  %s: %s", f.Severity, f.Message)
 			last := i == len(shown)-1

@@ -148,16 +148,9 @@ func (c *Curve) Summary() Summary {
 	points := c.Points()
 	lastAxis, _ := strconv.ParseInt(c.Key[LastAxis], 10, 64)
 	return Summary{
-		known(c.Key[Routine]), known(c.Key[DType]), known(c.Key[Placement]), known(c.Key.Ranks()), lastAxis,
+		results.Known(c.Key[Routine]), results.Known(c.Key[DType]), results.Known(c.Key[Placement]), results.Known(c.Key.Ranks()), lastAxis,
 		len(points), points[0].Bytes, points[len(points)-1].Bytes, c.Alpha, c.Beta,
 	}
-}
-
-func known[T comparable](value T) *T {
-	if value == *new(T) {
-		return nil
-	}
-	return &value
 }
 
 func (s Summary) String() string {

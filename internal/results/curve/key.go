@@ -60,7 +60,7 @@ func FromFlags(value func(flag string) string) (key Key) {
 
 func keyOf(row results.Row) Key {
 	key := Key{
-		Routine: row.Routine, GroupSize: Number(row.GroupSize), GroupNodes: Number(row.GroupNodes),
+		Routine: row.Routine, GroupSize: results.Stated(row.GroupSize), GroupNodes: results.Stated(row.GroupNodes),
 		Algo: "default", Proto: "default", Placement: row.Placement, DType: row.DType,
 	}
 	for t, text := range map[Trait]*string{Algo: row.Algo, Proto: row.Proto, Op: row.Op} {
@@ -87,14 +87,6 @@ func (k Key) canonical() Key {
 		}
 	}
 	return k
-}
-
-// Number returns a count as a trait's value, with 0 for unknown.
-func Number(n int) string {
-	if n <= 0 {
-		return ""
-	}
-	return strconv.Itoa(n)
 }
 
 // Ranks returns the group size, or 0 if it is unknown.

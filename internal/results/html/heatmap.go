@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"gocomm/internal/results"
-	"gocomm/internal/results/pairs"
 )
 
 // maxHeatMapPairs is all pairs of 1,024 hosts. A browser would choke on a larger map.
@@ -25,7 +24,7 @@ type heatMap struct {
 // the one before, then the bandwidth, or -1 for a failure.
 func newHeatMap(c *results.Check, file string) heatMap {
 	m := heatMap{File: file}
-	m.Summary, m.Slowest = pairs.Summary(c.Pairs)
+	m.Summary, m.Slowest = c.PairSummary()
 	if len(c.Pairs) > maxHeatMapPairs {
 		return m
 	}
@@ -35,8 +34,8 @@ func newHeatMap(c *results.Check, file string) heatMap {
 	}
 	for _, pair := range c.Pairs {
 		a, b := index[*pair.A], index[*pair.B]
-		if earlier, seen := rows[a][b]; (!seen || pairs.Speed(pair) < earlier) && (pair.BusBW != nil || pair.Failed()) {
-			rows[a][b] = pairs.Speed(pair)
+		if earlier, seen := rows[a][b]; (!seen || pair.Speed() < earlier) && (pair.BusBW != nil || pair.Failed()) {
+			rows[a][b] = pair.Speed()
 		}
 	}
 	cells := make([][]float64, len(rows))

@@ -1,15 +1,13 @@
-// Package html draws gocomm's JSON documents as one HTML page that needs no other file.
+// Package html draws gocomm's documents as one HTML page that needs no other file.
 package html
 
 import (
 	"bytes"
 	_ "embed"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"html/template"
 	"io"
 	"path"
+	"slices"
 	"strings"
 
 	"gocomm/internal/results"
@@ -24,19 +22,24 @@ var (
 	script string
 )
 
-// document is any of gocomm's.
-type document struct {
-	results.Saved
-	results.Diagnosed
-	// Conclusion is a comparison's.
-	Conclusion string `json:"summary"`
+// Page is what a page shows. Any part may be left out.
+type Page struct {
+	// Kind is that of the document, for the title.
+	Kind string
+	// Verdict and Summary head the page. A check among the Documents brings its own.
+	Verdict, Summary string
+	// Documents are drawn as charts, heat maps and tables.
+	Documents []results.Saved
+	// Text is shown as it is, below the charts.
+	Text string
 }
 
+// content is what page.html takes.
 type content struct {
 	Title     string
 	Style     template.CSS
 	Script    template.JS
-	Verdicts  []document
+	Verdicts  []verdict
 	HeatMaps  []heatMap
 	Panels    []panel
 	Undrawn   int
@@ -44,100 +47,70 @@ type content struct {
 	PlainText string
 }
 
-// Draw returns the page for whatever render gives as JSON: one document or more. Where that has no
-// rows to list, the page shows its table as it is.
-func Draw(render func(results.Format) ([]byte, error)) ([]byte, error) {
-	docs, err := decode(render)
-	if err != nil {
-		return nil, err
-	}
-	var plainText []byte
-	if docs[0].Results == nil {
-		if plainText, err = render(results.Table); err != nil {
-			return nil, err
-		}
-	}
-	return newContent(docs, string(plainText)).html()
+type verdict struct {
+	results.Diagnosed
+	File, Conclusion string
 }
 
-// Write draws saved documents, and below them any plain text.
-func Write(w io.Writer, all []results.Saved, plainText string) error {
-	docs := make([]document, len(all))
-	for i, saved := range all {
-		docs[i].Saved = saved
-		if c := saved.Check; c != nil {
-			docs[i].Diagnosed = c.Diagnosed
-			docs[i].Document = results.Document{
-				Kind: c.Kind.Kind, Backend: c.Backend, Ranks: c.Ranks, Nodes: c.Nodes, Started: c.Started, Complete: c.Complete, Error: c.Error,
-			}
-		}
-	}
-	text, err := newContent(docs, plainText).html()
+// Write parses the template each time, so that a rank which draws nothing pays nothing.
+func (p Page) Write(w io.Writer) error {
+	class := func(s string) string { return strings.ReplaceAll(s, " ", "-") }
+	page, err := template.New("page").Funcs(template.FuncMap{"class": class}).Parse(layout)
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(text)
-	return err
+	return page.Execute(w, p.content())
 }
 
-func newContent(docs []document, plainText string) content {
-	c := content{Title: "gocomm " + docs[0].Kind, Style: template.CSS(style), Script: template.JS(script), PlainText: plainText}
-	if docs[0].File != "" {
-		c.Title = "gocomm report"
+func (p Page) content() content {
+	c := content{Title: "gocomm " + p.Kind, Style: template.CSS(style), Script: template.JS(script), PlainText: p.Text}
+	if p.Verdict != "" {
+		c.Verdicts = []verdict{{Diagnosed: results.Diagnosed{Verdict: p.Verdict}, Conclusion: p.Summary}}
 	}
-	trimSharedFolder(docs)
+	docs := withoutSharedFolder(p.Documents)
 	for _, doc := range docs {
-		if doc.Verdict != "" {
-			c.Verdicts = append(c.Verdicts, doc)
-		}
-		if doc.Check != nil && len(doc.Check.Pairs) > 0 {
-			c.HeatMaps = append(c.HeatMaps, newHeatMap(doc.Check, doc.File))
+		if check := doc.Check; check != nil {
+			doc.Document = results.Document{Backend: check.Backend, Ranks: check.Ranks, Nodes: check.Nodes, Started: check.Started, Error: check.Error}
+			if check.Verdict != "" {
+				c.Verdicts = append(c.Verdicts, verdict{Diagnosed: check.Diagnosed, File: doc.File})
+			}
+			if len(check.Pairs) > 0 {
+				c.HeatMaps = append(c.HeatMaps, newHeatMap(check, doc.File))
+			}
 		}
 		if doc.Results != nil || doc.Backend != "" {
-			c.Runs = append(c.Runs, newRun(doc.Saved, len(docs)))
+			c.Runs = append(c.Runs, newRun(doc, len(docs)))
 		}
 	}
 	c.Panels, c.Undrawn = panels(docs)
 	return c
 }
 
-func decode(render func(results.Format) ([]byte, error)) (docs []document, err error) {
-	text, err := render(results.JSON)
-	if err != nil {
-		return nil, err
-	}
-	for decoder := json.NewDecoder(bytes.NewReader(text)); len(docs) == 0 || decoder.More(); {
-		var doc document
-		// Another kind of document may use a field's name for something else, which is passed over.
-		if err := decoder.Decode(&doc); err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
-			return nil, fmt.Errorf("drawing the page: %w", err)
-		}
-		docs = append(docs, doc)
-	}
-	return docs, nil
+// Format is the page of a run. It is valid only whole, so all of it is the tail.
+var Format results.Format = format{results.JSON}
+
+type format struct{ results.Format }
+
+func (format) Tail(doc *results.Document) ([]byte, error) {
+	var text bytes.Buffer
+	err := Page{Kind: doc.Kind, Documents: []results.Saved{{Document: *doc}}}.Write(&text)
+	return text.Bytes(), err
 }
 
-func trimSharedFolder(docs []document) {
-	shared := docs[0].File
+// withoutSharedFolder shortens the names of the files.
+func withoutSharedFolder(docs []results.Saved) []results.Saved {
+	if len(docs) == 0 {
+		return nil
+	}
+	shared, _ := path.Split(docs[0].File)
 	for _, doc := range docs {
-		for shared, _ = path.Split(shared); !strings.HasPrefix(doc.File, shared); {
+		for !strings.HasPrefix(doc.File, shared) {
 			shared, _ = path.Split(strings.TrimSuffix(shared, "/"))
 		}
 	}
+	docs = slices.Clone(docs)
 	for i := range docs {
 		docs[i].File = strings.TrimPrefix(docs[i].File, shared)
 	}
-}
-
-// html parses the template each time, so that a rank which draws nothing pays nothing.
-func (c content) html() ([]byte, error) {
-	var text bytes.Buffer
-	page, err := template.New("page").Funcs(template.FuncMap{"class": func(s string) string { return strings.ReplaceAll(s, " ", "-") }}).Parse(layout)
-	if err == nil {
-		err = page.Execute(&text, c)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("drawing the page: %w", err)
-	}
-	return text.Bytes(), nil
+	return docs
 }

@@ -37,12 +37,12 @@ type curve struct {
 	Style        int
 	Out          bool
 
-	doc      *document
+	doc      *results.Saved
 	features []series.Feature
 }
 
 // panels also returns how many it left out.
-func panels(docs []document) (all []panel, undrawn int) {
+func panels(docs []results.Saved) (all []panel, undrawn int) {
 	type owner struct {
 		doc  int
 		call results.Call

@@ -77,18 +77,12 @@ func facts(doc results.Document) (all [][2]string) {
 }
 
 func cells(row results.Row) []string {
-	figure := func(value *float64) string {
-		if value == nil {
-			return "n/a"
-		}
-		return results.Rounded(*value)
-	}
 	wrong := "n/a"
 	if row.Wrong != nil {
 		wrong = fmt.Sprint(*row.Wrong)
 	}
 	return []string{
-		row.Call().String(), strconv.FormatInt(row.Bytes, 10), figure(&row.Time), figure(row.Spread), figure(row.AlgBW), figure(row.BusBW),
-		figure(row.Ideal), figure(row.Efficiency), wrong, row.Marks(),
+		row.Call().String(), strconv.FormatInt(row.Bytes, 10), results.OrNA(&row.Time), results.OrNA(row.Spread), results.OrNA(row.AlgBW), results.OrNA(row.BusBW),
+		results.OrNA(row.Ideal), results.OrNA(row.Efficiency), wrong, row.Marks(),
 	}
 }

@@ -41,6 +41,14 @@ func ReadCheck(r io.Reader) (*results.Check, error) {
 	return c, nil
 }
 
+// OnlyCheck returns a file's check, or nil if the file holds runs.
+func OnlyCheck(all []results.Saved) (*results.Check, error) {
+	if len(all) > 1 && slices.ContainsFunc(all, results.Saved.HasPairs) {
+		return nil, fmt.Errorf("it holds a check among %d documents; give a file with only the check", len(all))
+	}
+	return all[0].Check, nil
+}
+
 // counts is false on the diagonal of a matrix. The CSV of a one-host check has such a row too, with a round.
 func counts(p results.HostPair) bool { return !p.IsDiagonal() || p.Broken() || p.Round > 0 }
 

@@ -1,9 +1,9 @@
 package reader
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"gocomm/internal/coll/dtype"
@@ -35,8 +35,6 @@ func (c cells) placement() string {
 	return placement
 }
 
-var nameField = regexp.MustCompile(`"(routine|dtype|op|placement)"\s*:\s*"([^"\\]*)"`)
-
 // standardizeNames respells the rows of a JSON document that a person or a script has edited. It also
 // respells the document's text, from which conversions are made.
 func standardizeNames(saved *results.Saved) error {
@@ -64,14 +62,26 @@ func standardizeNames(saved *results.Saved) error {
 	if len(respelled) == 0 {
 		return nil
 	}
-	saved.JSON = nameField.ReplaceAllFunc(saved.JSON, func(text []byte) []byte {
-		parts := nameField.FindSubmatch(text)
-		name, changed := respelled[[2]string{string(parts[1]), string(parts[2])}]
-		if !changed {
-			return text
+	return respellJSON(saved, respelled)
+}
+
+func respellJSON(saved *results.Saved, respelled map[[2]string]string) (err error) {
+	var doc map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(saved.JSON))
+	decoder.UseNumber()
+	if err := decoder.Decode(&doc); err != nil {
+		return err
+	}
+	rows, _ := doc["results"].([]any)
+	for _, row := range rows {
+		fields, _ := row.(map[string]any)
+		for field, value := range fields {
+			name, _ := value.(string)
+			if standard, changed := respelled[[2]string{field, name}]; changed {
+				fields[field] = standard
+			}
 		}
-		quoted, _ := json.Marshal(name) // any string has a JSON form
-		return fmt.Appendf(nil, `"%s":%s`, parts[1], quoted)
-	})
-	return nil
+	}
+	saved.JSON, err = json.Marshal(doc)
+	return err
 }

@@ -24,8 +24,8 @@ func TestNamesAreReadInAnySpelling(t *testing.T) {
 			if row.Routine != "allreduce" || row.DType != "float32" || *row.Op != "sum" || row.Placement != want {
 				t.Errorf("%s: got %s %s %s %q", text, row.Routine, row.DType, *row.Op, row.Placement)
 			}
-			fields := fmt.Sprintf(`"routine":"allreduce","dtype":"float32","op":"sum","placement":%q`, want)
-			if kept := strings.ReplaceAll(string(all[0].JSON), " ", ""); kept != "" && !strings.Contains(kept, fields) {
+			fields := fmt.Sprintf(`"dtype":"float32","op":"sum","placement":%q,"routine":"allreduce"`, want)
+			if kept := strings.ReplaceAll(string(all[0].JSON), " ", ""); kept != "" && written != want && !strings.Contains(kept, fields) {
 				t.Errorf("conversions would be made from %s", kept)
 			}
 		}

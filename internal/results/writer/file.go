@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,15 +15,12 @@ import (
 	"gocomm/internal/results/html"
 )
 
-var formatsByExtension = map[string]results.Format{".json": results.JSON, ".csv": results.CSV, ".txt": results.Table, ".html": HTML}
+var formatsByExtension = map[string]results.Format{".json": results.JSON, ".csv": results.CSV, ".txt": results.Table, ".html": html.Format}
 
 // formatOf returns nil for an unknown extension.
 func formatOf(name string) results.Format {
 	return formatsByExtension[strings.ToLower(filepath.Ext(name))]
 }
-
-// HTML is a page, which is drawn from a document's other formats.
-var HTML results.Format = struct{ results.Format }{results.JSON}
 
 // file is a place where results are saved.
 type file struct {
@@ -36,8 +32,11 @@ type file struct {
 // newFiles checks that files can be saved, without changing them.
 func newFiles(names []string) (files []file, err error) {
 	for _, name := range names {
-		f, err := newFile(name)
-		if err != nil {
+		f := fileAt(name)
+		if f.format == nil {
+			return nil, fault.Usage.Errorf("--output %q: the name must end in .json, .csv, .txt or .html", name)
+		}
+		if err := f.check("output"); err != nil {
 			return nil, err
 		}
 		files = append(files, f)
@@ -45,15 +44,16 @@ func newFiles(names []string) (files []file, err error) {
 	return files, nil
 }
 
-func newFile(name string) (file, error) {
-	f := file{name: name, path: followLinks(name), format: formatOf(name)}
-	if f.format == nil {
-		return f, fault.Usage.Errorf("--output %q: the name must end in .json, .csv, .txt or .html", name)
-	}
+func fileAt(name string) file {
+	return file{name: name, path: followLinks(name), format: formatOf(name)}
+}
+
+// check blames a flag if the file cannot be saved.
+func (f file) check(flag string) error {
 	if err := f.writable(); err != nil {
-		return f, fault.Usage.Errorf("--output: %w", f.explain(err))
+		return fault.Usage.Errorf("--%s: %w", flag, f.explain(err))
 	}
-	return f, nil
+	return nil
 }
 
 // followLinks also follows a link whose target does not exist yet.
@@ -83,16 +83,18 @@ func (f file) writable() error {
 		return errNotRegular
 	default: // renaming would replace even a file that the user has made read-only
 		existing, err := os.OpenFile(f.path, os.O_WRONLY, 0)
-		if err = cmp.Or(err, existing.Close()); err != nil {
+		if err != nil {
 			return err
 		}
+		_ = existing.Close() // nothing was written
 	}
 	pending, err := f.begin()
 	if err != nil {
 		return err
 	}
 	_, err = pending.WriteString("\n") // finds a full disk
-	return cmp.Or(err, pending.Cleanup())
+	_ = pending.Cleanup()              // at worst a temporary file is left
+	return err
 }
 
 func (f file) begin() (*renameio.PendingFile, error) {
@@ -101,7 +103,7 @@ func (f file) begin() (*renameio.PendingFile, error) {
 }
 
 func (f file) save(render func(results.Format) ([]byte, error)) error {
-	text, err := f.render(render)
+	text, err := render(f.format)
 	if err != nil {
 		return err
 	}
@@ -114,17 +116,11 @@ func (f file) replace(text []byte) error {
 	if err != nil {
 		return f.explain(err)
 	}
-	if _, err = pending.Write(text); err == nil {
-		err = pending.CloseAtomicallyReplace()
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := pending.Write(text); err != nil {
+		return f.explain(err)
 	}
-	return f.explain(cmp.Or(err, pending.Cleanup()))
-}
-
-func (f file) render(render func(results.Format) ([]byte, error)) ([]byte, error) {
-	if f.format != HTML {
-		return render(f.format)
-	}
-	return html.Draw(render)
+	return f.explain(pending.CloseAtomicallyReplace())
 }
 
 // explain names the user's file in place of the temporary one.
@@ -132,5 +128,8 @@ func (f file) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot write %q: %w", f.name, cmp.Or(errors.Unwrap(err), err))
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return fmt.Errorf("cannot write %q: %w", f.name, err)
 }

@@ -36,7 +36,7 @@ func (l Links) Ideal(r routine.Routine) topo.Capacity {
 	switch {
 	case err != nil:
 		return topo.Capacity{Unknown: err.Error()}
-	case limitOf(limits) == interNode:
+	case limits.Inter < limits.Intra:
 		return topo.Capacity{GBps: limits.Inter, Link: inter.Link}
 	default:
 		return topo.Capacity{GBps: limits.Intra, Link: intra.Link}

@@ -1,18 +1,18 @@
 package report
 
 import (
-	"bytes"
 	"fmt"
+	"io"
 	"math"
 	"strings"
 
 	"gocomm/internal/results"
-	"gocomm/internal/results/pairs"
 	"gocomm/internal/results/series"
 	"gocomm/internal/words"
 )
 
-func (r Report) table() ([]byte, error) {
+// WriteTable writes each document, under its title if there are several.
+func (r Report) WriteTable(w io.Writer) error {
 	var text strings.Builder
 	for i, saved := range r {
 		if i > 0 {
@@ -27,10 +27,11 @@ func (r Report) table() ([]byte, error) {
 		if saved.HasPairs() {
 			text.WriteString(diagnosis(saved.Check))
 		} else if err := writeRun(&text, withNames(saved.Document)); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return []byte(words.PrintableLines(text.String())), nil
+	_, err := io.WriteString(w, words.PrintableLines(text.String()))
+	return err
 }
 
 func hostNames(hosts []results.Host) []string {
@@ -49,10 +50,12 @@ func writeRun(text *strings.Builder, doc results.Document) error {
 	for i := 0; doc.Pattern != nil && i < len(doc.Results); i++ {
 		doc.Pattern.MakeRoom(doc.Results[i].Pattern.Cells)
 	}
-	text.Write(results.Table.Head(&doc))
-	text.Write(bytes.Join(results.Rows(results.Table, &doc), nil))
-	tail, err := results.Table.Tail(&doc)
-	if text.Write(tail); doc.Error != "" {
+	table, err := results.Render(results.Table, &doc)
+	if err != nil {
+		return err
+	}
+	text.Write(table)
+	if doc.Error != "" {
 		comment(text, "error: %s", doc.Error)
 	}
 	for _, skipped := range doc.Skipped {
@@ -66,7 +69,7 @@ func writeRun(text *strings.Builder, doc results.Document) error {
 			comment(text, "%s: %s", s.Call, feature.Text)
 		}
 	}
-	return err
+	return nil
 }
 
 func diagnosis(d *results.Check) string {
@@ -85,7 +88,7 @@ func diagnosis(d *results.Check) string {
 	}
 	var table string
 	if len(d.Pairs) > 0 {
-		line, slowest := pairs.Summary(d.Pairs)
+		line, slowest := d.PairSummary()
 		fmt.Fprintf(text, "%s; the slowest:\n", line)
 		table = results.Aligned(slowest)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"gocomm/internal/gate"
 	"gocomm/internal/results"
+	"gocomm/internal/results/html"
 	"gocomm/internal/results/reader"
 	"gocomm/internal/results/writer"
 )
@@ -16,7 +17,7 @@ import (
 // and is no regression from itself.
 func FuzzReaders(f *testing.F) {
 	for _, name := range []string{"schema1.json", "schema1.csv"} {
-		text, err := os.ReadFile("../testdata/" + name)
+		text, err := os.ReadFile("../results/testdata/" + name)
 		if err != nil {
 			f.Fatal(err)
 		}
@@ -45,7 +46,7 @@ func FuzzReaders(f *testing.F) {
 		if err != nil {
 			return
 		}
-		drawn, err := render(Report(all), writer.HTML)
+		drawn, err := render(Report(all), html.Format)
 		if err != nil || brokenPlace.Match(drawn) {
 			t.Fatalf("%v, %s", err, brokenPlace.Find(drawn))
 		}
@@ -61,14 +62,14 @@ func FuzzReaders(f *testing.F) {
 			t.Fatalf("%v from %s", err, converted)
 		}
 		c := gate.Compare([]results.Document{all[0].Document}, []results.Document{again[0].Document}, 0)
-		if _, err := c.Answer().Render(results.JSON); err != nil || c.Regressions > 0 {
+		if _, err := render(c, results.JSON); err != nil || c.Regressions > 0 {
 			t.Fatalf("%v, %s", err, c.Summary)
 		}
 	})
 }
 
-func render(r Report, format results.Format) ([]byte, error) {
+func render(doc writer.Document, format results.Format) ([]byte, error) {
 	var text bytes.Buffer
-	err := r.Write(&text, format)
+	err := writer.Write(&text, format, doc)
 	return text.Bytes(), err
 }

@@ -9,9 +9,9 @@ import (
 	"gocomm/internal/words"
 )
 
-// SetSize gives a number of ranks and of nodes, where it is not 0, to the runs whose file does not say.
+// setSize gives a number of ranks and of nodes, where it is not 0, to the runs whose file does not say.
 // It returns a note for each run that keeps its own, or still needs one.
-func (r Report) SetSize(ranks, nodes int) (notes []string, err error) {
+func (r Report) setSize(ranks, nodes int) (notes []string, err error) {
 	for i := range r {
 		saved := &r[i]
 		keeps := func(flag string, given, own int, noun string) {

@@ -1,37 +1,36 @@
-// Package pairs sums up measurements between hosts, for a report.
-package pairs
+package results
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
 
-	"gocomm/internal/results"
+	"gocomm/internal/results/stats"
 	"gocomm/internal/words"
 )
 
 const slowestShown = 10
 
 // Speed is a pair's bandwidth, or -1 if it failed.
-func Speed(p results.HostPair) float64 {
+func (p HostPair) Speed() float64 {
 	if p.BusBW == nil {
 		return -1
 	}
 	return *p.BusBW
 }
 
-func slowestFirst(a, b results.HostPair) int {
-	if order := cmp.Compare(Speed(a), Speed(b)); order != 0 {
+func slowestFirst(a, b HostPair) int {
+	if order := cmp.Compare(a.Speed(), b.Speed()); order != 0 {
 		return order
 	}
 	return cmp.Or(cmp.Compare(*a.A, *b.A), cmp.Compare(*a.B, *b.B))
 }
 
-// Summary is a line about some pairs, and a table of the slowest, with its headings.
-func Summary(all []results.HostPair) (line string, table [][]string) {
-	var slowest []results.HostPair
-	measured, failed := make([]float64, 0, len(all)), 0
-	for _, p := range all {
+// PairSummary returns a line about the pairs, and a table of the slowest, with its headings.
+func (m Measurements) PairSummary() (line string, table [][]string) {
+	var slowest []HostPair
+	measured, failed := make([]float64, 0, len(m.Pairs)), 0
+	for _, p := range m.Pairs {
 		if p.IsDiagonal() {
 			continue
 		}
@@ -45,19 +44,14 @@ func Summary(all []results.HostPair) (line string, table [][]string) {
 			slowest = slowest[:min(len(slowest), slowestShown)]
 		}
 	}
-	slices.Sort(measured)
 	line = fmt.Sprintf("%s between hosts, %d failed", words.Count(len(measured)+failed, "measurement"), failed)
-	if n := len(measured); n > 0 {
+	if len(measured) > 0 {
 		line += fmt.Sprintf("; busbw from %s to %s GB/s, median %s",
-			results.Rounded(measured[0]), results.Rounded(measured[n-1]), results.Rounded(measured[(n-1)/2]/2+measured[n/2]/2))
+			Rounded(slices.Min(measured)), Rounded(slices.Max(measured)), Rounded(stats.Median(measured)))
 	}
 	table = [][]string{{"from", "to", "busbw (GB/s)"}}
 	for _, p := range slowest {
-		busBW := "failed"
-		if p.BusBW != nil {
-			busBW = results.Rounded(*p.BusBW)
-		}
-		table = append(table, []string{*p.A, *p.B, busBW})
+		table = append(table, []string{*p.A, *p.B, orElse(p.BusBW, "failed", Rounded)})
 	}
 	return line, table
 }

@@ -2,16 +2,24 @@ package gate
 
 import (
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
 	"gocomm/internal/results"
+	"gocomm/internal/results/html"
 	"gocomm/internal/words"
 )
 
-// Answer returns the comparison in every format.
-func (c Comparison) Answer() results.Answer {
-	return results.Answer{Table: words.PrintableLines(c.table()), CSV: c.records(), JSON: c}
+// WriteTable writes what differed, each curve's changes, and the summary.
+func (c Comparison) WriteTable(w io.Writer) error {
+	_, err := io.WriteString(w, c.table())
+	return err
+}
+
+// Page shows the verdict above the table.
+func (c Comparison) Page() html.Page {
+	return html.Page{Kind: c.KindName(), Verdict: c.Verdict, Summary: c.Summary, Text: c.table()}
 }
 
 func (c Comparison) table() string {
@@ -32,7 +40,7 @@ func (c Comparison) table() string {
 		fmt.Fprintf(&text, "%s\n%s\n", words.Wrap(heading, words.Width), results.Aligned(rows))
 	}
 	text.WriteString(c.partsTable())
-	return text.String() + words.Wrap(c.Summary, words.Width) + "\n"
+	return words.PrintableLines(text.String() + words.Wrap(c.Summary, words.Width) + "\n")
 }
 
 func (c Comparison) partsTable() string {
@@ -42,7 +50,7 @@ func (c Comparison) partsTable() string {
 	}
 	rows := [][]string{{"part", "old busbw", "new busbw", "change of time", ""}}
 	for _, p := range c.Parts[:min(len(c.Parts), maxListed)] {
-		rows = append(rows, []string{p.Name, results.Rounded(p.OldBusBW), results.Rounded(p.NewBusBW), shown(p.Percent, signedPercent), mark(p.Verdict)})
+		rows = append(rows, []string{p.Name, results.Rounded(p.OldBusBW), results.Rounded(p.NewBusBW), percentOrNA("%+.1f", p.Percent), mark(p.Verdict)})
 	}
 	text := results.Aligned(rows)
 	if len(c.Parts) > maxListed {
@@ -58,14 +66,12 @@ func (c Change) heading() string {
 	return c.Run + ": " + c.call.String()
 }
 
-func shown(value *float64, format func(float64) string) string {
+func percentOrNA(format string, value *float64) string {
 	if value == nil {
 		return "n/a"
 	}
-	return format(*value)
+	return fmt.Sprintf(format+"%%", *value)
 }
-
-func signedPercent(value float64) string { return fmt.Sprintf("%+.1f%%", value) }
 
 func mark(verdict string) string {
 	if verdict == unchanged || verdict == notComparable {
@@ -77,9 +83,8 @@ func mark(verdict string) string {
 func (c Change) cells() []string {
 	return []string{
 		strconv.FormatInt(c.Bytes, 10), results.Rounded(c.OldTime), results.Rounded(c.NewTime),
-		shown(c.Percent, signedPercent),
-		shown(c.Spread, func(v float64) string { return fmt.Sprintf("%.1f%%", v) }),
-		shown(c.OldBusBW, results.Rounded), shown(c.NewBusBW, results.Rounded), mark(c.Verdict),
+		percentOrNA("%+.1f", c.Percent), percentOrNA("%.1f", c.Spread),
+		results.OrNA(c.OldBusBW), results.OrNA(c.NewBusBW), mark(c.Verdict),
 	}
 }
 
@@ -91,9 +96,10 @@ func (c Comparison) partRecords() [][]string {
 	return records
 }
 
-func (c Comparison) records() [][]string {
+// WriteCSV writes the changes or, for two checks, the parts.
+func (c Comparison) WriteCSV(w io.Writer) error {
 	if c.Parts != nil {
-		return c.partRecords()
+		return results.WriteCSV(w, c.partRecords())
 	}
 	records := [][]string{{
 		"routine", "dtype", "op", "root", "placement", "group_size", "group_nodes", "algo", "proto", "shape", "bytes",
@@ -107,5 +113,5 @@ func (c Comparison) records() [][]string {
 			results.Cell(r.Percent), results.Cell(r.Spread), r.Verdict, r.Run,
 		})
 	}
-	return records
+	return results.WriteCSV(w, records)
 }

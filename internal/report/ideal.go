@@ -8,9 +8,9 @@ import (
 	"gocomm/internal/results"
 )
 
-// AddIdeal gives an ideal to the runs that were read from a log or a CSV, from the bandwidths of their
+// addIdeals gives an ideal to the runs that were read from a log or a CSV, from the bandwidths of their
 // links. It returns a note for a run that gocomm saved as JSON, which keeps its own.
-func (r Report) AddIdeal(intra, inter float64) (notes []string) {
+func (r Report) addIdeals(intra, inter float64) (notes []string) {
 	for _, saved := range r {
 		if saved.JSON != nil {
 			notes = append(notes, fmt.Sprintf("note: %q is gocomm's JSON, so it keeps the ideal that it was saved with", saved.File))
@@ -37,11 +37,13 @@ func addIdeal(row *results.Row, c bw.Cluster) {
 		row.IdealUnknown = err.Error()
 		return
 	}
-	if row.Ideal, row.IdealLimit = results.Some(limits.Ideal()), "--intra-bw"; limits.Inter < limits.Intra {
+	row.Ideal, row.IdealLimit = results.Some(limits.Ideal()), "--intra-bw"
+	if limits.Inter < limits.Intra {
 		row.IdealLimit = "--inter-bw"
 	}
 	if row.BusBW != nil {
-		if row.Efficiency = results.Some(100 * *row.BusBW / *row.Ideal); *row.Efficiency > 100 {
+		row.Efficiency = results.Some(100 * *row.BusBW / *row.Ideal)
+		if *row.Efficiency > 100 {
 			row.Notes = append(row.Notes, results.AboveIdeal)
 		}
 	}

@@ -2,6 +2,7 @@ package survey
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -12,13 +13,14 @@ import (
 	"gocomm/internal/words"
 )
 
-// class is hosts that nothing sets apart.
+// class is a group of hosts that have the same facts.
 type class struct {
 	Hosts []string `json:"hosts"`
 	facts []topo.Fact
 }
 
-type document struct {
+// Document is the output of gocomm topo.
+type Document struct {
 	results.Kind
 	Ranks   int     `json:"ranks"`
 	Nodes   int     `json:"nodes"`
@@ -26,33 +28,45 @@ type document struct {
 	Hosts   []Host  `json:"hosts"`
 }
 
-// Describe folds identical hosts. The table gives the commonest in full, and the others' differences.
-func Describe(hosts []Host) results.Answer {
-	doc := document{Kind: results.NewKind("topo"), Nodes: len(hosts), Classes: fold(hosts), Hosts: hosts}
+// Describe groups identical hosts, the largest group first.
+func Describe(hosts []Host) Document {
+	doc := Document{Kind: results.NewKind("topo"), Nodes: len(hosts), Classes: classify(hosts), Hosts: hosts}
 	for _, h := range hosts {
 		doc.Ranks += len(h.Ranks)
 	}
+	return doc
+}
+
+// WriteTable gives the first group in full, and for the others how they differ from it.
+func (doc Document) WriteTable(w io.Writer) error {
 	var table strings.Builder
-	records := [][]string{{"hosts", "name", "value"}}
 	fmt.Fprintf(&table, "%s on %s\n", words.Count(doc.Ranks, "rank"), words.Count(doc.Nodes, "host"))
-	usual := doc.Classes[0].facts
 	for i, c := range doc.Classes {
 		heading, facts := words.Count(len(c.Hosts), "host"), c.facts
 		if i > 0 {
-			heading, facts = heading+", as the first except for this", differences(c.facts, usual)
+			heading, facts = heading+", as the first except for this", differences(c.facts, doc.Classes[0].facts)
 		}
 		fmt.Fprintf(&table, "\n%s: %s\n", heading, words.List(c.Hosts))
 		for _, f := range facts {
 			fmt.Fprintf(&table, "  %-9s %s\n", f.Name, words.Printable(f.Value, math.MaxInt))
 		}
+	}
+	_, err := io.WriteString(w, table.String())
+	return err
+}
+
+// WriteCSV gives every fact of every group.
+func (doc Document) WriteCSV(w io.Writer) error {
+	records := [][]string{{"hosts", "name", "value"}}
+	for _, c := range doc.Classes {
 		for _, f := range c.facts {
 			records = append(records, []string{strings.Join(c.Hosts, " "), f.Name, f.Value})
 		}
 	}
-	return results.Answer{Table: table.String(), CSV: records, JSON: doc}
+	return results.WriteCSV(w, records)
 }
 
-func fold(hosts []Host) (classes []class) {
+func classify(hosts []Host) (classes []class) {
 	for _, h := range hosts {
 		facts := h.facts()
 		i := slices.IndexFunc(classes, func(c class) bool { return slices.Equal(c.facts, facts) })

@@ -16,18 +16,18 @@ func TestASizeIsGivenOnlyWhereTheFileHasNone(t *testing.T) {
 		return all
 	}
 	r := read()
-	notes, err := r.SetSize(4, 2)
-	r.AddIdeal(100, 10)
+	notes, err := r.setSize(4, 2)
+	r.addIdeals(100, 10)
 	if row := r[0].Results[0]; err != nil || len(notes) != 0 || row.Bytes != 4000 || row.GroupNodes != 2 || row.Ideal == nil {
 		t.Errorf("%v, %q, %+v", err, notes, row)
 	}
-	if notes, _ = r.SetSize(0, 4); len(notes) != 1 || r[0].Nodes != 2 {
+	if notes, _ = r.setSize(0, 4); len(notes) != 1 || r[0].Nodes != 2 {
 		t.Errorf("with nodes of its own: %q", notes)
 	}
-	if notes, _ = read().SetSize(0, 0); len(notes) != 1 || !strings.Contains(notes[0], "give --ranks") {
+	if notes, _ = read().setSize(0, 0); len(notes) != 1 || !strings.Contains(notes[0], "give --ranks") {
 		t.Errorf("with no ranks: %q", notes)
 	}
-	if _, err = read().SetSize(4, 8); err == nil {
+	if _, err = read().setSize(4, 8); err == nil {
 		t.Error("8 nodes for 4 ranks were taken")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gocomm/internal/results"
+	"gocomm/internal/results/writer"
 )
 
 func TestAMeasuredStepTimeAppearsInEveryFormat(t *testing.T) {
@@ -18,7 +19,7 @@ func TestAMeasuredStepTimeAppearsInEveryFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	report := problem.Solve(Budget{1000, 90, 1000, 1000}, Gocomm)
-	if table := report.Answer().Table; strings.Contains(table, "measured") {
+	if table := written(t, results.Table, report); strings.Contains(table, "measured") {
 		t.Errorf("nothing was measured:\n%s", table)
 	}
 	report.Chosen.Measured, report.Ran = results.Some(31.25), &Run{"mpi", 2, 1, 5}
@@ -27,8 +28,17 @@ func TestAMeasuredStepTimeAppearsInEveryFormat(t *testing.T) {
 		results.CSV:   "none,false,40,,10,0,0,1,true,30\ndeepcompile,false,30,,0,8,8,1,true,30\ngocomm,true,30,31.25,0,8,8,1,true,30\n",
 		results.JSON:  `"kind":"plan","strategy":"gocomm","step_us":30,"measured_step_us":31.25`,
 	} {
-		if text, err := report.Answer().Render(format); err != nil || !strings.Contains(string(text), want) {
-			t.Errorf("%v; want %q in:\n%s", err, want, text)
+		if text := written(t, format, report); !strings.Contains(text, want) {
+			t.Errorf("want %q in:\n%s", want, text)
 		}
 	}
+}
+
+func written(t *testing.T, format results.Format, report *Report) string {
+	t.Helper()
+	var text strings.Builder
+	if err := writer.Write(&text, format, report); err != nil {
+		t.Fatal(err)
+	}
+	return text.String()
 }

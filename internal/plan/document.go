@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -12,12 +13,13 @@ import (
 	"gocomm/prefetch"
 )
 
+// document is the JSON of a Report.
 type document struct {
 	results.Kind
-	figures
+	summary
 	LowerBound  float64             `json:"lower_bound_us"`
 	Compute     float64             `json:"compute_us"`
-	Schedules   []figures           `json:"schedules"`
+	Schedules   []summary           `json:"schedules"`
 	Limits      limits              `json:"limits"`
 	Scale       float64             `json:"scale"`
 	Model       curve.Summary       `json:"model"`
@@ -27,7 +29,7 @@ type document struct {
 	Order       []any               `json:"order"`
 }
 
-type figures struct {
+type summary struct {
 	Strategy     string   `json:"strategy"`
 	Time         float64  `json:"step_us"`
 	Measured     *float64 `json:"measured_step_us"`
@@ -38,8 +40,8 @@ type figures struct {
 	WithinLimits bool     `json:"within_limits"`
 }
 
-func (o *Outcome) figures() figures {
-	return figures{o.Strategy, o.Time, o.Measured, o.Exposed, o.Peak, o.Buffered, o.Calls, o.WithinLimits}
+func (o *Outcome) summary() summary {
+	return summary{o.Strategy, o.Time, o.Measured, o.Exposed, o.Peak, o.Buffered, o.Calls, o.WithinLimits}
 }
 
 type limits struct {
@@ -49,24 +51,40 @@ type limits struct {
 	Fused    int64 `json:"fused_bytes"`
 }
 
-// Answer returns the report in every format.
-func (r *Report) Answer() results.Answer {
+// KindName is the kind of its JSON.
+func (*Report) KindName() string { return "plan" }
+
+// WriteJSON is the only format that has the chosen schedule itself.
+func (r *Report) WriteJSON(w io.Writer) error {
 	doc := document{
-		Kind: results.NewKind("plan"), figures: r.Chosen.figures(), LowerBound: r.lowerBound, Compute: r.compute,
+		Kind: results.NewKind(r.KindName()), summary: r.Chosen.summary(), LowerBound: r.lowerBound, Compute: r.compute,
 		Limits: limits{r.deviceMemory, r.limits.Memory, r.limits.Buffered, r.limits.Fused}, Scale: r.problem.scale,
 		Model: r.problem.Curve.Summary(), Transformer: r.problem.transformer, Run: r.Ran, Warnings: r.Warnings, Order: r.order(),
 	}
+	for _, o := range r.Outcomes {
+		doc.Schedules = append(doc.Schedules, o.summary())
+	}
+	return results.WriteJSON(w, doc)
+}
+
+// WriteCSV writes a row for each strategy.
+func (r *Report) WriteCSV(w io.Writer) error {
 	records := [][]string{{
 		"strategy", "chosen", "step_us", "measured_step_us", "exposed_us", "peak_bytes", "max_buffered_bytes", "calls", "within_limits", "lower_bound_us",
 	}}
 	for _, o := range r.Outcomes {
-		doc.Schedules = append(doc.Schedules, o.figures())
 		records = append(records, []string{
 			o.Strategy, strconv.FormatBool(o == r.Chosen), results.Cell(&o.Time), results.Cell(o.Measured), results.Cell(&o.Exposed),
 			fmt.Sprint(o.Peak), fmt.Sprint(o.Buffered), fmt.Sprint(o.Calls), strconv.FormatBool(o.WithinLimits), results.Cell(&r.lowerBound),
 		})
 	}
-	return results.Answer{Table: r.heading(doc.Model) + "\n" + r.comparison(), CSV: records, JSON: doc}
+	return results.WriteCSV(w, records)
+}
+
+// WriteTable describes the problem, and compares the strategies.
+func (r *Report) WriteTable(w io.Writer) error {
+	_, err := io.WriteString(w, r.heading()+"\n"+r.comparison())
+	return err
 }
 
 func (r *Report) order() []any {
@@ -92,7 +110,7 @@ func (r *Report) fetchedBy(step prefetch.Step) []string {
 	return names
 }
 
-func (r *Report) heading(model curve.Summary) string {
+func (r *Report) heading() string {
 	text := "graph:  "
 	if t := r.problem.transformer; t != nil {
 		passes := t.Pass + " pass"
@@ -111,7 +129,7 @@ func (r *Report) heading(model curve.Summary) string {
 			run.Backend, words.Count(run.Ranks, "rank"), words.Count(run.Nodes, "host"), words.Count(run.Steps, "step"))
 	}
 	return text + fmt.Sprintf("\nmodel:  %s\nlimits: %s of memory, %s buffered, fused calls under %s\n",
-		model, words.Bytes(r.limits.Memory), words.Bytes(r.limits.Buffered), words.Bytes(r.limits.Fused))
+		r.problem.Curve.Summary(), words.Bytes(r.limits.Memory), words.Bytes(r.limits.Buffered), words.Bytes(r.limits.Fused))
 }
 
 func thousands(n int64) string {
@@ -126,10 +144,7 @@ func (r *Report) comparison() string {
 	labels := map[string]string{None: "no prefetch", DeepCompile: "DeepCompile", Gocomm: "gocomm"}
 	rows := [][]string{{"schedule", "step (us)", "measured (us)", "exposed (us)", "peak memory", "calls", "limits", ""}}
 	for _, o := range r.Outcomes {
-		measured, verdict, mark := "n/a", "kept", ""
-		if o.Measured != nil {
-			measured = results.Rounded(*o.Measured)
-		}
+		verdict, mark := "kept", ""
 		if !o.WithinLimits {
 			verdict = "broken"
 		} else if o.Peak > r.limits.Memory {
@@ -139,7 +154,7 @@ func (r *Report) comparison() string {
 			mark = "chosen"
 		}
 		rows = append(rows, []string{
-			labels[o.Strategy], results.Rounded(o.Time), measured, results.Rounded(o.Exposed), words.Bytes(o.Peak), fmt.Sprint(o.Calls), verdict, mark,
+			labels[o.Strategy], results.Rounded(o.Time), results.OrNA(o.Measured), results.Rounded(o.Exposed), words.Bytes(o.Peak), fmt.Sprint(o.Calls), verdict, mark,
 		})
 	}
 	rows = append(rows, []string{"lower bound", results.Rounded(r.lowerBound), ""})
