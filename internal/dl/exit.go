@@ -8,8 +8,8 @@ package dl
 
 extern void __cxa_finalize(void *key);
 
-// A library files its handlers under the address of its __dso_handle. That symbol is hidden, but it is
-// a word of data that points to itself, and any other such word is the key of nothing.
+// A library registers its handlers under the address of its __dso_handle. That symbol is hidden, but it is
+// a word of data that points to itself, and any other such word matches no handler.
 static void run_handlers_in(uintptr_t start, size_t bytes) {
   const size_t word = sizeof(void *);
   for (uintptr_t at = (start + word - 1) / word * word; at + word <= start + bytes; at += word)

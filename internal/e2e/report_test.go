@@ -77,7 +77,7 @@ func TestEveryReaderAsksForTheRoutineThatItCannotInfer(t *testing.T) {
 	t.Parallel()
 	log := tempFile(t, tail(1))
 	for _, command := range []string{"report", "compare " + log, "predict 4M --model", "plan --graph testdata/plan/fusion.json --device-memory 80G --model"} {
-		withoutMPI(t, command, log).fails(2, "its figures fit allgather or alltoall; give --routine")
+		withoutMPI(t, command, log).fails(2, "its numbers fit allgather or alltoall; give --routine")
 		withoutMPI(t, command, log, "--routine broadcast").fails(2, "cannot be --routine broadcast")
 		withoutMPI(t, command, log, "--routine all_gather").succeeds()
 	}

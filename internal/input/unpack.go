@@ -18,8 +18,8 @@ var otherArchives = map[string]string{
 // IsGzip reports whether a file that starts so is gzip.
 func IsGzip(start []byte) bool { return bytes.HasPrefix(start, []byte("\x1f\x8b")) }
 
-// Unpack returns what a gzip file holds, and any other file as it is. It refuses other archives.
-func Unpack(r io.Reader) (content io.Reader, compressed bool, err error) {
+// unpack returns what a gzip file holds, and any other file as it is. It refuses other archives.
+func unpack(r io.Reader) (content io.Reader, compressed bool, err error) {
 	content, start, err := peek(r)
 	if err != nil {
 		return nil, false, err

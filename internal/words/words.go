@@ -10,8 +10,8 @@ import (
 	"unicode"
 )
 
-// longestList keeps a message about thousands of ranks to one line.
-const longestList = 8
+// maxListItems keeps a message about thousands of ranks to one line.
+const maxListItems = 8
 
 // Count returns "1 rank" or "2 ranks".
 func Count(n int, noun string) string {
@@ -33,10 +33,10 @@ func Bytes(n int64) string {
 
 // List joins items with commas, cutting a long list short.
 func List(items []string) string {
-	if len(items) <= longestList {
+	if len(items) <= maxListItems {
 		return strings.Join(items, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:longestList], ", "), len(items)-longestList)
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxListItems], ", "), len(items)-maxListItems)
 }
 
 // Ranks returns "rank 3" or "ranks 0-3, 8" for ascending ranks.
@@ -44,23 +44,23 @@ func Ranks(ranks []int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprintf("rank %d", ranks[0])
 	}
-	return "ranks " + List(runs(ranks))
+	return "ranks " + List(ranges(ranks))
 }
 
 // Runs returns "0-3, 8" for ascending numbers.
-func Runs(numbers []int) string { return strings.Join(runs(numbers), ", ") }
+func Runs(numbers []int) string { return strings.Join(ranges(numbers), ", ") }
 
-func runs(numbers []int) (all []string) {
+func ranges(numbers []int) (all []string) {
 	for first := 0; first < len(numbers); {
 		last := first
 		for last+1 < len(numbers) && numbers[last+1] == numbers[last]+1 {
 			last++
 		}
-		run := strconv.Itoa(numbers[first])
+		text := strconv.Itoa(numbers[first])
 		if last > first {
-			run += "-" + strconv.Itoa(numbers[last])
+			text += "-" + strconv.Itoa(numbers[last])
 		}
-		all, first = append(all, run), last+1
+		all, first = append(all, text), last+1
 	}
 	return all
 }
@@ -70,7 +70,8 @@ func Fold(name string) string {
 	return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(strings.TrimSpace(name)))
 }
 
-// Spelling returns what gives a name its standard form. One that parse does not know is still a name.
+// Spelling returns a function that gives a name its standard form, or lower case if parse does not
+// know it.
 func Spelling[T fmt.Stringer](parse func(string) (T, error)) func(string) string {
 	return func(name string) string {
 		if value, err := parse(name); err == nil {
@@ -80,11 +81,11 @@ func Spelling[T fmt.Stringer](parse func(string) (T, error)) func(string) string
 	}
 }
 
-// Printable keeps a user's text from moving a terminal's cursor, and cuts it to so many characters.
-func Printable(text string, longest int) string {
+// Printable keeps a user's text from moving a terminal's cursor, and cuts it to maxLength characters.
+func Printable(text string, maxLength int) string {
 	runes := []rune(strings.Map(graphic, text))
-	if len(runes) > longest {
-		runes = append(runes[:longest-1], '…')
+	if len(runes) > maxLength {
+		runes = append(runes[:maxLength-1], '…')
 	}
 	return string(runes)
 }
@@ -111,7 +112,7 @@ func graphic(r rune) rune {
 	return ' '
 }
 
-// Names returns what each value is called.
+// Names returns each value's name.
 func Names[T fmt.Stringer](values []T) []string {
 	all := make([]string, len(values))
 	for i, value := range values {

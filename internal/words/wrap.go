@@ -8,7 +8,7 @@ import (
 // Width is the most columns that a table or a page of help takes.
 const Width = 100
 
-// Wrap breaks the lines of a text that are wider than so many columns at their spaces. What runs on is
+// Wrap breaks the lines of a text that are wider than width, at their spaces. A continuation is
 // indented by two more than its line.
 func Wrap(text string, width int) string {
 	var wrapped strings.Builder

@@ -96,7 +96,7 @@ func (t Type) widen(bits uint64) float64 {
 	fractionBits := t.Precision() - 1
 	magnitude := bits &^ t.SignBit()
 	field, fraction := int(magnitude>>fractionBits), magnitude&(1<<fractionBits-1)
-	// e4m3 has no infinity: it spends its top exponent on numbers, bar one NaN.
+	// e4m3 has no infinity: it spends its top exponent on numbers, except one NaN.
 	special := field == 1<<types[t].exponent-1 && (t != Float8e4m3 || magnitude == 0x7f)
 	var v float64
 	switch {

@@ -1,4 +1,4 @@
-// Package groups divides a job's ranks into groups that run a collective side by side.
+// Package groups divides a job's ranks into groups that run a collective at the same time.
 package groups
 
 import (
@@ -73,12 +73,12 @@ func (h Hosts) divide(by string) (Layout, error) {
 	if by == ByNode {
 		return onHost, nil
 	}
-	return deal(onHost, len(onHost), 1), nil
+	return drawGroups(onHost, len(onHost), 1), nil
 }
 
-// Spread returns groups of size ranks, each with equal shares on as near to the given number of hosts
-// as the job allows. Groups that should cross hosts stay within one only as a last resort. size must
-// divide the job.
+// Spread returns groups of size ranks, each spread evenly over the given number of hosts, or the
+// nearest number that the job allows. Groups that should cross hosts stay within one only as a last
+// resort. size must divide the job.
 func (h Hosts) Spread(size, hosts int) Layout {
 	onHost, _ := h.ranksOnEach()
 	var spans []int
@@ -90,7 +90,7 @@ func (h Hosts) Spread(size, hosts int) Layout {
 	distance := func(span int) int { return max(span-hosts, hosts-span) }
 	slices.SortStableFunc(spans, func(a, b int) int { return distance(a) - distance(b) })
 	for _, span := range spans {
-		if layout := deal(onHost, span, size/span); layout != nil {
+		if layout := drawGroups(onHost, span, size/span); layout != nil {
 			return layout
 		}
 	}
@@ -109,9 +109,9 @@ func (h Hosts) Spread(size, hosts int) Layout {
 	return layout
 }
 
-// deal gives each group a share from each of the span hosts that have the most ranks left. It returns
-// nil if that leaves ranks over.
-func deal(onHost Layout, span, share int) (layout Layout) {
+// drawGroups makes each group of share ranks from each of the span hosts that have the most ranks left.
+// It returns nil if that leaves ranks over.
+func drawGroups(onHost Layout, span, share int) (layout Layout) {
 	for left := slices.Clone(onHost); ; {
 		slices.SortStableFunc(left, func(a, b []int) int { return len(b) - len(a) })
 		if len(left[0]) == 0 {
@@ -148,13 +148,13 @@ func (h Hosts) Shares(group []int) map[int][]int {
 }
 
 // Span returns the fewest and the most hosts that a group of the layout spans.
-func (h Hosts) Span(layout Layout) (fewest, most int) {
-	fewest = len(h)
+func (h Hosts) Span(layout Layout) (minHosts, maxHosts int) {
+	minHosts = len(h)
 	for _, group := range layout {
 		span := len(h.Shares(group))
-		fewest, most = min(fewest, span), max(most, span)
+		minHosts, maxHosts = min(minHosts, span), max(maxHosts, span)
 	}
-	return fewest, most
+	return minHosts, maxHosts
 }
 
 // Find returns a rank's group and its place in it, or -1 for both.

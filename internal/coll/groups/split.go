@@ -54,7 +54,8 @@ func (s Split) layout(ranks int) (layout Layout, err error) {
 	for rank := range ranks {
 		color := s.Color(rank)
 		if _, known := groupOf[color]; !known {
-			groupOf[color], layout = len(layout), append(layout, nil)
+			groupOf[color] = len(layout)
+			layout = append(layout, nil)
 		}
 		layout[groupOf[color]] = append(layout[groupOf[color]], rank)
 	}

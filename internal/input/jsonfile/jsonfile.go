@@ -1,4 +1,4 @@
-// Package jsonfile reads users' JSON files. Its errors are one line, speak of the file and not of Go's
+// Package jsonfile reads users' JSON files. Its errors are one line, describe the file and not Go's
 // types, and leave naming the file to the caller.
 package jsonfile
 
@@ -42,7 +42,8 @@ func Split(text []byte) ([]Object, error) {
 	var objects []Object
 	for line := 1; ; {
 		rest := bytes.TrimLeft(text, space)
-		if line += newlines(text[:len(text)-len(rest)]); len(rest) == 0 {
+		line += newlines(text[:len(text)-len(rest)])
+		if len(rest) == 0 {
 			return objects, nil
 		}
 		object := Object{rest, line}

@@ -9,7 +9,7 @@ import (
 	"gocomm/internal/words"
 )
 
-// A few bytes of JSON can decode to hundreds, so a file's shape is limited as well as its size.
+// A few bytes of JSON can decode to hundreds, so a file's contents are limited as well as its size.
 // docs/formats.md lists these.
 const (
 	maxResultBytes = 1 << 30
@@ -29,7 +29,7 @@ const chunkBytes = 1 << 20
 // copies that a growing buffer leaves behind.
 func readLimited(r io.Reader, maxBytes int) ([]byte, error) {
 	var chunks [][]byte
-	var seen shape
+	var seen counter
 	for {
 		chunk, err := io.ReadAll(io.LimitReader(r, chunkBytes))
 		if err != nil {
@@ -48,8 +48,8 @@ func readLimited(r io.Reader, maxBytes int) ([]byte, error) {
 	}
 }
 
-// shape counts what JSON text holds. Whether the text is valid is left to encoding/json.
-type shape struct {
+// counter counts what JSON text holds. Whether the text is valid is left to encoding/json.
+type counter struct {
 	newlines, valueBytes                    int
 	documents, objects, rows, pairs, listed int
 
@@ -64,7 +64,7 @@ type container struct {
 	fields  int
 }
 
-func (s *shape) add(chunk []byte) error {
+func (s *counter) add(chunk []byte) error {
 	for _, b := range chunk {
 		s.valueBytes++
 		switch {
@@ -83,7 +83,7 @@ func (s *shape) add(chunk []byte) error {
 	return s.check()
 }
 
-func (s *shape) addToString(b byte) {
+func (s *counter) addToString(b byte) {
 	s.inString = s.escaped || b != '"'
 	s.escaped = !s.escaped && b == '\\'
 	if s.inString && len(s.lastString) <= len("results") {
@@ -91,7 +91,7 @@ func (s *shape) addToString(b byte) {
 	}
 }
 
-func (s *shape) addPunctuation(b byte) error {
+func (s *counter) addPunctuation(b byte) error {
 	s.valueBytes = 0
 	if len(s.open) == 0 {
 		s.documents++
@@ -122,7 +122,7 @@ func (s *shape) addPunctuation(b byte) error {
 	return nil
 }
 
-func (s *shape) begin(bracket byte) container {
+func (s *counter) begin(bracket byte) container {
 	c := container{isList: bracket == '[', entries: &s.objects}
 	switch key := s.lastString; {
 	case !c.isList || len(s.open) != 1:
@@ -134,7 +134,7 @@ func (s *shape) begin(bracket byte) container {
 	return c
 }
 
-func (s *shape) check() error {
+func (s *counter) check() error {
 	switch {
 	case s.valueBytes > maxValueBytes:
 		return errors.New("a single value is longer than 16 MiB")

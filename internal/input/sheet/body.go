@@ -23,13 +23,13 @@ type body struct {
 	header
 	text     *lines
 	splitter *splitter
-	wanted   vocabulary
+	wanted   columnSet
 	rows     int // so far
 	cells    []string
 	comments []string // the first maxComments
 }
 
-func newBody(text *lines, wanted vocabulary) (*body, error) {
+func newBody(text *lines, wanted columnSet) (*body, error) {
 	head, err := findHeader(text, wanted)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func newBody(text *lines, wanted vocabulary) (*body, error) {
 // next returns io.EOF after the last row. A row has only its Line and Cells, which the next call overwrites.
 func (b *body) next() (Row, error) {
 	for line, ok := b.text.next(); ok; line, ok = b.text.next() {
-		if isRemark(line) {
+		if isComment(line) {
 			if len(b.comments) < maxComments && strings.HasPrefix(line, "# ") {
 				b.comments = append(b.comments, strings.Clone(line[:min(len(line), maxCommentLength)]))
 			}
@@ -78,7 +78,7 @@ func (b *body) row(line int, cells []string) (Row, error) {
 	switch limits := b.text.limits; {
 	case len(cells) > len(b.names):
 		return Row{}, fmt.Errorf("line %d, cell %d: %q is beyond the header's %s; quote a cell that holds %q",
-			line, len(cells), cut(cells[len(cells)-1]), words.Count(len(b.names), "column"), string(b.separator))
+			line, len(cells), truncate(cells[len(cells)-1]), words.Count(len(b.names), "column"), string(b.separator))
 	case b.rows > limits.rows:
 		return Row{}, tooManyRows(limits.rows)
 	case b.rows*len(b.names) > limits.cells:
@@ -101,8 +101,9 @@ func (b *body) mayBeHeader(cells []string) bool {
 	return true
 }
 
-// isRemark looks at the first character first, since the expressions would be most of a row's cost.
-func isRemark(line string) bool {
+// isComment also holds for a warning and for Excel's sep= line. It checks the first character first,
+// since the regular expressions would be most of a row's cost.
+func isComment(line string) bool {
 	start := strings.TrimLeft(line, ` "`)
 	if start == "" {
 		return false

@@ -40,7 +40,7 @@ func (s *splitter) read(text *lines, line string) ([]string, error) {
 			return nil, text.err
 		}
 		if !closed {
-			return nil, fmt.Errorf("line %d: %q has no closing quote", number, cut(line[strings.LastIndex(line, `"`):]))
+			return nil, fmt.Errorf("line %d: %q has no closing quote", number, truncate(line[strings.LastIndex(line, `"`):]))
 		}
 		cells, err = s.split(record)
 	}

@@ -11,11 +11,11 @@ var (
 	errOtherMark  = errors.New("has another decimal mark than the rows above it; use one mark in a column")
 )
 
-// columnMarks settles whether 1,234 in a column is a thousand or one.
+// columnMarks decides whether the mark of 1,234 in a column is a thousands separator or a decimal mark.
 type columnMarks struct {
 	lookedAhead bool
 	seen        string // the marks that its cells use in a way that can only be decimal
-	relied      bool   // a cell was read by seen, which therefore may not change
+	used        bool   // an ambiguous cell was decided by seen, which therefore may not change
 }
 
 func (t *Table) decimalMarks(c *Column) *columnMarks {
@@ -36,13 +36,13 @@ func (t *Table) decimalMarks(c *Column) *columnMarks {
 func (m *columnMarks) parse(cell string, decimalComma bool) (float64, error) {
 	text := normalizeDecimal(cell)
 	if mark := decimalMark(text); !strings.Contains(m.seen, mark) {
-		if m.relied && (m.seen != "" || mark != ".") {
+		if m.used && (m.seen != "" || mark != ".") {
 			return 0, errOtherMark
 		}
 		m.seen += mark
 	}
 	if mark := ambiguousMark(text); mark != "" {
-		m.relied = true
+		m.used = true
 		switch {
 		case m.seen == mark, m.seen == "" && mark == "." && !decimalComma:
 		case len(m.seen) == 1:

@@ -10,14 +10,14 @@ import (
 	"unicode/utf8"
 )
 
-// A vocabulary is the columns that a reader looks for.
-type vocabulary struct {
+// A columnSet is the columns that a reader looks for.
+type columnSet struct {
 	columns  map[string]*Column // by columnKey
 	keyNames []string
 }
 
-func newVocabulary(columns []*Column) vocabulary {
-	v := vocabulary{columns: map[string]*Column{}}
+func newColumnSet(columns []*Column) columnSet {
+	v := columnSet{columns: map[string]*Column{}}
 	for _, c := range columns {
 		for _, name := range c.Names {
 			v.columns[columnKey(name)] = c
@@ -29,9 +29,9 @@ func newVocabulary(columns []*Column) vocabulary {
 	return v
 }
 
-func (v vocabulary) find(name string) *Column { return v.columns[columnKey(name)] }
+func (v columnSet) find(name string) *Column { return v.columns[columnKey(name)] }
 
-func (v vocabulary) namesKey(cells []string) bool {
+func (v columnSet) namesKey(cells []string) bool {
 	return slices.ContainsFunc(cells, func(cell string) bool {
 		c := v.find(cell)
 		return c != nil && c.Key
@@ -58,7 +58,7 @@ type header struct {
 var separatorLine = regexp.MustCompile(`(?i)^"?sep=([^"\pL\pN])"?[,;\t ]*$`)
 
 // findHeader passes over titles and warnings to the first line that names a key column.
-func findHeader(text *lines, wanted vocabulary) (header, error) {
+func findHeader(text *lines, wanted columnSet) (header, error) {
 	usual := []*splitter{newSplitter(','), newSplitter(';'), newSplitter('\t')}
 	splitters := usual
 	isLog, isEmpty := false, true
@@ -93,15 +93,15 @@ func findHeader(text *lines, wanted vocabulary) (header, error) {
 }
 
 // headerSeparator returns the separator that makes a header of line, with the most cells.
-func headerSeparator(line string, splitters []*splitter, wanted vocabulary) (best rune, ok bool) {
-	most := -1
+func headerSeparator(line string, splitters []*splitter, wanted columnSet) (best rune, ok bool) {
+	maxCount := -1
 	for _, s := range splitters {
 		cells, _ := s.split(line) // a title need not be valid CSV
-		if n := strings.Count(line, string(s.csv.Comma)); n > most && wanted.namesKey(cells) {
-			best, most = s.csv.Comma, n
+		if n := strings.Count(line, string(s.csv.Comma)); n > maxCount && wanted.namesKey(cells) {
+			best, maxCount = s.csv.Comma, n
 		}
 	}
-	return best, most >= 0
+	return best, maxCount >= 0
 }
 
 // decimalComma reports whether the file may come from a locale that has one.

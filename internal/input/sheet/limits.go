@@ -16,7 +16,7 @@ func limitsFor(rows int) limits {
 	return limits{rows: rows, lines: 4 * rows, cells: 50 * rows, bytes: max(512<<20, 128*int64(rows))}
 }
 
-// tooManyRows holds the limit, and is ErrTooManyRows whatever that is.
+// tooManyRows holds the limit. errors.Is matches it with ErrTooManyRows for any limit.
 type tooManyRows int
 
 func (limit tooManyRows) Error() string {

@@ -2,7 +2,6 @@ package sheet
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -16,21 +15,20 @@ const maxLineBytes = 1 << 20
 
 var errBinary = errors.New("this is not text, or is UTF-16 with no byte-order mark; save it as CSV in UTF-8")
 
-// openText refuses the binary files that get taken for a CSV.
+// openText refuses the binary files that users mistake for a CSV.
 func openText(r io.Reader) (io.Reader, error) {
 	text, err := input.Text(r)
 	if err != nil {
 		return nil, err
 	}
-	switch start, _ := text.Peek(4); string(start) { // the next read fails in the same way
-	case "PK\x03\x04", "\xd0\xcf\x11\xe0":
+	start, _ := text.Peek(4) // the next read fails in the same way
+	switch {
+	case string(start) == "PK\x03\x04", string(start) == "\xd0\xcf\x11\xe0":
 		return nil, errors.New("this is a workbook or an archive; save the sheet as CSV")
-	default:
-		if input.IsGzip(start) {
-			return nil, ErrGzip
-		}
-		return text, nil
+	case input.IsGzip(start):
+		return nil, ErrGzip
 	}
+	return text, nil
 }
 
 // lines yields the lines of a text, whichever of LF, CRLF and CR ends them.
@@ -45,7 +43,7 @@ type lines struct {
 func newLines(text io.Reader) *lines {
 	scanner := bufio.NewScanner(text)
 	scanner.Buffer(make([]byte, 64<<10), maxLineBytes+len("\r\n"))
-	scanner.Split(scanLine)
+	scanner.Split(input.ScanLines)
 	return &lines{scanner: scanner, limits: limitsFor(MaxRows)}
 }
 
@@ -54,10 +52,13 @@ func (l *lines) next() (string, bool) {
 	if l.err != nil {
 		return "", false
 	}
-	if !l.scanner.Scan() {
-		if l.err = l.scanner.Err(); errors.Is(l.err, bufio.ErrTooLong) {
-			l.err = fmt.Errorf("line %d is longer than 1 MiB", l.number+1)
-		}
+	scanned := l.scanner.Scan()
+	if errors.Is(l.scanner.Err(), bufio.ErrTooLong) || len(l.scanner.Bytes()) > maxLineBytes {
+		l.err = fmt.Errorf("line %d is longer than 1 MiB", l.number+1)
+		return "", false
+	}
+	if !scanned {
+		l.err = l.scanner.Err()
 		return "", false
 	}
 	l.number++
@@ -85,22 +86,4 @@ func cleanLine(line string) string {
 		return line
 	}
 	return string(input.Escape([]byte(excelSigns.Replace(line))))
-}
-
-func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := 0
-	for end < len(data) && data[end] != '\n' && data[end] != '\r' {
-		end++
-	}
-	rest := data[end:]
-	switch {
-	case end > maxLineBytes:
-		return 0, nil, bufio.ErrTooLong
-	case len(data) == 0, !atEOF && (len(rest) == 0 || string(rest) == "\r"):
-		return 0, nil, nil
-	case bytes.HasPrefix(rest, []byte("\r\n")):
-		return end + 2, data[:end], nil
-	default:
-		return min(end+1, len(data)), data[:end], nil
-	}
 }

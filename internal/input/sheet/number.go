@@ -12,7 +12,7 @@ import (
 // MaxNumber is the largest number that a cell may hold.
 const MaxNumber = 1 << 50
 
-const longestNumber = 64 // bytes of text
+const maxNumberBytes = 64 // bytes of text
 
 // units is what may follow a number.
 type units int
@@ -57,7 +57,7 @@ func parseNumber(cell string, allowed units, decimalComma bool) (int64, error) {
 		malformed = errNotSize
 	}
 	text := normalize(cell)
-	if len(text) > longestNumber {
+	if len(text) > maxNumberBytes {
 		return 0, malformed
 	}
 	if parts := exponentForm.FindStringSubmatch(text); parts != nil {
@@ -67,41 +67,41 @@ func parseNumber(cell string, allowed units, decimalComma bool) (int64, error) {
 	if parts == nil {
 		return 0, malformed
 	}
-	figure, unit := parts[1], parts[2]
+	numeral, unit := parts[1], parts[2]
 	if allowed == noUnit && unit != "" || allowed == multipleUnit && strings.HasSuffix(unit, "b") {
 		return 0, malformed
 	}
 	scaled := unit != "" && unit != "b"
-	if ambiguous(figure, scaled, decimalComma) {
+	if ambiguous(numeral, scaled, decimalComma) {
 		return 0, errAmbiguous
 	}
-	whole, fraction, ok := splitDecimal(figure)
+	whole, fraction, ok := splitDecimal(numeral)
 	if !ok || !scaled && !allZeros(fraction) {
 		return 0, malformed
 	}
-	return bounded(whole + "." + fraction + unit)
+	return parseSize(whole + "." + fraction + unit)
 }
 
 func normalize(cell string) string {
 	return groupMarksToSpace.Replace(strings.ToLower(strings.TrimPrefix(cell, "+")))
 }
 
-func ambiguous(figure string, scaled, decimalComma bool) bool {
-	switch mark := ambiguousMark(figure); {
+func ambiguous(numeral string, scaled, decimalComma bool) bool {
+	switch mark := ambiguousMark(numeral); {
 	case mark == "":
 		return false
 	case scaled: // 1.125G and 1,024K
 		return decimalComma
 	case mark == ",": // 1,024 is whole only as thousands, but 1,000 either way
-		return decimalComma && strings.HasSuffix(figure, "000")
+		return decimalComma && strings.HasSuffix(numeral, "000")
 	default:
 		return true
 	}
 }
 
-func splitDecimal(figure string) (whole, fraction string, ok bool) {
+func splitDecimal(numeral string) (whole, fraction string, ok bool) {
 	for _, form := range decimalForms {
-		if parts := form.FindStringSubmatch(figure); parts != nil {
+		if parts := form.FindStringSubmatch(numeral); parts != nil {
 			return dropGroupMarks.Replace(parts[1]), parts[2], true
 		}
 	}
@@ -116,19 +116,19 @@ func parseExponent(whole, fraction, exponent string) (int64, error) {
 		if !allZeros(digits[point:]) {
 			return 0, errNotNumber
 		}
-		return bounded("0" + digits[:point])
+		return parseSize("0" + digits[:point])
 	}
-	value, err := bounded(digits + strings.Repeat("0", unwritten))
+	value, err := parseSize(digits + strings.Repeat("0", unwritten))
 	// Digits are missing. They were zeros if a person wrote 1e6, or if the rest is a multiple of 1024,
 	// as in 1.048576E+07: rounding gives that once in a thousand times.
-	if written, _ := bounded(digits); err == nil && fraction != "" && written%1024 != 0 {
+	if written, _ := parseSize(digits); err == nil && fraction != "" && written%1024 != 0 {
 		return 0, errRounded
 	}
 	return value, err
 }
 
-// bounded reads a well-formed size, which can only fail by being too large.
-func bounded(size string) (int64, error) {
+// parseSize reads a well-formed size, which can only fail by being too large.
+func parseSize(size string) (int64, error) {
 	value, err := bw.ParseSize(size)
 	if err != nil {
 		return 0, errTooLarge

@@ -13,7 +13,7 @@ type Row struct {
 // Text returns a cell, cut to a length that any name fits in and a message can quote.
 func (r Row) Text(c *Column) (text string, known bool) {
 	text, known = r.FullText(c)
-	return cut(text), known
+	return truncate(text), known
 }
 
 // Whole reads a whole number from 0 to MaxNumber.

@@ -17,7 +17,7 @@ var (
 	ErrTooManyRows = error(tooManyRows(MaxRows))
 )
 
-// A Column is one that a reader looks for, and is known by its address.
+// A Column is one that a reader looks for, and is identified by its address.
 type Column struct {
 	Names []string // letter case, spaces and punctuation do not matter
 	Key   bool     // the header is the line that names a key column
@@ -37,7 +37,7 @@ type Table struct {
 	err   error
 }
 
-// lookAheadRows are read at once, since their decimal marks settle how to read 1,234. The rest stream.
+// lookAheadRows are read at once, since their decimal marks decide how to read 1,234. The rest stream.
 const lookAheadRows = 100_000
 
 // Read reads the start of a table that has one or more of the key columns. Each reads the rest.
@@ -46,7 +46,7 @@ func Read(r io.Reader, columns ...*Column) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	wanted := newVocabulary(columns)
+	wanted := newColumnSet(columns)
 	rest, err := newBody(newLines(text), wanted)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func Read(r io.Reader, columns ...*Column) (*Table, error) {
 			continue
 		}
 		if t.Has(column) {
-			return nil, fmt.Errorf("line %d: columns %q and %q mean the same; keep one", head.line, t.name(column), cut(name))
+			return nil, fmt.Errorf("line %d: columns %q and %q mean the same; keep one", head.line, t.name(column), truncate(name))
 		}
 		t.index[column] = i
 	}
@@ -97,7 +97,7 @@ func (t *Table) lookAhead() error {
 func HasHeader(start []byte, columns ...*Column) bool {
 	text, err := openText(bytes.NewReader(start))
 	if err == nil {
-		_, err = findHeader(newLines(text), newVocabulary(columns))
+		_, err = findHeader(newLines(text), newColumnSet(columns))
 	}
 	return err == nil
 }
@@ -125,7 +125,8 @@ func (t *Table) Require(columns ...*Column) error {
 func (t *Table) Each(read func(Row)) error {
 	t.text.limits = limitsFor(t.MaxRows)
 	for _, row := range t.first {
-		if read(row); t.err != nil {
+		read(row)
+		if t.err != nil {
 			return t.err
 		}
 	}
@@ -147,18 +148,19 @@ func (t *Table) name(c *Column) string {
 	if !t.Has(c) {
 		return c.Names[0]
 	}
-	return cut(t.names[t.index[c]])
+	return truncate(t.names[t.index[c]])
 }
 
-// cut shortens a user's text to what a message can quote.
-func cut(text string) string {
-	const longest = 40
-	if len(text) <= longest {
+// truncate shortens a user's text to what a message can quote.
+func truncate(text string) string {
+	const maxRunes = 40
+	if len(text) <= maxRunes {
 		return text
 	}
 	runes := 0
 	for at := range text {
-		if runes++; runes > longest {
+		runes++
+		if runes > maxRunes {
 			return text[:at] + "…"
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	largest   = sheet.MaxNumber
+	maxNumber = sheet.MaxNumber
 	unchecked = "N/A"
 	digits    = "0123456789"
 )
@@ -56,7 +56,7 @@ func whole(text string) (int64, bool) {
 		return 0, false
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
-	return n, err == nil && n <= largest
+	return n, err == nil && n <= maxNumber
 }
 
 // cellLength returns the length of the cell that text starts with: a number as printf writes one, or N/A.
@@ -91,11 +91,11 @@ func cellLength(text string) int {
 
 func isCell(text string) bool { return text != "" && cellLength(text) == len(text) }
 
-// parseFigure reads a cell.
-func parseFigure(cell string) figure {
+// parsePrinted reads a cell.
+func parsePrinted(cell string) printed {
 	value, err := strconv.ParseFloat(cell, 64)
-	if err != nil || !(value >= 0 && value <= largest) {
-		return figure{value: math.NaN()}
+	if err != nil || !(value >= 0 && value <= maxNumber) {
+		return printed{value: math.NaN()}
 	}
 	mantissa, exponent, scaled := strings.Cut(cell, "e")
 	_, decimals, _ := strings.Cut(mantissa, ".")
@@ -103,7 +103,7 @@ func parseFigure(cell string) figure {
 	if scaled {
 		power, _ = strconv.Atoi(exponent)
 	}
-	return figure{value, math.Pow10(power-len(decimals)) / 2}
+	return printed{value, math.Pow10(power-len(decimals)) / 2}
 }
 
 // isBandwidth and isErrorCell tell columns apart, so that a row which has lost a cell is not misread.

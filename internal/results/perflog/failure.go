@@ -21,9 +21,9 @@ type failureKey struct {
 	during *run // nil if none was running
 }
 
-// readFailure keeps a host's first, which has the cause. The lines after it only trace the calls.
-func (t *reader) readFailure(l remark) {
-	const longest = 300
+// readFailure keeps a host's first failure, which has the cause. The lines after it only trace the calls.
+func (t *reader) readFailure(l textLine) {
+	const maxMessage = 300
 	failed := slices.ContainsFunc([]string{"failure", "timeout", "NCCL failure", "CUDA failure", "HIP failure"}, func(start string) bool {
 		return strings.HasPrefix(l.rest, start)
 	})
@@ -41,17 +41,17 @@ func (t *reader) readFailure(l remark) {
 	}
 	if !t.failed[key] {
 		t.failed[key] = true
-		t.failures = append(t.failures, failure{key, t.line, words.Printable(escaped("Test "+strings.TrimSpace(l.rest)), longest)})
+		t.failures = append(t.failures, failure{key, t.line, words.Printable(escaped("Test "+strings.TrimSpace(l.rest)), maxMessage)})
 		t.keep(&t.ranks)
 	}
 }
 
 // hostAtEnd allows for a row's cell that is glued to the name.
 func (t *reader) hostAtEnd(text string) string {
-	const longestName = 255
+	const maxNameBytes = 255
 	name := text[strings.LastIndexAny(text, " \t:]>")+1:]
-	name = name[max(len(name)-longestName, 0):]
-	if cell := t.unglue(name + ":"); len(cell) < len(name) {
+	name = name[max(len(name)-maxNameBytes, 0):]
+	if cell := t.cutNCCLPrefix(name + ":"); len(cell) < len(name) {
 		return name[len(cell):]
 	}
 	return name
@@ -62,10 +62,10 @@ func (t *reader) hostAtEnd(text string) string {
 func (f *logFile) assignFailures() {
 	for _, each := range f.failures {
 		r, listed := each.during, f.runOnHost[each.host] != nil
-		switch stranger := each.host != "" && !listed; {
-		case r != nil && (!r.doc.Complete || !stranger || len(r.seats) == 0):
+		switch unlisted := each.host != "" && !listed; {
+		case r != nil && (!r.doc.Complete || !unlisted || len(r.listedRanks) == 0):
 			r.doc.Error = cmp.Or(r.doc.Error, each.text)
-		case stranger && len(f.runs) > 0 && len(f.runs) < maxRuns:
+		case unlisted && len(f.runs) > 0 && len(f.runs) < maxRuns:
 			r = newRun(each.line)
 			r.doc.Error, r.doc.Hosts = each.text, []results.Host{{Name: each.host, Ranks: []int{}}}
 			f.runs, f.runOnHost[each.host] = append(f.runs, r), r

@@ -18,8 +18,8 @@ const hypercube, allToAllV = "hypercube", "alltoallv"
 // evidence is what a table shows of its collective. Logs name it only since June 2025.
 type evidence struct {
 	header                    *header
-	reduces, saysNone         bool
-	rooted, saysNoRoot        bool
+	reduces, opIsNone         bool
+	rooted, rootIsNone        bool
 	checkedOut, checkedIn     bool
 	hasIn                     bool
 	blocks                    int64   // the size over the bytes of the count: 0 if unknown, -1 if it varies
@@ -27,7 +27,7 @@ type evidence struct {
 }
 
 func (v *evidence) add(e entry, placement string, h half) {
-	v.reduces, v.saysNone, v.rooted = v.reduces || e.reduces(), v.saysNone || e.op == "none", v.rooted || e.root >= 0
+	v.reduces, v.opIsNone, v.rooted = v.reduces || e.reduces(), v.opIsNone || e.op == "none", v.rooted || e.root >= 0
 	if placement == results.InPlace {
 		v.hasIn, v.checkedIn = true, v.checkedIn || h.checked
 	} else {
@@ -40,31 +40,32 @@ func (v *evidence) add(e entry, placement string, h half) {
 			v.blocks = -1
 		}
 	}
-	if alg, bus := h.algBW, h.busBW; alg.value > alg.slack && bus.value >= 0 {
+	if alg, bus := h.algBW, h.busBW; alg.value > alg.rounding && bus.value >= 0 {
 		const margin = 1e-9
-		v.lowestRatio = max(v.lowestRatio, (bus.value-bus.slack)/(alg.value+alg.slack)-margin)
-		v.highestRatio = min(v.highestRatio, (bus.value+bus.slack)/(alg.value-alg.slack)+margin)
+		v.lowestRatio = max(v.lowestRatio, (bus.value-bus.rounding)/(alg.value+alg.rounding)-margin)
+		v.highestRatio = min(v.highestRatio, (bus.value+bus.rounding)/(alg.value-alg.rounding)+margin)
 	}
 }
 
-// shapeFits goes by the columns. Until August 2022 each program had its own, and since then all have
-// a root, which is -1 where there is none.
-func (v evidence) shapeFits(name string) bool {
+// columnsFit reports whether the table's columns fit a routine.
+// Until August 2022 each program had its own columns. Since then all have a root,
+// which is -1 where there is none.
+func (v evidence) columnsFit(name string) bool {
 	h := cmp.Or(v.header, &header{})
 	if h.untyped { // MSCCL++ has four programs, and each runs in place if it can
 		r, err := routine.Parse(name)
 		return err == nil && !r.Rooted() && r != routine.ReduceScatter && (r.HasInPlace() == v.hasIn || r == routine.AllReduce)
 	}
 	if name == hypercube {
-		return !v.reduces && !v.saysNone && !v.rooted && !h.before2021 && (v.saysNoRoot || !h.op)
+		return !v.reduces && !v.opIsNone && !v.rooted && !h.before2021 && (v.rootIsNone || !h.op)
 	}
 	r, _ := routine.Parse(name)
 	// In 2021, alltoall printed an error for its in-place half, and did not count it.
-	inPlaceTells := v.checkedOut && v.hasIn && (r != routine.AllToAll || v.header == nil || h.root)
+	inPlaceDecides := v.checkedOut && v.hasIn && (r != routine.AllToAll || v.header == nil || h.root)
 	switch {
-	case r.Rooted() != v.rooted, v.reduces != (r.Reduces() || r == routine.SendRecv && v.saysNoRoot):
+	case r.Rooted() != v.rooted, v.reduces != (r.Reduces() || r == routine.SendRecv && v.rootIsNone):
 		return false
-	case inPlaceTells && v.checkedIn != r.HasInPlace(), v.saysNoRoot && !v.reduces && !v.saysNone && r == routine.SendRecv:
+	case inPlaceDecides && v.checkedIn != r.HasInPlace(), v.rootIsNone && !v.reduces && !v.opIsNone && r == routine.SendRecv:
 		return false
 	case r == routine.Gather, r == routine.Scatter, r == routine.SendRecv:
 		return !h.before2021
@@ -75,8 +76,8 @@ func (v evidence) shapeFits(name string) bool {
 	}
 }
 
-// ranksFor reports whether the figures fit a routine on so many ranks. Given 0, it finds the number
-// if only one fits.
+// ranksFor reports whether the table's numbers fit a routine on that many ranks. Given 0 ranks, it
+// works them out if only one count fits.
 func (v evidence) ranksFor(name string, ranks int) (found int, fits bool) {
 	r, err := routine.Parse(name)
 	split := err != nil || r.Blocks(2) > 1
@@ -92,7 +93,7 @@ func (v evidence) ranksFor(name string, ranks int) (found int, fits bool) {
 		return ranks, true
 	case name == hypercube:
 		return ranks, allows(1)
-	case (r == routine.AllGather || r == routine.ReduceScatter) && !v.saysNoRoot && ranks > 1 && allows(1):
+	case (r == routine.AllGather || r == routine.ReduceScatter) && !v.rootIsNone && ranks > 1 && allows(1):
 		return ranks, true // until June 2020 their algbw was the busbw
 	case ranks > 0, r.BusFactor(1) == 1:
 		return ranks, allows(r.BusFactor(max(ranks, 1)))
@@ -100,26 +101,28 @@ func (v evidence) ranksFor(name string, ranks int) (found int, fits bool) {
 		return 0, v.lowestRatio < 1
 	}
 	// An allreduce's ratio is 2 - 2/n.
-	least, most := math.Ceil(max(2/(2-v.lowestRatio), 1)), math.Floor(2/max(2-v.highestRatio, 0))
-	if least == most && least < math.MaxInt32 {
-		ranks = int(least)
+	lowest, highest := math.Ceil(max(2/(2-v.lowestRatio), 1)), math.Floor(2/max(2-v.highestRatio, 0))
+	if lowest == highest && lowest < math.MaxInt32 {
+		ranks = int(lowest)
 	}
-	return ranks, v.lowestRatio < 2 && least <= most
+	return ranks, v.lowestRatio < 2 && lowest <= highest
 }
 
 // identify returns the routine, or "" if several fit, and the ranks of a call, or 0.
 func (r *run) identify(listed int) (name string, ranks int) {
 	v, source, names := r.evidence, r.doc.Source, []string{routineIn(r.program)}
-	if source.RoutineFrom = "log"; names[0] == "" {
+	source.RoutineFrom = "log"
+	if names[0] == "" {
 		source.RoutineFrom = "figures"
-		names = slices.DeleteFunc(programs(), func(name string) bool { return name == allToAllV || !v.shapeFits(name) })
+		names = slices.DeleteFunc(programs(), func(name string) bool { return name == allToAllV || !v.columnsFit(name) })
 	}
 	fitting := func(v evidence, ranks int) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, fits := v.ranksFor(name, ranks); return !fits })
 	}
 	fits, ranks := fitting(v, listed), listed
 	if len(fits) == 0 || listed == 0 {
-		if fits = fitting(v, 0); len(fits) > 0 {
+		fits = fitting(v, 0)
+		if len(fits) > 0 {
 			ranks, _ = v.ranksFor(fits[0], 0)
 			if slices.ContainsFunc(fits, func(name string) bool { n, _ := v.ranksFor(name, 0); return n != ranks }) {
 				ranks = 0
@@ -186,7 +189,8 @@ func setRoutine(doc *results.Document, name string) {
 	r, _ := routine.Parse(name)
 	for i := range doc.Results {
 		row := &doc.Results[i]
-		if row.Routine = name; r == routine.SendRecv {
+		row.Routine = name
+		if r == routine.SendRecv {
 			row.Op = nil // it prints sum, and reduces nothing
 		}
 		if doc.Versions.Gocomm != "" && !r.HasInPlace() {
@@ -195,12 +199,12 @@ func setRoutine(doc *results.Document, name string) {
 	}
 }
 
-// Unnamed reports whether a run has rows, and neither its log nor its figures settle their routine.
+// Unnamed reports whether a run has rows, and neither its text nor its numbers identify their routine.
 func Unnamed(doc *results.Document) bool {
 	return doc.Source != nil && len(doc.Results) > 0 && doc.Results[0].Routine == ""
 }
 
-// Name gives an Unnamed run the first of the routines that its figures allow, and returns its index.
+// Name gives an Unnamed run the first of the routines that its numbers allow, and returns its index.
 func Name(doc *results.Document, routines []string) (int, error) {
 	fits := doc.Source.Fits
 	i := slices.IndexFunc(routines, func(name string) bool { return len(fits) == 0 || slices.Contains(fits, name) })
@@ -211,8 +215,8 @@ func Name(doc *results.Document, routines []string) (int, error) {
 		setRoutine(doc, routines[i])
 		return i, nil
 	case len(routines) > 0:
-		return i, fmt.Errorf("%s cannot be --routine %s: its figures fit %s", run, strings.Join(routines, ","), choice)
+		return i, fmt.Errorf("%s cannot be --routine %s: its numbers fit %s", run, strings.Join(routines, ","), choice)
 	default:
-		return i, fmt.Errorf("%s does not name its collective, and its figures fit %s; give --routine", run, cmp.Or(choice, "none"))
+		return i, fmt.Errorf("%s does not name its collective, and its numbers fit %s; give --routine", run, cmp.Or(choice, "none"))
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"gocomm/internal/words"
 )
 
-// separateJobs sorts out the runs that wrote at the same time with the same prefix, or with none.
+// separateJobs separates the runs that wrote at the same time with the same prefix, or with none.
 // That is what an nccl-tests without MPI does under srun or mpirun.
 func separateJobs(runs []*run) error {
 	var groups [][]*run
@@ -32,12 +32,12 @@ func separateJobs(runs []*run) error {
 			continue
 		}
 		for _, r := range jobs {
-			if r.program != jobs[0].program || len(r.seats) != len(jobs[0].seats) {
+			if r.program != jobs[0].program || len(r.listedRanks) != len(jobs[0].listedRanks) {
 				return fmt.Errorf("different jobs write at once from line %d, and no prefix tells their rows apart; %s", jobs[0].doc.Source.Line, labelAdvice)
 			}
 		}
 		nameJobs(jobs)
-		dealRows(jobs)
+		assignRows(jobs)
 	}
 	return nil
 }
@@ -49,11 +49,11 @@ func nameJobs(jobs []*run) {
 	hosts, firstHosts := map[string]bool{}, map[string]bool{}
 	crossed := false
 	for _, r := range jobs {
-		for _, s := range r.seats {
+		for _, s := range r.listedRanks {
 			hosts[s.Host] = true
-			crossed = crossed || s.Host != r.seats[0].Host
+			crossed = crossed || s.Host != r.listedRanks[0].Host
 		}
-		if first, listed := r.seats[0]; listed {
+		if first, listed := r.listedRanks[0]; listed {
 			firstHosts[first.Host] = true
 		}
 	}
@@ -68,27 +68,27 @@ func nameJobs(jobs []*run) {
 	evidence := fmt.Sprintf("%d separate jobs write at once", len(jobs))
 	if len(firstHosts) > 1 {
 		evidence = fmt.Sprintf("rank 0 is listed on %d hosts (%s), so these are %d separate jobs of %s",
-			len(firstHosts), strings.Join(slices.Sorted(maps.Keys(firstHosts)), ", "), len(jobs), words.Count(len(jobs[0].seats), "rank"))
+			len(firstHosts), strings.Join(slices.Sorted(maps.Keys(firstHosts)), ", "), len(jobs), words.Count(len(jobs[0].listedRanks), "rank"))
 	}
 	if len(firstHosts) > 1 && !crossed {
 		evidence += ", and nothing crossed the network. For one job, build nccl-tests with MPI=1"
 	}
-	jobs[0].say("warning: from line %d, %s. The log does not say whose each row is, so job 1 gets the fastest of each size; to name the hosts, %s",
+	jobs[0].addWarning("warning: from line %d, %s. The log does not say which job printed each row, so job 1 gets the fastest row of each size. To name the hosts, %s",
 		jobs[0].doc.Source.Line, evidence, labelAdvice)
 }
 
-// dealRows gives the first job the fastest measurement of each size, and so on, which keeps a slow job's together.
-func dealRows(jobs []*run) {
+// assignRows gives the first job the fastest measurement of each size, and so on, which keeps a slow job's rows together.
+func assignRows(jobs []*run) {
 	type point struct {
 		entry
 		placement string
 	}
 	var all []*measured
 	var footers []results.Source
-	saysNoRoot := false
+	rootIsNone := false
 	for _, r := range jobs {
 		all, r.rows = append(all, r.rows...), nil
-		saysNoRoot = saysNoRoot || r.evidence.saysNoRoot
+		rootIsNone = rootIsNone || r.evidence.rootIsNone
 		if r.doc.Complete {
 			footers = append(footers, *r.doc.Source)
 		}
@@ -121,6 +121,6 @@ func dealRows(jobs []*run) {
 		}
 		r.doc.Source.OutOfBounds, r.doc.Source.AvgBusBW = footer.OutOfBounds, footer.AvgBusBW
 		r.doc.Complete = i < len(footers) && len(r.rows) == len(rounds)
-		r.evidence.saysNoRoot = saysNoRoot
+		r.evidence.rootIsNone = rootIsNone
 	}
 }

@@ -31,16 +31,16 @@ type number struct {
 
 func (n *number) UnmarshalJSON(text []byte) error {
 	value, err := strconv.ParseFloat(strings.Trim(string(text), `" `), 64)
-	*n = number{value, err == nil && value >= 0 && value <= largest}
+	*n = number{value, err == nil && value >= 0 && value <= maxNumber}
 	return nil
 }
 
-func (n number) figure() figure {
+func (n number) printed() printed {
 	const sixDecimals = 0.5e-6
 	if !n.known {
-		return figure{value: math.NaN()}
+		return printed{value: math.NaN()}
 	}
-	return figure{n.value, sixDecimals}
+	return printed{n.value, sixDecimals}
 }
 
 func (n number) whole() *int64 {
@@ -96,7 +96,7 @@ func ReadJSON(text []byte) (docs []results.Document, err error) {
 	d := &jsonReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
 	for d.More() {
 		r := newRun(d.currentLine())
-		r.evidence.saysNoRoot = true
+		r.evidence.rootIsNone = true
 		err := d.each('{', func() error { return d.readField(r) })
 		cutShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 		d.runCount++
@@ -106,7 +106,8 @@ func ReadJSON(text []byte) (docs []results.Document, err error) {
 		if err != nil && !cutShort {
 			return nil, fmt.Errorf("line %d of nccl-tests' JSON: %w", d.currentLine(), jsonfile.Explain(err))
 		}
-		if docs = append(docs, r.finish()); cutShort {
+		docs = append(docs, r.finish())
+		if cutShort {
 			break
 		}
 	}
@@ -126,7 +127,8 @@ func (d *jsonReader) each(opening json.Delim, read func() error) error {
 		return fmt.Errorf("%.40q stands where %s belongs", fmt.Sprint(token), opening)
 	}
 	for err == nil && d.More() {
-		if err = read(); err == nil {
+		err = read()
+		if err == nil {
 			err = d.check()
 		}
 	}
@@ -154,16 +156,16 @@ func (d *jsonReader) readField(r *run) error {
 	case "version":
 		return decoded(d, func(version number) {
 			if version.value > newestJSON {
-				r.say("warning: nccl-tests' JSON has version %g, and is read as version %d, the newest that this gocomm knows", version.value, newestJSON)
+				r.addWarning("warning: nccl-tests' JSON has version %g, and is read as version %d, the newest that this gocomm knows", version.value, newestJSON)
 			}
 		})
 	case "args":
 		return decoded(d, func(args []string) { r.program = cmp.Or(args...) })
-	case "env": // all of it, secrets included, of which set keeps NCCL's
+	case "env": // the whole environment, secrets included; setSetting keeps only NCCL's variables
 		return decoded(d, func(env []string) {
 			for _, each := range env {
 				variable, value, _ := strings.Cut(each, "=")
-				r.set(&d.usage, variable, value)
+				r.setSetting(&d.usage, variable, value)
 			}
 		})
 	case "nccl_version":
@@ -186,7 +188,7 @@ func (d *jsonReader) readField(r *run) error {
 		return decoded(d, func(v struct{ Count number }) { doc.Source.OutOfBounds, doc.Complete = v.Count.whole(), true })
 	case "average_bus_bandwidth", "average_bus_bandwidith": // misspelt until February 2026
 		return decoded(d, func(v map[string]number) {
-			average := cmp.Or(v["bandwidth"], v["bandwidith"]).figure()
+			average := cmp.Or(v["bandwidth"], v["bandwidith"]).printed()
 			doc.Source.AvgBusBW = average.known()
 		})
 	default:
@@ -196,7 +198,7 @@ func (d *jsonReader) readField(r *run) error {
 
 // setConfig fills in a process's other GPUs, since only its first is listed.
 func (r *run) setConfig(c jsonConfig, used *usage) {
-	const mostPerProcess = 128
+	const maxPerProcess = 128
 	r.setMethod(int64(c.Warmup), int64(c.Iterations), int64(c.Aggregated), int64(c.Validation), int64(c.Graph))
 	r.doc.Method.Blocking = c.Blocking == "true" || c.Blocking == true
 	perProcess := int(c.Threads) * int(c.GPUs)
@@ -207,13 +209,13 @@ func (r *run) setConfig(c jsonConfig, used *usage) {
 		if used.check() != nil {
 			return
 		}
-		for i := range min(max(perProcess, 1), mostPerProcess) {
+		for i := range min(max(perProcess, 1), maxPerProcess) {
 			device := results.Device{Rank: max(int(d.Rank), 0) + i, Host: d.Hostname, Ordinal: int(d.Device) + i, Name: d.Name}
 			if i == 0 {
 				device.PCIBusID = d.Bus
 			}
 			used.ranks++
-			r.seats[device.Rank] = seat{device, int(d.Group)}
+			r.listedRanks[device.Rank] = listedRank{device, int(d.Group)}
 		}
 	}
 }
@@ -228,7 +230,7 @@ func (r *run) addJSON(j jsonEntry, line int) {
 		if h != nil && read {
 			r.cpuTime = h.CPUTime.known
 			read = r.add(e, placements[i], half{
-				time: h.Time.figure(), algBW: h.AlgBW.figure(), busBW: h.BusBW.figure(), wrong: h.NWrong.whole(), checked: h.NWrong.known,
+				time: h.Time.printed(), algBW: h.AlgBW.printed(), busBW: h.BusBW.printed(), wrong: h.NWrong.whole(), checked: h.NWrong.known,
 			}, len(r.rows))
 		}
 	}

@@ -10,11 +10,11 @@ import (
 	"regexp"
 	"slices"
 
+	"gocomm/internal/input"
 	"gocomm/internal/results"
-	"gocomm/internal/workload/nccllog"
 )
 
-const longestLine = 64 << 10 // a longer one is read in pieces
+const maxLineBytes = 64 << 10 // a longer one is read in pieces
 
 // logFile is what the readers of one file share.
 type logFile struct {
@@ -39,13 +39,15 @@ func MayBeLog(start []byte) bool { return logPhrases.Match(start) }
 
 // ReadText returns the runs in a log, which may be none.
 func ReadText(r io.Reader) ([]results.Document, error) {
-	text, _, err := nccllog.Open(r)
+	text, _, err := input.Log(r)
 	if err != nil {
 		return nil, err
 	}
 	lines := bufio.NewScanner(text)
-	lines.Buffer(make([]byte, 4*longestLine), 4*longestLine)
-	lines.Split(scanLine)
+	lines.Buffer(make([]byte, 4*maxLineBytes), 4*maxLineBytes)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		return input.ScanLines(data, atEOF || len(data) > maxLineBytes)
+	})
 	f := &logFile{readers: map[string]*reader{}, runOnHost: map[string]*run{}, failed: map[failureKey]bool{}}
 	f.latest = &reader{logFile: f} // for what comes before the first job
 	first := f.latest
@@ -62,44 +64,13 @@ func ReadText(r io.Reader) ([]results.Document, error) {
 	return f.finish()
 }
 
-func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	switch end := lineEnd(data); {
-	case end >= 0 && bytes.HasPrefix(data[end:], []byte("\r\n")):
-		return end + 2, data[:end], nil
-	case end >= 0 && (data[end] == '\n' || end+1 < len(data)):
-		return end + 1, data[:end], nil
-	case len(data) > 0 && (atEOF || len(data) > longestLine):
-		return len(data), bytes.TrimSuffix(data, []byte("\r")), nil
-	default:
-		return 0, nil, nil
-	}
-}
-
-// lineEnd is bytes.IndexAny for CR and LF, but several times as fast.
-func lineEnd(data []byte) int {
-	const stride = 256
-	for from := 0; from < len(data); from += stride {
-		window := data[from:min(from+stride, len(data))]
-		end := bytes.IndexByte(window, '\n')
-		if end >= 0 {
-			window = window[:end]
-		}
-		if cr := bytes.IndexByte(window, '\r'); cr >= 0 {
-			return from + cr
-		} else if end >= 0 {
-			return from + end
-		}
-	}
-	return -1
-}
-
-// readLine passes quickly over NCCL's messages, which are most of a large log. Output can be glued to
+// readLine skips quickly over NCCL's messages, which are most of a large log. Output can be glued to
 // either end of one.
 func (f *logFile) readLine(line []byte) {
 	f.lineBytes = len(line)
 	before, message, isMessage := bytes.Cut(line, []byte(" NCCL INFO "))
 	outputAfter, setting := bytes.Contains(message, []byte("    ")), bytes.HasPrefix(message, []byte("NCCL"))
-	outputBefore := !isMessage || f.latest.draft != nil || len(f.readers) > 1 || bytes.Count(before, []byte(" ")) > 3
+	outputBefore := !isMessage || f.latest.partialRow != nil || len(f.readers) > 1 || bytes.Count(before, []byte(" ")) > 3
 	if len(line) == 0 || !outputBefore && !outputAfter && !setting {
 		return
 	}
@@ -132,7 +103,7 @@ func (f *logFile) finish() ([]results.Document, error) {
 		if !r.started() {
 			continue
 		}
-		if len(prefixes) > 1 && len(r.seats) == 0 && r.prefix != "" {
+		if len(prefixes) > 1 && len(r.listedRanks) == 0 && r.prefix != "" {
 			r.doc.Source.Job = prefixName(r.prefix)
 		}
 		docs = append(docs, r.finish())

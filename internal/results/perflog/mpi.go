@@ -61,8 +61,8 @@ func (t *reader) readMPI(line string, fields []string) bool {
 		return t.readMPIComment(comment, fields)
 	case t.readMPIRow(fields):
 	case crashReport.MatchString(line) && r.doc.Error == "":
-		const longest = 300
-		r.doc.Error = words.Printable(escaped(strings.TrimSpace(line)), longest)
+		const maxMessage = 300
+		r.doc.Error = words.Printable(escaped(strings.TrimSpace(line)), maxMessage)
 	default:
 		return false
 	}
@@ -106,7 +106,7 @@ func (t *reader) startMPI(table mpiTable) {
 		table.name = name
 	}
 	r := t.start(t.line)
-	t.open = t.open[:len(t.open)-1] // no line of nccl-tests is its
+	t.open = t.open[:len(t.open)-1] // no line of nccl-tests can belong to it
 	r.mpi, r.stage = &table, averageStage
 	r.doc.Backend, r.doc.Source.Program = table.backend, table.program
 	// OSU prints no footer, and a table that was copied out of IMB's output has none.
@@ -116,7 +116,7 @@ func (t *reader) startMPI(table mpiTable) {
 }
 
 func (t *reader) readMPIComment(comment string, fields []string) bool {
-	l := remark{fields: fields}
+	l := textLine{fields: fields}
 	isHeader := strings.HasPrefix(comment, " Size ") || strings.HasPrefix(comment, " Size\t") || strings.HasPrefix(comment, "bytes")
 	if t.run.mpi.columns != nil && (isHeader || l.after("Datatype:") != "") { // the same test, for another type or mode
 		t.run.doc.Complete = true

@@ -15,7 +15,7 @@ import (
 // OSU's headings can have several words, and then end with a unit.
 var mpiHeading = regexp.MustCompile(`(?:(?:Avg|Min|Max|Pure|Coll\.|P\d+ Tail|Transmit)\s+)?\S+(?:\s+\([^)]*\))?`)
 
-// The headings of each figure, without their spaces.
+// The headings of each value, without their spaces.
 var (
 	timeHeadings      = []string{"AvgLatency(us)", "Latency(us)", "PureComm.(us)", "t_avg[usec]", "t[usec]", "t_pure[usec]"}
 	minHeadings       = []string{"MinLatency(us)", "t_min[usec]"}
@@ -25,15 +25,15 @@ var (
 )
 
 func mpiColumns(header string) []string {
-	const most = 64
-	columns := mpiHeading.FindAllString(header, most)
+	const maxColumns = 64
+	columns := mpiHeading.FindAllString(header, maxColumns)
 	for i := range columns {
 		columns[i] = withoutSpaces(columns[i])
 	}
 	return columns
 }
 
-// readMPIRow reports whether the line starts with a size. One that lacks a figure is counted as unread.
+// readMPIRow reports whether the line starts with a size. One that lacks a value is counted as unread.
 func (t *reader) readMPIRow(fields []string) bool {
 	r := t.run
 	cells := r.mpi.cells(fields)
@@ -41,7 +41,7 @@ func (t *reader) readMPIRow(fields []string) bool {
 		return false
 	}
 	bytes, isSize := sizeIn(cells[0])
-	if !isSize || len(cells) > 1 && !isCell(cells[1]) && !imbGaveUp(cells) {
+	if !isSize || len(cells) > 1 && !isCell(cells[1]) && !imbSkipped(cells) {
 		return false
 	}
 	t.keep(&t.rows)
@@ -56,7 +56,7 @@ func (t *reader) readMPIRow(fields []string) bool {
 	return true
 }
 
-func imbGaveUp(cells []string) bool {
+func imbSkipped(cells []string) bool {
 	return strings.HasPrefix(cells[1], "time-out") || strings.HasPrefix(cells[1], "out-of-mem") || strings.HasPrefix(cells[1], "int-overflow")
 }
 
@@ -88,7 +88,7 @@ func (table *mpiTable) row(bytes int64, cells []string) (row results.Row, ok boo
 		if !strings.Contains(cell(headings...), ".") {
 			return math.NaN()
 		}
-		return parseFigure(cell(headings...)).value
+		return parsePrinted(cell(headings...)).value
 	}
 	row = results.Row{
 		Routine: table.name, DType: table.dtype, Placement: results.OutOfPlace, Bytes: bytes,
@@ -103,12 +103,12 @@ func (table *mpiTable) row(bytes int64, cells []string) (row results.Row, ok boo
 	row.Calls, _ = whole(cell(callsHeadings...))
 	// Neither program counts the wrong elements.
 	switch validation, defects := cell("Validation"), cell("defects"); {
-	case validation == "Pass", defects != "" && parseFigure(defects).value == 0:
+	case validation == "Pass", defects != "" && parsePrinted(defects).value == 0:
 		row.Wrong = new(int64)
 	case validation != "", defects != "":
 		row.Wrong = results.Some[int64](1)
 	}
-	return row, row.Time >= 0 && row.Time <= largest
+	return row, row.Time >= 0 && row.Time <= maxNumber
 }
 
 func (r *run) finishMPI() results.Document {
@@ -122,7 +122,7 @@ func (r *run) finishMPI() results.Document {
 		doc.Error, doc.Complete = "wrong data: validation failed", false
 	}
 	doc.Source.RoutineFrom = "log"
-	r.warn()
+	r.addWarnings()
 	SetRanks(doc, r.mpi.ranks)
 	return *doc
 }
@@ -144,7 +144,7 @@ func SetRanks(doc *results.Document, ranks int) {
 			row.Count = row.Bytes / t.Size()
 		}
 		if perRank {
-			row.Bytes = int64(min(float64(row.Bytes)*float64(ranks), largest))
+			row.Bytes = int64(min(float64(row.Bytes)*float64(ranks), maxNumber))
 		}
 		if row.AlgBW == nil && row.Time > 0 {
 			row.AlgBW = results.Some(bw.Algorithm(row.Bytes, row.Time))

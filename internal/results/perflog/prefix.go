@@ -12,7 +12,7 @@ import (
 // A launcher or a tool such as pdsh puts a prefix before each line. No list of them is needed: a job's
 // prefix is whatever stands before the # of its first line, less any timestamp.
 
-const longestPrefixBytes = 256
+const maxPrefixBytes = 256
 
 // openings are the lines that can be a job's first.
 var openings = []struct {
@@ -38,14 +38,14 @@ func (f *logFile) readerOf(line string) *reader {
 		f.latest = f.continuedBy(line)
 	case t != nil:
 		f.latest = t
-	case !f.latest.awaits(next, prefix):
+	case !f.latest.continuesWith(next, prefix):
 		f.latest = f.newReader(prefix)
 	}
 	return f.latest
 }
 
-// awaits reports whether a line with another prefix goes on with the reader's job.
-func (t *reader) awaits(next stage, prefix string) bool {
+// continuesWith reports whether a line with another prefix goes on with the reader's job.
+func (t *reader) continuesWith(next stage, prefix string) bool {
 	if next == headerStage && t.run == nil && t.prefix != "" { // a pasted table whose lines are numbered
 		return !hasLetter(prefix) && !strings.Contains(prefix, ":")
 	}
@@ -73,7 +73,7 @@ func opening(line string) (prefix string, next stage) {
 		if o.stage == headerStage { // #wrong can come before the phrase
 			mark = strings.LastIndex(line[:at+1], "# ")
 		}
-		if 0 <= mark && mark <= longestPrefixBytes {
+		if 0 <= mark && mark <= maxPrefixBytes {
 			return withoutSpaces(line[:mark]), o.stage
 		}
 	}
@@ -89,8 +89,8 @@ func (f *logFile) continuedBy(line string) *reader {
 	if found == nil {
 		found = f.latest
 	}
-	prefix := make([]byte, 0, longestPrefixBytes)
-	for i := range min(len(line), longestPrefixBytes) {
+	prefix := make([]byte, 0, maxPrefixBytes)
+	for i := range min(len(line), maxPrefixBytes) {
 		if line[i] <= ' ' {
 			continue
 		}
@@ -115,7 +115,7 @@ func hasLetter(text string) bool { return strings.ContainsFunc(text, unicode.IsL
 // prefixName makes "node01" of "node01:".
 func prefixName(prefix string) string {
 	name := strings.TrimSuffix(strings.TrimRight(prefix, ":|"), "<stdout>")
-	return words.Printable(escaped(name), longestPrefixBytes)
+	return words.Printable(escaped(name), maxPrefixBytes)
 }
 
 func escaped(name string) string { return string(input.Escape([]byte(name))) }
@@ -130,7 +130,7 @@ var (
 
 // withoutTimestamps removes them anywhere in a line, since mpirun also puts one between the pieces of a row.
 func withoutTimestamps(line string) string {
-	const clock, longestDate = len("12:34:56"), 12
+	const clock, maxDateBytes = len("12:34:56"), 12
 	line = withoutEpoch(line)
 	var kept strings.Builder
 	copied := 0
@@ -143,7 +143,7 @@ func withoutTimestamps(line string) string {
 		if !isClock(line[from:]) || from > 0 && isDigit(line[from-1]) { // as in a PCI address
 			continue
 		}
-		start := from - len(dateBefore.FindString(line[max(from-longestDate, copied):from]))
+		start := from - len(dateBefore.FindString(line[max(from-maxDateBytes, copied):from]))
 		if start == from && from > 0 && line[from-1] != ' ' && line[from-1] != '[' { // as in NCCL's node-10:41:42
 			continue
 		}
@@ -161,7 +161,7 @@ func withoutTimestamps(line string) string {
 // withoutEpoch removes the seconds since 1970, as date +%s.%N prints them.
 func withoutEpoch(line string) string {
 	const seconds = 10
-	for dot := seconds; dot < min(len(line), longestPrefixBytes); dot++ {
+	for dot := seconds; dot < min(len(line), maxPrefixBytes); dot++ {
 		if line[dot] == '.' && isDigits(line[dot-seconds:dot]) {
 			fraction := line[dot+1:]
 			if rest := strings.TrimLeft(fraction, digits); len(fraction)-len(rest) > 2 { // a cell has two decimals at most

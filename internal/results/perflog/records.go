@@ -69,7 +69,7 @@ func (all *recordReader) read(d *json.Decoder, window *io.LimitedReader) error {
 
 // readValue reads a record, or a list of them.
 func (all *recordReader) readValue(d *json.Decoder, window *io.LimitedReader) error {
-	var first [1]byte // More has passed over any space
+	var first [1]byte // More has skipped any space
 	if _, err := d.Buffered().Read(first[:]); err != nil {
 		return err
 	}
@@ -91,8 +91,8 @@ func (all *recordReader) readValue(d *json.Decoder, window *io.LimitedReader) er
 }
 
 func (j record) ranks() int {
-	const most = 1 << 24
-	return int(min(max(j.Ranks.value*max(j.GPUsPerRank.value, 1), j.GPUs.value), most))
+	const maxCount = 1 << 24
+	return int(min(max(j.Ranks.value*max(j.GPUsPerRank.value, 1), j.GPUs.value), maxCount))
 }
 
 func (all *recordReader) readRecord(d *json.Decoder) error {
@@ -134,8 +134,8 @@ func (j record) addTo(r *run) {
 	if t, known := typesByName[j.Type]; known {
 		e.count = e.bytes / t.Size() / blocksOf(routineIn(j.Name), max(j.ranks(), 1))
 	}
-	h := half{time: j.Time.figure(), algBW: j.AlgBW.figure(), busBW: j.BusBW.figure(), wrong: j.Wrong.whole(), checked: j.Wrong.known}
-	h.algBW.slack, h.busBW.slack = digits, digits
+	h := half{time: j.Time.printed(), algBW: j.AlgBW.printed(), busBW: j.BusBW.printed(), wrong: j.Wrong.whole(), checked: j.Wrong.known}
+	h.algBW.rounding, h.busBW.rounding = digits, digits
 	var placement string // which MSCCL++ leaves out
 	if j.InPlace.known {
 		placement = placements[min(int(j.InPlace.value), 1)]

@@ -15,16 +15,16 @@ import (
 	"gocomm/internal/words"
 )
 
-// run gathers one program's output, from either form.
+// run collects one program's output, from text or JSON.
 type run struct {
 	doc     results.Document
 	program string
 	// mentioned are the routines that the text before the run names, as a command line does.
-	mentioned []string
-	seats     map[int]seat // by rank
-	batch     int64        // calls
-	evidence  evidence
-	rows      []*measured
+	mentioned   []string
+	listedRanks map[int]listedRank // by rank
+	batch       int64              // calls
+	evidence    evidence
+	rows        []*measured
 
 	firstUnread int // line
 	cpuTime     bool
@@ -42,7 +42,8 @@ type run struct {
 
 const rcclTests, mscclppTest = "rccl-tests", "mscclpp-test"
 
-type seat struct {
+// listedRank is one line of the list of ranks.
+type listedRank struct {
 	results.Device
 	group int
 }
@@ -57,15 +58,15 @@ type entry struct {
 // placements are in the order of the table.
 var placements = [...]string{results.OutOfPlace, results.InPlace}
 
-// half is an entry's figures for one placement.
+// half is an entry's numbers for one placement.
 type half struct {
-	time, algBW, busBW figure
+	time, algBW, busBW printed
 	wrong              *int64
 	checked            bool
 	absent             bool // gocomm prints N/A for a placement that it did not measure
 }
 
-// measured becomes a row once their number is known, since rows are too large to copy as a list grows.
+// measured becomes a results.Row at the end, since a Row is too large to copy as a slice grows.
 type measured struct {
 	entry
 	half
@@ -74,10 +75,10 @@ type measured struct {
 	order       int // in the file
 }
 
-// figure is a printed number, and how far rounding may have moved it. NaN stands for none.
-type figure struct{ value, slack float64 }
+// printed is a printed number, and how far rounding may have moved it. NaN stands for none.
+type printed struct{ value, rounding float64 }
 
-func (f *figure) known() *float64 {
+func (f *printed) known() *float64 {
 	if math.IsNaN(f.value) {
 		return nil
 	}
@@ -86,7 +87,7 @@ func (f *figure) known() *float64 {
 
 func newRun(line int) *run {
 	return &run{
-		seats: map[int]seat{}, evidence: evidence{highestRatio: math.Inf(1)},
+		listedRanks: map[int]listedRank{}, evidence: evidence{highestRatio: math.Inf(1)},
 		doc: results.Document{
 			Schema: results.Schema, Kind: "report", Backend: "nccl", Source: &results.Source{Line: line},
 			Hosts: []results.Host{}, Devices: []results.Device{}, Warnings: []string{}, Skipped: []results.Skipped{},
@@ -98,12 +99,12 @@ func newRun(line int) *run {
 func (r *run) add(e entry, placement string, h half, order int) bool {
 	if r.cpuTime { // -C prints the time to enqueue the call, so the call's own is in the bandwidth alone
 		const threeDigits = 200
-		if !(h.algBW.value >= threeDigits*h.algBW.slack) || h.algBW.value == 0 {
+		if !(h.algBW.value >= threeDigits*h.algBW.rounding) || h.algBW.value == 0 {
 			return false
 		}
 		h.time.value = float64(e.bytes) / h.algBW.value / 1e3
 	}
-	if !(h.time.value >= 0 && h.time.value <= largest) {
+	if !(h.time.value >= 0 && h.time.value <= maxNumber) {
 		return false
 	}
 	r.rows = append(r.rows, &measured{e, h, placement, r.algo, r.proto, order})
@@ -196,70 +197,76 @@ func (r *run) finish() results.Document {
 		row.Timer, row.Statistic, row.Calls = cmp.Or(doc.Method.Timer, results.HostTimer), statistic, r.batch
 		dtypes[row.DType] = true
 	}
-	if doc.Method.DTypes = slices.Sorted(maps.Keys(dtypes)); routine != "" {
+	doc.Method.DTypes = slices.Sorted(maps.Keys(dtypes))
+	if routine != "" {
 		setRoutine(doc, routine)
 	}
-	r.warn()
+	r.addWarnings()
 	return *doc
 }
 
 // placeRanks lists the devices and hosts, and returns the size of the first rank's group. With
 // NCCL_TESTS_SPLIT, that is not the job's.
 func (r *run) placeRanks() (ranks, nodes int) {
-	if len(r.seats) == 0 {
+	if len(r.listedRanks) == 0 {
 		return r.doc.Ranks, r.doc.Nodes
 	}
-	doc, order := &r.doc, slices.Sorted(maps.Keys(r.seats))
+	doc, order := &r.doc, slices.Sorted(maps.Keys(r.listedRanks))
 	hostIndex, groups, groupHosts := map[string]int{}, map[int]bool{}, map[string]bool{}
 	for _, rank := range order {
-		s := r.seats[rank]
+		s := r.listedRanks[rank]
 		if _, seen := hostIndex[s.Host]; !seen {
-			hostIndex[s.Host], doc.Hosts = len(doc.Hosts), append(doc.Hosts, results.Host{Name: s.Host})
+			hostIndex[s.Host] = len(doc.Hosts)
+			doc.Hosts = append(doc.Hosts, results.Host{Name: s.Host})
 		}
 		host := &doc.Hosts[hostIndex[s.Host]]
-		host.Ranks, doc.Devices, doc.Ranks, groups[s.group] = append(host.Ranks, rank), append(doc.Devices, s.Device), rank+1, true
-		if s.group == r.seats[order[0]].group {
+		host.Ranks = append(host.Ranks, rank)
+		doc.Devices = append(doc.Devices, s.Device)
+		doc.Ranks = rank + 1
+		groups[s.group] = true
+		if s.group == r.listedRanks[order[0]].group {
 			ranks, groupHosts[s.Host] = ranks+1, true
 		}
 	}
 	if len(order) < doc.Ranks {
 		return doc.Ranks, 0
 	}
-	if doc.Nodes = len(doc.Hosts); len(groups) > 1 {
+	doc.Nodes = len(doc.Hosts)
+	if len(groups) > 1 {
 		doc.Method.Groups = &results.Grouping{Count: len(groups), Size: ranks, Nodes: len(groupHosts)}
 	}
 	return ranks, len(groupHosts)
 }
 
-func (r *run) say(format string, args ...any) {
+func (r *run) addWarning(format string, args ...any) {
 	r.doc.Warnings = append(r.doc.Warnings, words.PrintableLines(fmt.Sprintf(format, args...)))
 }
 
-func (r *run) warn() {
-	doc, source, say := &r.doc, r.doc.Source, r.say
+func (r *run) addWarnings() {
+	doc, source, addWarning := &r.doc, r.doc.Source, r.addWarning
 	if source.Unread > 0 {
-		say("warning: %s could not be read in full, the first on line %d", words.Count(source.Unread, "row"), r.firstUnread)
+		addWarning("warning: %s could not be read in full, the first on line %d", words.Count(source.Unread, "row"), r.firstUnread)
 	}
 	if r.cpuTime {
-		say("note: the run on line %d printed CPU time (-C), so its times are worked out from algbw", source.Line)
+		addWarning("note: the run on line %d printed CPU time (-C), so its times are worked out from algbw", source.Line)
 	}
 	switch {
 	case doc.Error != "":
-		say("warning: the run on line %d failed: %s", source.Line, doc.Error)
+		addWarning("warning: the run on line %d failed: %s", source.Line, doc.Error)
 	case !doc.Complete && r.mpi != nil:
-		say("warning: the run on line %d did not finish", source.Line)
+		addWarning("warning: the run on line %d did not finish", source.Line)
 	case !doc.Complete:
-		say("warning: the run on line %d has no footer, so it crashed or was cut short", source.Line)
+		addWarning("warning: the run on line %d has no footer, so it crashed or was cut short", source.Line)
 	case source.OutOfBounds != nil && *source.OutOfBounds > 0:
 		doc.Error = "wrong data: " + words.Count(int(*source.OutOfBounds), "check") + " failed"
-		say("warning: the run on line %d had %s", source.Line, doc.Error)
+		addWarning("warning: the run on line %d had %s", source.Line, doc.Error)
 	case slices.ContainsFunc(doc.Results, results.Row.IsWrong):
 		doc.Error = "wrong data"
-		say("warning: the run on line %d had %s", source.Line, doc.Error)
+		addWarning("warning: the run on line %d had %s", source.Line, doc.Error)
 	}
 }
 
-// ncclVersion spells a code such as 22807, or 2708 from before 2.9.
+// ncclVersion formats a code such as 22807, or 2708 from before 2.9.
 func ncclVersion(code int64) string {
 	switch {
 	case code <= 0:
@@ -271,12 +278,12 @@ func ncclVersion(code int64) string {
 	}
 }
 
-// madeByGocomm takes note that gocomm stood in for nccl-tests.
+// madeByGocomm records that the output is gocomm's, in nccl-tests' format.
 func (r *run) madeByGocomm(version, backend string) {
 	r.doc.Versions.Gocomm, r.doc.Versions.NCCLTests, r.doc.Backend = version, "", cmp.Or(backend, r.doc.Backend)
 }
 
-func (r *run) set(used *usage, variable, value string) {
+func (r *run) setSetting(used *usage, variable, value string) {
 	if r.doc.NCCLSettings == nil {
 		r.doc.NCCLSettings = map[string]string{}
 	}

@@ -51,11 +51,11 @@ func (t *reader) table() *run { return t.newest((*run).inTable) }
 
 // listed returns the run that has listed its ranks and has no header yet, or nil.
 func (t *reader) listed() *run {
-	return t.newest(func(r *run) bool { return len(r.seats) > 0 && r.accepts(headerStage) })
+	return t.newest(func(r *run) bool { return len(r.listedRanks) > 0 && r.accepts(headerStage) })
 }
 
-// reach gives the line to the newest run that has not passed its stage, or else to a new one.
-func (t *reader) reach(next stage) *run {
+// runFor gives the line to the newest run that has not passed its stage, or else to a new one.
+func (t *reader) runFor(next stage) *run {
 	t.endRow()
 	r := t.run
 	switch {
@@ -101,7 +101,7 @@ func (t *reader) advance(r *run, next stage) {
 // rankRun returns the run that a rank's line belongs to. A job lists its ranks in one piece, as a rule.
 func (t *reader) rankRun(rank int, host string) *run {
 	lacksRank := func(r *run) bool {
-		_, listed := r.seats[rank]
+		_, listed := r.listedRanks[rank]
 		return !listed && r.accepts(rowsStage)
 	}
 	if r := t.runOnHost[host]; rank > 0 && r != nil && r.prefix == t.prefix && lacksRank(r) {

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"gocomm/internal/coll/algo"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/results"
-	"gocomm/internal/workload/nccllog"
 )
 
 // header is the table's columns. After size, count and type there may be a reduction and a root, and
@@ -23,7 +23,7 @@ type header struct {
 	before2021   bool
 	cpuTime      bool
 	inPlaceFirst bool
-	untyped      bool // MSCCL++ has no type, and prints one half only
+	untyped      bool // MSCCL++ has no type column, and prints one half only
 	tuning       bool // RCCL can end a row with the algorithm and protocol
 }
 
@@ -48,7 +48,8 @@ func parseHeader(line string, fields []string) (h header, ok bool) {
 	h.tuning = slices.Contains(names, "algo") && slices.Contains(names, "proto")
 	names = names[first:]
 	h.errorAt = slices.IndexFunc(names, func(name string) bool { return name == "res" || name == "error" || strings.HasSuffix(name, "wrong") })
-	if h.width = slices.IndexFunc(names[1:], isTime) + 1; h.width == 0 {
+	h.width = slices.IndexFunc(names[1:], isTime) + 1
+	if h.width == 0 {
 		h.halves, h.width = 1, h.errorAt+1
 	}
 	if h.errorAt < 3 || h.errorAt >= h.width {
@@ -79,8 +80,8 @@ func guessHeader(cells []string) header {
 	return h
 }
 
-// draft is a row being read. nccl-tests prints it in three pieces, between which anything can come.
-type draft struct {
+// partialRow is a row being read. nccl-tests prints it in three pieces, between which anything can come.
+type partialRow struct {
 	entry
 	line   int
 	header *header // nil if none has been seen
@@ -90,7 +91,7 @@ type draft struct {
 }
 
 // placement returns that of the row's first or second half.
-func (d *draft) placement(half int) string {
+func (d *partialRow) placement(half int) string {
 	if d.layout().inPlaceFirst {
 		half = 1 - half
 	}
@@ -98,51 +99,55 @@ func (d *draft) placement(half int) string {
 }
 
 // readTuning finds a protocol in a piece of the row, and the algorithm before it.
-func (d *draft) readTuning(fields []string) {
+func (d *partialRow) readTuning(fields []string) {
 	if d.header == nil || !d.header.tuning {
 		return
 	}
 	for i := 1; i < len(fields); i++ {
-		if proto := nccllog.Protocol(fields[i]); proto != "" && fields[i-1] != unchecked {
-			d.algo, d.proto = results.Some(cmp.Or(nccllog.Algorithm(fields[i-1]), fields[i-1])), &proto
+		if proto := algo.Protocols.Setting(fields[i]); proto != "" && fields[i-1] != unchecked {
+			d.algo, d.proto = results.Some(cmp.Or(algo.Algorithms.Setting(fields[i-1]), fields[i-1])), &proto
 		}
 	}
 }
 
-func (d *draft) layout() header {
+func (d *partialRow) layout() header {
 	if d.header != nil {
 		return *d.header
 	}
 	return guessHeader(d.cells)
 }
 
-// figures returns the number of cells after the root, which is -1 while that is missing.
-func (d *draft) figures() int {
+// cellsAfterRoot returns the number of cells after the root, or -1 while the root is missing.
+func (d *partialRow) cellsAfterRoot() int {
 	if d.layout().root {
 		return len(d.cells) - 1
 	}
 	return len(d.cells)
 }
 
-func (d *draft) full() bool {
+func (d *partialRow) full() bool {
 	h := d.layout()
-	return d.figures() >= h.halves*h.width
+	return d.cellsAfterRoot() >= h.halves*h.width
 }
 
-func (d *draft) betweenPieces() bool { return d.figures() >= 0 && d.figures()%d.layout().width == 0 }
+func (d *partialRow) betweenPieces() bool {
+	return d.cellsAfterRoot() >= 0 && d.cellsAfterRoot()%d.layout().width == 0
+}
 
 // take adds the cells that fields start with, and returns the fields after whatever interrupts them.
-func (d *draft) take(fields []string, unglue func(string) string) []string {
+func (d *partialRow) take(fields []string, cutNCCLPrefix func(string) string) []string {
 	for i, field := range fields {
 		if d.header != nil && d.full() {
 			return nil
 		}
-		if field = strings.TrimSuffix(field, "*"); isCell(field) { // RCCL stars a large error
+		field = strings.TrimSuffix(field, "*") // RCCL stars a large error
+		if isCell(field) {
 			d.cells = append(d.cells, field)
 			continue
 		}
-		if own := unglue(field); cellLength(own) > 0 && !d.full() {
-			if d.cells = append(d.cells, own[:cellLength(own)]); !d.betweenPieces() {
+		if own := cutNCCLPrefix(field); cellLength(own) > 0 && !d.full() {
+			d.cells = append(d.cells, own[:cellLength(own)])
+			if !d.betweenPieces() {
 				d.cells = d.cells[:len(d.cells)-1]
 			}
 		}
@@ -163,13 +168,15 @@ func halfIn(fields []string) int {
 }
 
 // halves returns those that are whole, up to the first that is not.
-func (d *draft) halves() (halves []half) {
+func (d *partialRow) halves() (halves []half) {
 	h, cells := d.layout(), d.cells
-	if d.root = -1; h.root && len(cells) > 0 {
+	d.root = -1
+	if h.root && len(cells) > 0 {
 		root, err := strconv.ParseInt(cells[0], 10, 32)
-		if d.root, cells = int(root), cells[1:]; err != nil {
+		if err != nil {
 			return nil
 		}
+		d.root, cells = int(root), cells[1:]
 	}
 	for ; len(halves) < h.halves && len(cells) > h.errorAt; cells = cells[min(h.width, len(cells)):] {
 		errors := cells[h.errorAt]
@@ -184,9 +191,9 @@ func (d *draft) halves() (halves []half) {
 		if h.milliseconds {
 			time += "e+3"
 		}
-		next := half{time: parseFigure(time), algBW: parseFigure(cells[1]), busBW: parseFigure(cells[2]), checked: errors != unchecked}
+		next := half{time: parsePrinted(time), algBW: parsePrinted(cells[1]), busBW: parsePrinted(cells[2]), checked: errors != unchecked}
 		const firstWithExponent = 1e6
-		if n := parseFigure(errors).value; h.countsErrors && (isDigits(errors) && n >= 0 || n >= firstWithExponent) {
+		if n := parsePrinted(errors).value; h.countsErrors && (isDigits(errors) && n >= 0 || n >= firstWithExponent) {
 			next.wrong = results.Some(int64(n))
 		}
 		halves = append(halves, next)
@@ -196,7 +203,7 @@ func (d *draft) halves() (halves []half) {
 
 // untypedRow reads a row of MSCCL++, whose elements are int32. Without validation it has no #wrong, and
 // an out-of-place row leaves the in-place half blank.
-func untypedRow(line string, fields []string, h header) (d draft, ok bool) {
+func untypedRow(line string, fields []string, h header) (d partialRow, ok bool) {
 	const blankHalf = 33
 	if n := len(fields); n > 0 && isBandwidth(fields[n-1]) && !isDigits(fields[n-1]) {
 		fields = append(fields, unchecked)
@@ -208,7 +215,7 @@ func untypedRow(line string, fields []string, h header) (d draft, ok bool) {
 	bytes, isSize := sizeIn(fields[0])
 	count, isCount := whole(fields[1])
 	h.inPlaceFirst = !strings.Contains(line, fields[1]+strings.Repeat(" ", blankHalf))
-	d = draft{entry: entry{bytes: bytes, count: count, dtype: dtype.Int32.String()}, header: &h, cells: fields[2:]}
+	d = partialRow{entry: entry{bytes: bytes, count: count, dtype: dtype.Int32.String()}, header: &h, cells: fields[2:]}
 	return d, isSize && isCount && halfIn(d.cells) == 0
 }
 
@@ -216,7 +223,7 @@ func untypedRow(line string, fields []string, h header) (d draft, ok bool) {
 func sizeIn(field string) (int64, bool) { return whole(field[strings.LastIndexAny(field, ":>]#")+1:]) }
 
 // startRow finds a size, a count and a type, behind any prefix, and returns the fields after them.
-func startRow(fields []string, h *header, unglue func(string) string) (d draft, rest []string, ok bool) {
+func startRow(fields []string, h *header, cutNCCLPrefix func(string) string) (d partialRow, rest []string, ok bool) {
 	for i := 0; i+2 < len(fields); i++ {
 		count, isCount := whole(fields[i+1])
 		if !isCount {
@@ -225,19 +232,20 @@ func startRow(fields []string, h *header, unglue func(string) string) (d draft, 
 		bytes, isSize := sizeIn(fields[i])
 		name := fields[i+2]
 		if _, known := typesByName[name]; !known && (h == nil || !isWord(name)) {
-			name = longestPrefix(unglue(name), func(prefix string) bool { _, known := typesByName[prefix]; return known })
+			name = longestPrefix(cutNCCLPrefix(name), func(prefix string) bool { _, known := typesByName[prefix]; return known })
 			isSize = isSize && strings.ContainsAny(fields[i+2], ":[")
 		}
 		if !isSize || name == "" {
 			continue
 		}
-		d, rest = draft{entry: entry{bytes: bytes, count: count, dtype: typeName(name)}, header: h}, fields[i+3:]
+		d, rest = partialRow{entry: entry{bytes: bytes, count: count, dtype: typeName(name)}, header: h}, fields[i+3:]
 		if name == fields[i+2] && len(rest) > 0 && !isCell(rest[0]) {
-			op := longestPrefix(unglue(rest[0]), func(prefix string) bool { return slices.Contains(opNames, prefix) })
+			op := longestPrefix(cutNCCLPrefix(rest[0]), func(prefix string) bool { return slices.Contains(opNames, prefix) })
 			if h != nil && h.op && isWord(rest[0]) {
 				op = cmp.Or(op, rest[0])
 			}
-			if d.op = op; op == rest[0] {
+			d.op = op
+			if op == rest[0] {
 				rest = rest[1:]
 			}
 		}
@@ -247,8 +255,8 @@ func startRow(fields []string, h *header, unglue func(string) string) (d draft, 
 }
 
 func longestPrefix(text string, wanted func(string) bool) string {
-	const longestName = 10
-	for text = text[:min(len(text), longestName)]; text != "" && !wanted(text); {
+	const maxNameBytes = 10
+	for text = text[:min(len(text), maxNameBytes)]; text != "" && !wanted(text); {
 		text = text[:len(text)-1]
 	}
 	return text

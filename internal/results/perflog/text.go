@@ -13,7 +13,7 @@ type reader struct {
 	newestRun *run
 	open      []*run // have no footer yet; oldest first
 
-	draft        *draft
+	partialRow   *partialRow
 	inPlaceFirst bool // from the line above the header
 	imb          imbJob
 }
@@ -22,15 +22,15 @@ func (t *reader) readOutput(line string) {
 	line = withoutTags(line)
 	t.fields = slices.AppendSeq(t.fields[:0], strings.FieldsFuncSeq(line, func(r rune) bool { return r <= ' ' || r == '|' }))
 	if !t.readMPI(line, t.fields) && !t.readCells(line, t.fields) {
-		t.readRemark(line, t.fields)
+		t.readTextLine(line, t.fields)
 	}
 }
 
-// unglue removes a known host's "name:" and what follows, which is how NCCL's messages start.
-func (t *reader) unglue(field string) string {
-	const longestCell = 12
+// cutNCCLPrefix removes a known host's "name:" and what follows, which is how NCCL's messages start.
+func (t *reader) cutNCCLPrefix(field string) string {
+	const maxCellBytes = 12
 	if name, _, found := strings.Cut(field, ":"); found {
-		for i := range min(len(name), longestCell) {
+		for i := range min(len(name), maxCellBytes) {
 			if t.runOnHost[name[i:]] != nil {
 				return name[:i]
 			}
@@ -48,33 +48,33 @@ func (t *reader) readCells(line string, fields []string) bool {
 	if h != nil && h.untyped {
 		if d, ok := untypedRow(line, fields, *h); ok {
 			d.line = t.line
-			t.draft = &d
+			t.partialRow = &d
 			t.endRow()
 			return true
 		}
 	}
-	if d, rest, ok := startRow(fields, h, t.unglue); ok {
+	if d, rest, ok := startRow(fields, h, t.cutNCCLPrefix); ok {
 		t.endRow()
 		d.line, d.cells = t.line, make([]string, 0, len(rest))
 		d.readTuning(rest)
-		t.draft, fields = &d, d.take(rest, t.unglue)
+		t.partialRow, fields = &d, d.take(rest, t.cutNCCLPrefix)
 		if !d.betweenPieces() || !d.full() && len(fields) > 0 && isCell(fields[0]) { // damaged, not interrupted
 			t.endRow()
 			return false
 		}
 	}
-	for at := halfIn(fields); at >= 0 && (t.draft == nil || !t.draft.full()); at = halfIn(fields) {
-		if t.draft == nil || !t.draft.betweenPieces() || at > 0 && isCell(fields[at-1]) || slices.ContainsFunc(fields[:at], isOpOrType) {
+	for at := halfIn(fields); at >= 0 && (t.partialRow == nil || !t.partialRow.full()); at = halfIn(fields) {
+		if t.partialRow == nil || !t.partialRow.betweenPieces() || at > 0 && isCell(fields[at-1]) || slices.ContainsFunc(fields[:at], isOpOrType) {
 			t.endRow()
 			if table := t.table(); table != nil {
 				table.unread(t.line)
 			}
 			return false
 		}
-		t.draft.readTuning(fields[at:])
-		fields = t.draft.take(fields[at:], t.unglue)
+		t.partialRow.readTuning(fields[at:])
+		fields = t.partialRow.take(fields[at:], t.cutNCCLPrefix)
 	}
-	if t.draft == nil || !t.draft.full() {
+	if t.partialRow == nil || !t.partialRow.full() {
 		return false
 	}
 	t.endRow()
@@ -87,8 +87,8 @@ func isOpOrType(field string) bool {
 }
 
 func (t *reader) endRow() {
-	d := t.draft
-	t.draft = nil
+	d := t.partialRow
+	t.partialRow = nil
 	if d == nil {
 		return
 	}
@@ -97,7 +97,7 @@ func (t *reader) endRow() {
 		return
 	}
 	r := t.rowsRun(d.line)
-	r.evidence.saysNoRoot = r.evidence.saysNoRoot || len(halves) > 0 && d.cells[0] == "-1"
+	r.evidence.rootIsNone = r.evidence.rootIsNone || len(halves) > 0 && d.cells[0] == "-1"
 	if d.header != nil && d.header.tuning {
 		r.algo, r.proto = d.algo, d.proto
 	}
@@ -110,7 +110,7 @@ func (t *reader) endRow() {
 	t.keep(&t.rows)
 	r.halves = max(r.halves, len(halves))
 	switch {
-	case read == 0, read < len(halves), read == 1 && d.figures() > d.layout().width:
+	case read == 0, read < len(halves), read == 1 && d.cellsAfterRoot() > d.layout().width:
 		r.unread(d.line)
 	case read == 1:
 		r.halfRows = append(r.halfRows, d.line)

@@ -50,7 +50,7 @@ type call struct {
 func (c call) shareBytes() int64 { return c.count * c.datatype.Size() }
 func (c call) totalBytes() int64 { return c.shareBytes() * c.operation.blocks(c.ranks) }
 
-// tooLarge reports whether a pattern file cannot hold c, and no GPU either.
+// tooLarge reports whether a pattern file cannot hold c. No GPU could either.
 func (c call) tooLarge() bool {
 	return c.count > sheet.MaxNumber/c.datatype.Size()/c.operation.blocks(c.ranks)
 }
@@ -78,8 +78,8 @@ type choice struct {
 	picoseconds         int64
 }
 
-// adopt keeps the first choice seen.
-func (c *choice) adopt(other choice) {
+// setIfUnknown keeps the first choice seen.
+func (c *choice) setIfUnknown(other choice) {
 	if c.algorithm == "" {
 		*c = other
 	}

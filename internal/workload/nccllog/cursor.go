@@ -62,8 +62,8 @@ func (c *cursor) number() int64 {
 	return n
 }
 
-// small reads what NCCL holds in a C int.
-func (c *cursor) small() int {
+// cInt reads what NCCL holds in a C int.
+func (c *cursor) cInt() int {
 	n := c.number()
 	c.failed = c.failed || n >= 1<<31
 	return int(n)

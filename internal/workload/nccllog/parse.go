@@ -2,8 +2,8 @@ package nccllog
 
 import (
 	"bytes"
-	"strings"
 
+	"gocomm/internal/coll/algo"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
 )
@@ -33,8 +33,8 @@ func parseOrigin(text []byte) origin {
 	text, hasPID := cutSuffix(text, ":")
 	text, host := cutTrailing(text, nameBytes)
 	// Old versions print prefix and message separately, so after two prefixes either may own it.
-	_, contested := cutSuffix(text, levelTag)
-	if !tagged || !numbered || !bracketed || !hasThread || !hasPID || len(pid) == 0 || len(host) == 0 || contested {
+	_, ambiguous := cutSuffix(text, levelTag)
+	if !tagged || !numbered || !bracketed || !hasThread || !hasPID || len(pid) == 0 || len(host) == 0 || ambiguous {
 		return origin{device: noDevice}
 	}
 	return origin{throughPID[len(text)+gluedSeconds(text, host):], int(device)}
@@ -100,7 +100,8 @@ func parseOperation(word []byte) (operation, bool) {
 	return unnamed, false
 }
 
-// endsAnotherName reports whether a tear could have left op's name, as of AllReduce or ReduceScatter.
+// endsAnotherName reports whether a torn line could have left op's name as the end of a longer one,
+// as Reduce is of AllReduce.
 func endsAnotherName(op operation) bool {
 	r := routine.Routine(op)
 	return r == routine.Reduce || r == routine.Gather || r == routine.Scatter
@@ -110,7 +111,7 @@ type callLine struct {
 	call
 	pointer, stream uint64
 	opCount         uint64
-	folded          bool // Ray printed it in place of several alike
+	deduplicated    bool // Ray printed it in place of several alike
 }
 
 // parseCall reads what follows "opCount ". The stream may be missing.
@@ -127,7 +128,7 @@ func parseCall(text []byte) (line callLine, ok bool) {
 	c.expect(" count ")
 	line.count = c.number()
 	c.expect(" datatype ")
-	line.datatype = dtype.Type(c.small())
+	line.datatype = dtype.Type(c.cInt())
 	c.expect(" op ")
 	c.accept("-") // a reduction that the program created has any value
 	c.number()
@@ -137,13 +138,13 @@ func parseCall(text []byte) (line callLine, ok bool) {
 	c.expect(" comm ")
 	line.pointer = c.pointer()
 	c.expect(" [nranks=")
-	line.ranks = c.small()
+	line.ranks = c.cInt()
 	c.expect("]")
 	ok = !c.failed && line.ranks > 0
 	if c.accept(" stream ") {
 		line.stream = c.pointer()
 	}
-	line.folded = c.accept(" [repeated ")
+	line.deduplicated = c.accept(" [repeated ")
 	return line, ok
 }
 
@@ -163,36 +164,11 @@ func parseTunedSize(text []byte) (before []byte, size int64, name []byte, ok boo
 	return text, size, name, ok && spaced
 }
 
-// A tunerName is written as NCCL_ALGO and NCCL_PROTO take it. Its index is NCCL's number for it.
-type tunerName struct{ logged, written string }
-
-var (
-	algorithms = []tunerName{
-		{"TREE", "Tree"}, {"RING", "Ring"}, {"COLLNET_DIRECT", "CollNetDirect"}, {"COLLNET_CHAIN", "CollNetChain"},
-		{"NVLS", "NVLS"}, {"NVLS_TREE", "NVLSTree"}, {"PAT", "PAT"},
-	}
-	protocols = []tunerName{{"LL", "LL"}, {"LL128", "LL128"}, {"SIMPLE", "Simple"}}
-)
-
-// Algorithm returns a logged name as NCCL_ALGO takes it, or "".
-func Algorithm(logged string) string { return writtenName(algorithms, logged) }
-
-// Protocol returns a logged name as NCCL_PROTO takes it, or "".
-func Protocol(logged string) string { return writtenName(protocols, logged) }
-
-func writtenName(names []tunerName, logged string) string {
-	for _, name := range names {
-		if strings.EqualFold(logged, name.logged) || strings.EqualFold(logged, name.written) {
-			return name.written
-		}
-	}
-	return ""
-}
-
-func lookUp(names []tunerName, word []byte) string {
+// lookUp takes a name or, as older versions print, its number.
+func lookUp(names algo.Names, word []byte) string {
 	for number, name := range names {
-		if string(word) == name.logged || len(word) == 1 && int(word[0]-'0') == number {
-			return name.written
+		if string(word) == name.Logged || len(word) == 1 && int(word[0]-'0') == number {
+			return name.Setting
 		}
 	}
 	return ""
@@ -206,9 +182,9 @@ func parseChoice(text []byte) (chosen choice, perRank, ok bool) {
 		return choice{}, true, true
 	}
 	c.expect("Algo ")
-	chosen.algorithm = lookUp(algorithms, c.take(nameBytes))
+	chosen.algorithm = lookUp(algo.Algorithms, c.take(nameBytes))
 	c.expect(" proto ")
-	chosen.protocol = lookUp(protocols, c.take(nameBytes))
+	chosen.protocol = lookUp(algo.Protocols, c.take(nameBytes))
 	if c.accept(" channel") {
 		return chosen, true, !c.failed
 	}
@@ -219,12 +195,12 @@ func parseChoice(text []byte) (chosen choice, perRank, ok bool) {
 
 // parseMicroseconds reads C's %f as picoseconds, or gives 0.
 func parseMicroseconds(text []byte) int64 {
-	const decimals, longest = 6, 1e12
+	const decimals, maxMicroseconds = 6, 1e12
 	c := cursor{rest: text}
 	value := c.number()
 	c.expect(".")
 	fraction := c.take(digits)
-	if c.failed || value > longest {
+	if c.failed || value > maxMicroseconds {
 		return 0
 	}
 	for i := range decimals {
@@ -250,9 +226,9 @@ func parseDevice(before, after []byte) (origin, initLine, bool) {
 	}
 	from, line, head := parseInitHead(before)
 	head.expect(" nranks ")
-	line.ranks = head.small()
+	line.ranks = head.cInt()
 	tail := cursor{rest: after}
-	line.device = tail.small()
+	line.device = tail.cInt()
 	tail.expect(" ")
 	return from, line, !head.failed && len(head.rest) == 0 && !tail.failed
 }
@@ -265,9 +241,9 @@ func parseSpan(before, after []byte) (origin, initLine, bool) {
 	}
 	from, line, head := parseInitHead(before)
 	tail := cursor{rest: after}
-	line.ranks = tail.small()
+	line.ranks = tail.cInt()
 	tail.expect(" nNodes ")
-	line.nodes = tail.small()
+	line.nodes = tail.cInt()
 	tail.expect(" ")
 	return from, line, !head.failed && len(head.rest) == 0 && !tail.failed && 0 < line.nodes && line.nodes <= line.ranks
 }
@@ -285,6 +261,6 @@ func parseInitHead(text []byte) (from origin, line initLine, c cursor) {
 	c.failed = !from.known()
 	line.pointer = c.pointer()
 	c.expect(" rank ")
-	line.rank = c.small()
+	line.rank = c.cInt()
 	return from, line, c
 }

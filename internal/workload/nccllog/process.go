@@ -8,7 +8,7 @@ import (
 // recentCalls is how far back a TUNING line looks for its call. A group prints its calls first.
 const recentCalls = 16
 
-// maxHosts is beyond any cluster. Each new host name is compared with those before it.
+// maxHosts is more than any cluster has. Each new host name is compared with those before it.
 const maxHosts = 1 << 15
 
 // These bound the memory that a log takes, however well it was compressed.
@@ -23,10 +23,10 @@ type process struct {
 	communicators map[uint64]*communicator
 	members       map[membership]*member
 	unmatched     map[deviceTuning]*unmatchedTuning
-	// led holds the spans of the communicators whose rank 0, and so whose TUNING lines, it has.
-	led    map[span]bool
-	recent [recentCalls]*row
-	latest int
+	// asRank0 holds the spans of the communicators in which it is rank 0. Only rank 0 prints TUNING lines.
+	asRank0 map[span]bool
+	recent  [recentCalls]*row
+	latest  int
 }
 
 type span struct{ ranks, nodes int }
@@ -43,7 +43,7 @@ type membership struct {
 	device int // from INIT lines, or noDevice
 }
 
-// A communicator is what an address stands for at this point of the log.
+// A communicator is what a comm pointer refers to at this point of the log.
 type communicator struct {
 	membership
 	member *member // nil until the next call
@@ -55,7 +55,7 @@ func newProcess(name string) *process {
 		communicators: map[uint64]*communicator{},
 		members:       map[membership]*member{},
 		unmatched:     map[deviceTuning]*unmatchedTuning{},
-		led:           map[span]bool{},
+		asRank0:       map[span]bool{},
 	}
 }
 
@@ -71,15 +71,15 @@ func (p *process) communicator(pointer uint64, ranks int) *communicator {
 	return c
 }
 
-func (p *process) remember(r *row) {
+func (p *process) addRecent(r *row) {
 	if !r.operation.pointToPoint() && p.recent[p.latest] != r {
 		p.latest = (p.latest + 1) % recentCalls
 		p.recent[p.latest] = r
 	}
 }
 
-// recall returns the row of the latest call that a TUNING line can be about, or nil.
-func (p *process) recall(size tunedSize) *row {
+// findRecent returns the row of the latest call that a TUNING line can be about, or nil.
+func (p *process) findRecent(size tunedSize) *row {
 	for age := range recentCalls {
 		r := p.recent[(p.latest+recentCalls-age)%recentCalls]
 		if r == nil {
@@ -92,10 +92,10 @@ func (p *process) recall(size tunedSize) *row {
 	return nil
 }
 
-// ledSpan returns what all the communicators that p leads have in common, with 0 for the rest.
-func (p *process) ledSpan() (common span) {
+// rank0Span returns the ranks and nodes of the communicators in which p is rank 0, or 0 where they differ.
+func (p *process) rank0Span() (common span) {
 	ranks, nodes := map[int]bool{}, map[int]bool{}
-	for s := range p.led {
+	for s := range p.asRank0 {
 		ranks[s.ranks], common.ranks = true, s.ranks
 		if s.nodes > 0 {
 			nodes[s.nodes], common.nodes = true, s.nodes
@@ -115,7 +115,7 @@ type processes struct {
 	byPID     map[string][]*process
 	anonymous *process
 
-	mostWithOnePID int
+	maxWithOnePID int
 }
 
 func newProcesses() processes {
@@ -149,6 +149,6 @@ func (ps *processes) find(from origin) *process {
 	}
 	p := newProcess(name)
 	ps.byName[name], ps.byPID[string(pid)] = p, append(samePID, p)
-	ps.mostWithOnePID = max(ps.mostWithOnePID, len(samePID)+1)
+	ps.maxWithOnePID = max(ps.maxWithOnePID, len(samePID)+1)
 	return p
 }

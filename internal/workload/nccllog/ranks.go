@@ -7,83 +7,83 @@ const lastDefaultStream = 2
 type rank struct {
 	process *process
 	device  int
-	// twin separates the GPUs that a thread drives without changing its current device.
-	twin int
+	// gpuIndex numbers the GPUs that a thread drives without changing its current device.
+	gpuIndex int
 }
 
-// A share is the rank that a member's calls count for, and among how many ranks they are divided.
-type share struct {
+// An owner is the rank that a member's calls count for, and among how many ranks they are divided.
+type owner struct {
 	rank  rank
 	among int64
 }
 
-// A likeness is equal for all members of one communicator, since they make the same collective calls.
-type likeness struct {
+// A signature is equal for all members of one communicator, since they make the same collective calls.
+type signature struct {
 	ranks       int
 	collectives uint64 // a hash of the set
 }
 
 // assignRanks decides whose calls each member's are.
-func (t *Tally) assignRanks() map[*member]share {
-	shares := map[*member]share{}
-	type alikeOnDevice struct {
+func (t *Tally) assignRanks() map[*member]owner {
+	owners := map[*member]owner{}
+	type deviceSignature struct {
 		rank
-		likeness
+		signature
 	}
-	candidates, alike := map[alikeOnDevice][]*member{}, map[likeness]int{}
+	candidates, alike := map[deviceSignature][]*member{}, map[signature]int{}
 	for _, m := range t.members {
 		switch {
 		case m.process.name == "":
 		case m.device != noDevice:
-			shares[m] = share{rank{process: m.process, device: m.device}, 1}
+			owners[m] = owner{rank{process: m.process, device: m.device}, 1}
 		default:
-			key := alikeOnDevice{rank{process: m.process, device: m.threadDevice}, m.likeness()}
+			key := deviceSignature{rank{process: m.process, device: m.threadDevice}, m.signature()}
 			candidates[key] = append(candidates[key], m)
-			alike[key.likeness]++
+			alike[key.signature]++
 		}
 	}
 	for key, members := range candidates {
-		oneCommunicator := alike[key.likeness] <= key.ranks && t.couldBeTwins(members)
+		oneCommunicator := alike[key.signature] <= key.ranks && t.couldBeDistinctGPUs(members)
 		for i, m := range members {
 			if oneCommunicator {
-				key.twin = i
+				key.gpuIndex = i
 			}
-			shares[m] = share{key.rank, 1}
+			owners[m] = owner{key.rank, 1}
 		}
 	}
-	t.assignAnonymous(shares)
-	return shares
+	t.assignAnonymous(owners)
+	return owners
 }
 
 // assignAnonymous gives calls that lost their prefix to the rank that has their communicator's
 // address. Where none or several have it, they count as a rank of their own.
-func (t *Tally) assignAnonymous(shares map[*member]share) {
-	owners := map[address]map[rank]bool{}
-	for m, s := range shares {
+func (t *Tally) assignAnonymous(owners map[*member]owner) {
+	ranksAt := map[address]map[rank]bool{}
+	for m, s := range owners {
 		key := address{m.pointer, m.ranks}
-		if owners[key] == nil {
-			owners[key] = map[rank]bool{}
+		if ranksAt[key] == nil {
+			ranksAt[key] = map[rank]bool{}
 		}
-		owners[key][s.rank] = true
+		ranksAt[key][s.rank] = true
 	}
 	for i, m := range t.members {
 		if m.process.name != "" {
 			continue
 		}
 		at := address{m.pointer, m.ranks}
-		ranks := owners[at]
-		shares[m] = share{rank{process: m.process, twin: i}, int64(max(len(ranks), 1))}
+		ranks := ranksAt[at]
+		owners[m] = owner{rank{process: m.process, gpuIndex: i}, int64(max(len(ranks), 1))}
 		if len(ranks) == 1 && !t.created[at].shared {
-			for owner := range ranks {
-				shares[m] = share{owner, 1}
+			for r := range ranks {
+				owners[m] = owner{r, 1}
 			}
 		}
 	}
 }
 
-// couldBeTwins reports whether members can be different GPUs in one communicator: a stream belongs
+// couldBeDistinctGPUs reports whether members can be different GPUs in one communicator: a stream belongs
 // to one GPU, and all make as many collective calls, give or take lost lines.
-func (t *Tally) couldBeTwins(members []*member) bool {
+func (t *Tally) couldBeDistinctGPUs(members []*member) bool {
 	streams := map[uint64]bool{}
 	expected, slack := members[0].collectiveCalls(), int64(1+t.torn)
 	for _, m := range members {
@@ -104,8 +104,8 @@ func (m *member) collectiveCalls() (n int64) {
 	return n
 }
 
-func (m *member) likeness() likeness {
-	l := likeness{ranks: m.ranks}
+func (m *member) signature() signature {
+	l := signature{ranks: m.ranks}
 	for r := range m.calls {
 		if !r.operation.pointToPoint() {
 			spread := uint64(r.firstSeen) * 0x9e3779b97f4a7c15

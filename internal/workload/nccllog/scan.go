@@ -2,7 +2,6 @@ package nccllog
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"hash/maphash"
 	"io"
@@ -12,8 +11,8 @@ import (
 
 const (
 	windowSize = 256 << 10
-	// reach is the most that a record extends to either side of its marker.
-	reach = 512
+	// maxRecordReach is how far a record may extend to either side of its marker.
+	maxRecordReach = 512
 )
 
 // A record is found by a word inside it rather than by line, since lines are torn, glued together
@@ -34,7 +33,7 @@ func (t *Tally) scan(text io.Reader) error {
 	var soFar maphash.Hash
 	soFar.SetSeed(t.seed)
 	repeats := false
-	// A window is passed over if an earlier log was the same up to its end.
+	// A window is skipped if an earlier log was the same up to its end.
 	scanNew := func(window []byte, to int) {
 		_, _ = soFar.Write(window) // which never fails
 		sum := soFar.Sum64()
@@ -52,17 +51,17 @@ func (t *Tally) scan(text io.Reader) error {
 			if repeats && filled > 0 {
 				t.repeated++
 			}
-			if errors.Is(err, io.EOF) {
-				err = nil
+			if limitErr := t.checkLimits(); limitErr != nil || errors.Is(err, io.EOF) {
+				return limitErr
 			}
-			return cmp.Or(t.checkLimits(), err)
+			return err
 		}
 		if filled == len(t.window) {
-			scanNew(t.window, filled-reach)
+			scanNew(t.window, filled-maxRecordReach)
 			if err := t.checkLimits(); err != nil {
 				return err
 			}
-			filled, scanned = copy(t.window, t.window[filled-2*reach:]), reach
+			filled, scanned = copy(t.window, t.window[filled-2*maxRecordReach:]), maxRecordReach
 		}
 	}
 }
@@ -85,7 +84,7 @@ func (t *Tally) scanRange(text []byte, from, to int) {
 			return
 		}
 		end := start + len(m.text)
-		m.read(t, text[max(start-reach, 0):start], text[end:min(start+reach, len(text))])
+		m.read(t, text[max(start-maxRecordReach, 0):start], text[end:min(start+maxRecordReach, len(text))])
 		next[first] = indexFrom(text, m.text, end)
 	}
 }

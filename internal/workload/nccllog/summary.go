@@ -26,9 +26,9 @@ type summary struct {
 func (t *Tally) summarize() summary {
 	var s summary
 	entries, entryOf := t.mergePlacements()
-	shares := t.assignRanks()
-	s.guessed = countCalls(shares, entryOf)
-	s.assumedPaired = pairExchanges(entries, transfersOfBusiest(shares, entryOf))
+	owners := t.assignRanks()
+	s.guessed = countCalls(owners, entryOf)
+	s.assumedPaired = pairExchanges(entries, countTransfers(owners, entryOf))
 	s.entries = slices.Collect(maps.Values(entries))
 	s.addTuningOnly(t.matchTunings(s.entries))
 	slices.SortFunc(s.entries, func(a, b *entry) int {
@@ -56,35 +56,36 @@ func (t *Tally) mergePlacements() (map[placedCall]*entry, map[*row]*entry) {
 			entries[key] = &entry{row: row{placedCall: key, firstSeen: r.firstSeen}, bytes: key.totalBytes()}
 		}
 		entryOf[r] = entries[key]
-		entryOf[r].adopt(r.choice)
+		entryOf[r].setIfUnknown(r.choice)
 	}
 	return entries, entryOf
 }
 
-// countCalls sets each entry's calls to those of the rank that made most, over all its
+// countCalls sets each entry's calls to those of the rank that made the most, over all its
 // communicators. It returns how many entries rest on a guess about which GPU a communicator is on.
-func countCalls(shares map[*member]share, entryOf map[*row]*entry) int {
+func countCalls(owners map[*member]owner, entryOf map[*row]*entry) int {
 	byDevice := map[rank][]*member{}
-	for m, s := range shares {
+	for m, s := range owners {
 		device := rank{process: s.rank.process, device: s.rank.device}
 		byDevice[device] = append(byDevice[device], m)
 	}
-	type twinEntry struct {
-		twin  int
-		entry *entry
+	type gpuEntry struct {
+		gpuIndex int
+		entry    *entry
 	}
 	guessed := map[*entry]bool{}
 	for _, members := range byDevice {
-		calls, untied := map[twinEntry]int64{}, map[*entry]int{}
+		calls, withoutDevice := map[gpuEntry]int64{}, map[*entry]int{}
 		for _, m := range members {
-			s := shares[m]
+			s := owners[m]
 			for r, n := range m.calls {
 				e := entryOf[r]
-				key := twinEntry{s.rank.twin, e}
+				key := gpuEntry{s.rank.gpuIndex, e}
 				calls[key] += (n + s.among - 1) / s.among
 				e.calls = max(e.calls, calls[key])
 				if m.device == noDevice && m.process.name != "" {
-					if untied[e]++; untied[e] > 1 {
+					withoutDevice[e]++
+					if withoutDevice[e] > 1 {
 						guessed[e] = true
 					}
 				}
@@ -112,7 +113,7 @@ func (t *Tally) matchTunings(entries []*entry) (alone []*unmatchedTuning) {
 		p := u.rank.process
 		switch matches := bySize[u.tunedSize]; {
 		case len(matches) == 1:
-			matches[0].adopt(u.choice)
+			matches[0].setIfUnknown(u.choice)
 		// Beside COLL lines, a size that matches none is that of several calls tuned as one.
 		case len(matches) == 0 && len(p.members) == 0 && (p.name != "" || len(entries) == 0):
 			alone = append(alone, u)
@@ -144,12 +145,12 @@ func (s *summary) addTuningOnly(tunings []*unmatchedTuning) {
 }
 
 func (u *unmatchedTuning) entry() *entry {
-	led := u.rank.process.ledSpan()
+	known := u.rank.process.rank0Span()
 	e := &entry{row: row{choice: u.choice, firstSeen: u.firstSeen}, bytes: u.bytes, calls: u.calls}
-	e.operation, e.ranks, e.nodes = u.operation, led.ranks, led.nodes
+	e.operation, e.ranks, e.nodes = u.operation, known.ranks, known.nodes
 	if u.perRank {
 		// A routine with a block per rank has no blocks while the ranks are unknown.
-		if blocks := u.operation.blocks(led.ranks); blocks > 0 && u.bytes <= sheet.MaxNumber/blocks {
+		if blocks := u.operation.blocks(known.ranks); blocks > 0 && u.bytes <= sheet.MaxNumber/blocks {
 			e.bytes *= blocks
 		} else {
 			e.bytes, e.count, e.datatype = 0, u.bytes, dtype.Int8

@@ -8,6 +8,7 @@ import (
 	"hash/maphash"
 	"io"
 
+	"gocomm/internal/input"
 	"gocomm/internal/input/sheet"
 	"gocomm/internal/words"
 )
@@ -29,7 +30,7 @@ type Tally struct {
 	// communicators and memberRows count what the processes hold.
 	communicators, memberRows int
 
-	torn, folded, unsupported, truncated, repeated int
+	torn, deduplicated, unsupported, truncated, repeated int
 }
 
 // NewTally returns an empty Tally.
@@ -43,7 +44,7 @@ func NewTally() *Tally {
 // Read adds one log, plain or gzip.
 func (t *Tally) Read(r io.Reader) error {
 	t.processes.startLog()
-	text, compressed, err := Open(r)
+	text, compressed, err := input.Log(r)
 	if err == nil {
 		err = t.scan(text)
 	}
@@ -65,7 +66,7 @@ func (t *Tally) checkLimits() error {
 		return fmt.Errorf("the ranks have more than %d communicators in all; convert the logs of fewer ranks", maxCommunicators)
 	case t.memberRows > maxMemberRows:
 		return fmt.Errorf("the ranks have more than %d distinct calls in all; convert the logs of fewer ranks", maxMemberRows)
-	case t.processes.mostWithOnePID > maxHosts:
+	case t.processes.maxWithOnePID > maxHosts:
 		return fmt.Errorf("more than %d host names share one process ID; remove what is joined to the start of each name", maxHosts)
 	default:
 		return nil
@@ -85,10 +86,10 @@ func (t *Tally) Warnings() []string {
 	warn(t.repeated, "log", "left out %s with the same text as an earlier one")
 	warn(t.torn, "torn call line",
 		"%s could not be read, so counts may be low; NCCL_DEBUG_FILE=nccl.%%h.%%p.log keeps processes from tearing each other's lines")
-	warn(t.folded, "call line", "Ray folded others into %s, so counts are low; set RAY_DEDUP_LOGS=0")
+	warn(t.deduplicated, "call line", "Ray marked %s as repeated and dropped the repeats, so counts are low; set RAY_DEDUP_LOGS=0")
 	warn(t.unsupported, "call line", "left out %s with a routine or type that gocomm cannot replay")
 	warn(s.guessed, "row",
-		"for %s, calls is a guess: a process used several communicators, and only the lines of "+captureSettings+" tell whether on one GPU or several")
+		"for %s, calls is a guess: a process used several communicators, and the log does not say on which GPUs; set "+captureSettings)
 	warn(s.assumedPaired, "row",
 		"for %s opCount does not show whether a Send and a Recv ran together; they count as one sendrecv, so the total may be half")
 	warn(s.tuningOnly, "row",
@@ -158,9 +159,9 @@ func (t *Tally) addCall(from origin, line callLine) {
 	m.calls[r]++
 	t.memberRows += len(m.calls) - distinct
 	m.transfers.add(r, line.opCount)
-	p.remember(r)
-	if line.folded {
-		t.folded++
+	p.addRecent(r)
+	if line.deduplicated {
+		t.deduplicated++
 	}
 }
 
@@ -193,8 +194,8 @@ func (t *Tally) row(key placedCall) *row {
 func (t *Tally) addTuning(from origin, size tunedSize, chosen choice) {
 	t.records++
 	p := t.processes.find(from)
-	if r := p.recall(size); r != nil {
-		r.adopt(chosen)
+	if r := p.findRecent(size); r != nil {
+		r.setIfUnknown(chosen)
 		return
 	}
 	key := deviceTuning{size, from.device}
@@ -220,8 +221,8 @@ func (t *Tally) addInit(from origin, line initLine) {
 	earlier, again := t.created[at]
 	t.created[at] = creation{p, comm.nodes, again && (earlier.shared || earlier.process != p)}
 	delete(t.processes.anonymous.communicators, line.pointer)
-	if led := (span{line.ranks, line.nodes}); line.rank == 0 && line.ranks > 1 && !p.led[led] {
-		p.led[led] = true
+	if s := (span{line.ranks, line.nodes}); line.rank == 0 && line.ranks > 1 && !p.asRank0[s] {
+		p.asRank0[s] = true
 		t.memberRows++
 	}
 }

@@ -174,7 +174,7 @@ func TestReportsAFailedRead(t *testing.T) {
 func TestACallAtEveryOffsetOfTheWindowsEdge(t *testing.T) {
 	record := first.init(24) + sum(first)
 	filler := strings.Repeat("x", windowSize)
-	for length := windowSize - reach - len(record); length < windowSize; length++ {
+	for length := windowSize - maxRecordReach - len(record); length < windowSize; length++ {
 		log := io.MultiReader(strings.NewReader(filler[:length]), strings.NewReader(" "+record+sum(first)), strings.NewReader(filler))
 		if got := NewTally().convert(log); got.rows() != summed+"2,2" || len(got.Warnings) > 0 {
 			t.Fatalf("after %d bytes: got %+v", length, got)

@@ -51,26 +51,26 @@ func (x *transfers) alone(r *row) int64 {
 	return x.oneWay[r] + x.group[r]
 }
 
-// A load is the Sends and Recvs of one size on the rank that has most.
-type load struct {
+// A transferCount is the Sends and Recvs of one size on the rank that makes the most.
+type transferCount struct {
 	// calls counts a Send and a Recv that ran together as one.
 	calls int64
 	// assumed means that some rank's opCount does not show which did.
 	assumed bool
 }
 
-// transfersOfBusiest returns the load of each size, under its Send.
-func transfersOfBusiest(shares map[*member]share, entryOf map[*row]*entry) map[placedCall]load {
+// countTransfers returns the count of each size, under its Send.
+func countTransfers(owners map[*member]owner, entryOf map[*row]*entry) map[placedCall]transferCount {
 	type rankCall struct {
 		rank
 		placedCall
 	}
-	type counts struct {
+	type rankCounts struct {
 		alone, sends, recvs int64
 		assumed             bool
 	}
-	byRank := map[rankCall]counts{}
-	for m, s := range shares {
+	byRank := map[rankCall]rankCounts{}
+	for m, s := range owners {
 		for r, calls := range m.calls {
 			if !r.operation.pointToPoint() {
 				continue
@@ -88,18 +88,18 @@ func transfersOfBusiest(shares map[*member]share, entryOf map[*row]*entry) map[p
 			byRank[key] = c
 		}
 	}
-	loads := map[placedCall]load{}
+	counts := map[placedCall]transferCount{}
 	for key, c := range byRank {
-		l := loads[key.placedCall]
-		loads[key.placedCall] = load{max(l.calls, c.alone+max(c.sends, c.recvs)), l.assumed || c.assumed && min(c.sends, c.recvs) > 0}
+		l := counts[key.placedCall]
+		counts[key.placedCall] = transferCount{max(l.calls, c.alone+max(c.sends, c.recvs)), l.assumed || c.assumed && min(c.sends, c.recvs) > 0}
 	}
-	return loads
+	return counts
 }
 
-// pairExchanges turns Sends and Recvs of one size into sendrecv calls, until they add up to the load,
+// pairExchanges turns Sends and Recvs of one size into sendrecv calls, until they add up to the count,
 // since a replay of either does both. What is left over keeps its name. It returns how many rows rest
 // on an assumption.
-func pairExchanges(entries map[placedCall]*entry, loads map[placedCall]load) (assumed int) {
+func pairExchanges(entries map[placedCall]*entry, counts map[placedCall]transferCount) (assumed int) {
 	for _, key := range slices.Collect(maps.Keys(entries)) {
 		opposite := key
 		opposite.operation = recv
@@ -107,11 +107,11 @@ func pairExchanges(entries map[placedCall]*entry, loads map[placedCall]load) (as
 		if key.operation != send || recvs == nil {
 			continue
 		}
-		paired := min(sends.calls+recvs.calls-loads[key].calls, sends.calls, recvs.calls)
+		paired := min(sends.calls+recvs.calls-counts[key].calls, sends.calls, recvs.calls)
 		if paired <= 0 {
 			continue
 		}
-		if loads[key].assumed {
+		if counts[key].assumed {
 			assumed++
 		}
 		// It takes the place of the row that it uses up, or of the first if it uses up both.

@@ -23,7 +23,7 @@ var (
 	callsColumn   = &sheet.Column{Names: []string{"calls"}}
 )
 
-// Defaults stand in for what a file leaves out.
+// Defaults fill in what a file leaves out.
 type Defaults struct {
 	Routine    routine.Routine
 	HasRoutine bool // the user chose Routine, so a file needs no routine column
@@ -39,7 +39,7 @@ type Row struct {
 	Routine routine.Routine
 	Type    dtype.Type
 	Op      dtype.Op
-	Assumed bool // the routine or the type cell was unknown, so a default stands in
+	Assumed bool // the routine or the type cell was unknown, so a default is used
 
 	HasCount bool
 	Count    int64 // NCCL's count argument

@@ -32,12 +32,12 @@ func newRowReader(table *sheet.Table, defaults Defaults) *rowReader {
 		return dtype.ParseOp(name)
 	}
 	return &rowReader{
-		table: table, defaults: defaults, routines: remembered(parseRoutine), types: remembered(dtype.Parse), ops: remembered(parseOp),
+		table: table, defaults: defaults, routines: cached(parseRoutine), types: cached(dtype.Parse), ops: cached(parseOp),
 	}
 }
 
-// remembered parses each name once: a long file repeats a few, and parsing them would be most of the work.
-func remembered[T any](parse func(string) (T, error)) func(string) (T, error) {
+// cached parses each name once: a long file repeats a few, and parsing them would be most of the work.
+func cached[T any](parse func(string) (T, error)) func(string) (T, error) {
 	seen := map[string]T{}
 	return func(name string) (T, error) {
 		if value, ok := seen[name]; ok {
@@ -82,16 +82,16 @@ func parseRoutine(name string) (routine.Routine, error) {
 	return r, err
 }
 
-// size chooses between the count and the bytes. The count is better where it settles the total,
+// size chooses between the count and the bytes. The count is better where it determines the total,
 // since TOTALBYTES is one rank's share in files made from the logs of NCCL 2.24 and later.
 func (r *rowReader) size(row *Row, cells sheet.Row, routineKnown, typeKnown bool) {
 	count, countKnown := cells.Count(countColumn)
 	bytes, bytesKnown := cells.Bytes(bytesColumn)
 	row.Bytes = bytes
 	neverSplit := routineKnown && row.Routine.Blocks(2) == 1
-	settlesTotal := typeKnown && (row.Ranks > 0 || neverSplit)
+	countGivesTotal := typeKnown && (row.Ranks > 0 || neverSplit)
 	switch {
-	case bytesKnown && (!countKnown || !settlesTotal):
+	case bytesKnown && (!countKnown || !countGivesTotal):
 		if bytes%row.Type.Size() == 0 {
 			return
 		}
@@ -117,7 +117,7 @@ func (r *rowReader) size(row *Row, cells sheet.Row, routineKnown, typeKnown bool
 // compareSizes notes a row whose bytes are neither the count's total nor one rank's share. That is no
 // error, since NCCL's log gives the sum of the bytes for calls that it ran as a group.
 func (r *rowReader) compareSizes(row Row, cells sheet.Row, routineKnown bool) {
-	const maxNamed = 5
+	const maxListed = 5
 	count, countKnown := cells.Count(countColumn)
 	bytes, bytesKnown := cells.Bytes(bytesColumn)
 	share := count * row.Type.Size()
@@ -128,7 +128,7 @@ func (r *rowReader) compareSizes(row Row, cells sheet.Row, routineKnown bool) {
 	if maySplit && share > 0 && bytes > 0 && bytes%share == 0 && (row.Ranks == 0 || bytes/share == int64(row.Ranks)) {
 		return
 	}
-	if len(r.mismatches) == maxNamed {
+	if len(r.mismatches) == maxListed {
 		r.moreMismatches++
 		return
 	}

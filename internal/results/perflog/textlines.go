@@ -7,13 +7,14 @@ import (
 	"gocomm/internal/results"
 )
 
-// remarks are the lines around the table, each known by a phrase, since any prefix may come before it.
-var remarks = []struct {
+// lineReaders read the lines around the table. Each line is recognized by a phrase, since any prefix may
+// come before it.
+var lineReaders = []struct {
 	phrase string
-	read   func(t *reader, l remark)
+	read   func(t *reader, l textLine)
 }{
 	{"ccl-tests version ", (*reader).readVersion},
-	{"Collective test starting: ", func(t *reader, l remark) { t.reach(nameStage).program = l.word() }},
+	{"Collective test starting: ", func(t *reader, l textLine) { t.runFor(nameStage).program = l.word() }},
 	{"Collective test concluded: ", (*reader).readConclusion},
 	{"minBytes ", (*reader).readOptions},
 	{"Rank ", (*reader).readRank},
@@ -24,18 +25,18 @@ var remarks = []struct {
 	{"NCCL version ", (*reader).readLibrary},
 	{"Blocking Enabled", (*reader).readBlocking},
 	{"# gocomm: with ", (*reader).readTuning},
-	{"# gocomm ", (*reader).readMaker},
+	{"# gocomm ", (*reader).readGocommVersion},
 	{"Test ", (*reader).readFailure},
 	{"_perf", (*reader).readMention},
 }
 
-type remark struct {
+type textLine struct {
 	line, rest string // rest follows the phrase
 	fields     []string
 }
 
 // word is the first after the phrase.
-func (l remark) word() string {
+func (l textLine) word() string {
 	for word := range strings.FieldsSeq(strings.TrimLeft(l.rest, " \t:")) {
 		return word
 	}
@@ -43,7 +44,7 @@ func (l remark) word() string {
 }
 
 // after returns the field that follows some others, or "".
-func (l remark) after(keys ...string) string {
+func (l textLine) after(keys ...string) string {
 	for i := len(keys); i < len(l.fields); i++ {
 		if slices.Equal(l.fields[i-len(keys):i], keys) {
 			return l.fields[i]
@@ -53,24 +54,24 @@ func (l remark) after(keys ...string) string {
 }
 
 // number is after for a count, and is 0 if there is none.
-func (l remark) number(keys ...string) int64 {
+func (l textLine) number(keys ...string) int64 {
 	if n, ok := whole(strings.TrimSuffix(l.after(keys...), ",")); ok && n < 1<<31 {
 		return n
 	}
 	return 0
 }
 
-func (t *reader) readRemark(line string, fields []string) {
-	for _, r := range remarks {
+func (t *reader) readTextLine(line string, fields []string) {
+	for _, r := range lineReaders {
 		if _, rest, found := strings.Cut(line, r.phrase); found {
-			r.read(t, remark{line, rest, fields})
+			r.read(t, textLine{line, rest, fields})
 			return
 		}
 	}
 }
 
-func (t *reader) readVersion(l remark) {
-	doc := &t.reach(versionStage).doc
+func (t *reader) readVersion(l textLine) {
+	doc := &t.runFor(versionStage).doc
 	if strings.Contains(l.line, "rccl-tests") {
 		doc.Source.Program = rcclTests
 	}
@@ -79,36 +80,38 @@ func (t *reader) readVersion(l remark) {
 	doc.Versions.NCCLTests, doc.Versions.NCCL = l.after("version"), ncclVersion(code)
 }
 
-func (t *reader) readOptions(l remark) {
+func (t *reader) readOptions(l textLine) {
 	if l.after("minBytes") == "" || l.after("maxBytes") == "" {
 		return
 	}
 	warmup := l.after("warmup", "iters:")
-	t.reach(optionsStage).setMethod(l.number("warmup", "iters:"), l.number("warmup", "iters:", warmup, "iters:"),
+	t.runFor(optionsStage).setMethod(l.number("warmup", "iters:"), l.number("warmup", "iters:", warmup, "iters:"),
 		l.number("agg", "iters:"), l.number("validation:"), l.number("graph:"))
 }
 
-func (t *reader) readBlocking(remark) {
+func (t *reader) readBlocking(textLine) {
 	if t.run.running() {
 		t.run.doc.Method.Blocking = true
 	}
 }
 
-// readMaker reads "gocomm VERSION, backend nccl, event timer, median batch".
-func (t *reader) readMaker(l remark) {
+// readGocommVersion reads "gocomm VERSION, backend nccl, event timer, median batch".
+func (t *reader) readGocommVersion(l textLine) {
 	version, rest, found := strings.Cut(l.rest, ", backend ")
 	if !found || !t.run.running() {
 		return
 	}
 	backend, method, _ := strings.Cut(strings.TrimSpace(rest), ",")
-	if t.run.madeByGocomm(version, backend); strings.Contains(method, results.EventTimer) {
+	t.run.madeByGocomm(version, backend)
+	if strings.Contains(method, results.EventTimer) {
 		t.run.doc.Method.Timer = results.EventTimer
 	}
 }
 
 // readTuning reads the algorithm, the protocol or both that gocomm chose for the next row.
-func (t *reader) readTuning(l remark) {
-	if t.endRow(); !t.run.running() {
+func (t *reader) readTuning(l textLine) {
+	t.endRow()
+	if !t.run.running() {
 		return
 	}
 	t.run.algo, t.run.proto = nil, nil
@@ -122,12 +125,12 @@ func (t *reader) readTuning(l remark) {
 }
 
 // readRank reads "Rank 0 Group 0 Pid 1 on host device 0 [0000:1b:00] name". Older logs lack Group and Pid.
-func (t *reader) readRank(l remark) {
-	const mostRanks = 1 << 24
+func (t *reader) readRank(l textLine) {
+	const maxRank = 1 << 24
 	l.fields = strings.Fields(l.rest)
 	rank, ok := whole(l.word())
 	at := slices.Index(l.fields, "device")
-	if !ok || rank >= mostRanks || at < 3 || l.fields[at-2] != "on" || len(l.fields) < at+3 {
+	if !ok || rank >= maxRank || at < 3 || l.fields[at-2] != "on" || len(l.fields) < at+3 {
 		return
 	}
 	t.endRow()
@@ -135,13 +138,13 @@ func (t *reader) readRank(l remark) {
 	r := t.rankRun(int(rank), host)
 	t.keep(&t.ranks)
 	t.runOnHost[host] = r
-	r.seats[int(rank)] = seat{group: int(l.number("Group")), Device: results.Device{
+	r.listedRanks[int(rank)] = listedRank{group: int(l.number("Group")), Device: results.Device{
 		Rank: int(rank), Host: host, Ordinal: int(l.number("device")),
 		PCIBusID: strings.Trim(l.fields[at+2], "[]"), Name: escaped(strings.Join(l.fields[at+3:], " ")),
 	}}
 }
 
-func (t *reader) readHeader(l remark) {
+func (t *reader) readHeader(l textLine) {
 	h, ok := parseHeader(l.line, l.fields)
 	if !ok {
 		return
@@ -150,7 +153,7 @@ func (t *reader) readHeader(l remark) {
 	t.endRow()
 	r := t.run
 	if r == nil || r.stage != headerStage || t.listed() != nil {
-		r = t.reach(headerStage)
+		r = t.runFor(headerStage)
 	}
 	r.evidence.header, r.cpuTime = &h, h.cpuTime
 	if h.untyped {
@@ -159,34 +162,34 @@ func (t *reader) readHeader(l remark) {
 }
 
 // readPlacements reads the line above the header. RCCL's can have in-place alone, and MSCCL++'s has it first.
-func (t *reader) readPlacements(l remark) {
+func (t *reader) readPlacements(l textLine) {
 	in, out := slices.Index(l.fields, "in-place"), slices.Index(l.fields, "out-of-place")
 	if strings.HasSuffix(strings.TrimRight(l.line, " \t|"), "-place") && max(in, out) >= 0 {
 		t.inPlaceFirst = in >= 0 && (out < 0 || in < out)
 	}
 }
 
-func (t *reader) readBounds(l remark) {
-	doc := &t.reach(boundsStage).doc
+func (t *reader) readBounds(l textLine) {
+	doc := &t.runFor(boundsStage).doc
 	if count, ok := whole(l.word()); ok {
 		doc.Source.OutOfBounds = &count
 	}
 	doc.Complete = true
 }
 
-func (t *reader) readAverage(l remark) {
-	doc := &t.reach(averageStage).doc
-	average := parseFigure(l.word())
+func (t *reader) readAverage(l textLine) {
+	doc := &t.runFor(averageStage).doc
+	average := parsePrinted(l.word())
 	doc.Source.AvgBusBW, doc.Complete = average.known(), true
 }
 
-func (t *reader) readConclusion(l remark) {
-	if r := t.reach(lastStage); r.program == "" {
+func (t *reader) readConclusion(l textLine) {
+	if r := t.runFor(lastStage); r.program == "" {
 		r.program = l.word()
 	}
 }
 
-func (t *reader) readLibrary(l remark) {
+func (t *reader) readLibrary(l textLine) {
 	if t.run.running() {
 		t.run.doc.Versions.NCCL, _, _ = strings.Cut(l.word(), "+")
 	}
@@ -195,14 +198,14 @@ func (t *reader) readLibrary(l remark) {
 // readMessage reads what follows NCCL INFO.
 func (t *reader) readMessage(message string) {
 	if variable, value, found := strings.Cut(message, " set by environment to "); found && t.run.running() && !strings.Contains(variable, " ") {
-		t.run.set(&t.usage, variable, strings.TrimSuffix(strings.TrimSpace(value), "."))
+		t.run.setSetting(&t.usage, variable, strings.TrimSuffix(strings.TrimSpace(value), "."))
 	} else if rest, found := strings.CutPrefix(message, "NCCL version "); found {
-		t.readLibrary(remark{rest: rest})
+		t.readLibrary(textLine{rest: rest})
 	}
 }
 
-// readMention passes over a backtrace, which has an address right after the program's name.
-func (t *reader) readMention(l remark) {
+// readMention notes a program's name. It skips a backtrace, which has an address right after the name.
+func (t *reader) readMention(l textLine) {
 	for _, field := range l.fields {
 		if !strings.HasSuffix(field, "_perf") && !strings.HasSuffix(field, "_perf_mpi") {
 			continue

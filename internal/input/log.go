@@ -1,28 +1,27 @@
-package nccllog
+package input
 
 import (
 	"bytes"
 	"io"
-
-	"gocomm/internal/input"
 )
 
-const escape = 0x1b
+const escapeByte = 0x1b
 
-// Open returns a log's plain text.
-func Open(r io.Reader) (text io.Reader, compressed bool, err error) {
-	r, compressed, err = input.Unpack(r)
+// Log returns a log's plain text. The log may be gzip.
+func Log(r io.Reader) (text io.Reader, compressed bool, err error) {
+	r, compressed, err = unpack(r)
 	if err != nil {
 		return nil, compressed, err
 	}
-	r, err = input.Text(r)
+	r, err = Text(r)
 	if err != nil {
 		return nil, compressed, err
 	}
 	return &plainText{text: r}, compressed, nil
 }
 
-// plainText undoes what terminals and web pages do to a log: escape sequences and no-break spaces.
+// plainText removes the escape sequences that terminals add to a log, and replaces the no-break spaces
+// that web pages add.
 type plainText struct {
 	text     io.Reader
 	inEscape bool
@@ -34,14 +33,14 @@ func (c *plainText) Read(p []byte) (int, error) {
 	for rest := p[:n]; len(rest) > 0; {
 		if c.inEscape {
 			b := rest[0]
-			c.inEscape = b == '[' || b == escape || '0' <= b && b <= '?'
+			c.inEscape = b == '[' || b == escapeByte || '0' <= b && b <= '?'
 			if b != '\n' {
 				rest = rest[1:]
 			}
 			continue
 		}
 		var plain []byte
-		plain, rest, c.inEscape = bytes.Cut(rest, []byte{escape})
+		plain, rest, c.inEscape = bytes.Cut(rest, []byte{escapeByte})
 		kept += copy(p[kept:], plain)
 	}
 	return plainSpaces(p[:kept]), err
