@@ -23,6 +23,7 @@ import (
 	"gocomm/internal/results"
 	"gocomm/internal/results/writer"
 	"gocomm/internal/topo"
+	"gocomm/internal/topo/discover"
 	"gocomm/internal/topo/ideal"
 )
 
@@ -199,7 +200,7 @@ func (r *runner) readCounters() map[string]int {
 		return nil
 	}
 	onGPUs := r.onGPUs()
-	counters, _ := deadline.Get(deadline.After(r.Timeout), func() (map[string]int, error) { return topo.ErrorCounters(onGPUs), nil })
+	counters, _ := deadline.Get(deadline.After(r.Timeout), func() (map[string]int, error) { return discover.ErrorCounters(onGPUs), nil })
 	return counters
 }
 

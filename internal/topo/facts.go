@@ -13,7 +13,7 @@ import (
 // Fact is one line of a node's description. Several may have the same name.
 type Fact struct{ Name, Value string }
 
-// Facts describes the node with like devices folded. Identical nodes have identical facts.
+// Facts describes the node with one line for devices that are alike. Identical nodes have identical facts.
 func (n Node) Facts() []Fact {
 	var facts []Fact
 	add := func(name string, values ...string) {
@@ -21,12 +21,12 @@ func (n Node) Facts() []Fact {
 			facts = append(facts, Fact{name, value})
 		}
 	}
-	add("GPUs", n.foldGPUs(func(g GPU) string { return cmp.Or(g.Name, "unidentified GPU") })...)
-	add("NVLink", n.foldGPUs(GPU.describeNVLinks)...)
+	add("GPUs", n.describeGPUs(func(g GPU) string { return cmp.Or(g.Name, "unidentified GPU") })...)
+	add("NVLink", n.describeGPUs(GPU.describeNVLinks)...)
 	if n.Fabric != "" {
 		add("NVLink", "part of a multi-node domain")
 	}
-	add("PCIe", n.foldGPUs(GPU.describePCIe)...)
+	add("PCIe", n.describeGPUs(GPU.describePCIe)...)
 	used, leftOut := n.describeNICs()
 	add("NICs", used...)
 	add("Left out", leftOut...)
@@ -37,25 +37,10 @@ func (n Node) Facts() []Fact {
 	return facts
 }
 
-// alike groups items by their description, in order of first appearance.
-func alike[T any](items []T, describe func(T) string) (descriptions []string, members map[string][]T) {
-	members = map[string][]T{}
-	for _, item := range items {
-		text := describe(item)
-		if members[text] == nil {
-			descriptions = append(descriptions, text)
-		}
-		members[text] = append(members[text], item)
-	}
-	return descriptions, members
-}
-
-// foldGPUs gives the bus id of a GPU that is like no other.
-func (n Node) foldGPUs(describe func(GPU) string) (lines []string) {
-	descriptions, members := alike(n.GPUs, describe)
-	for _, text := range descriptions {
-		gpus := members[text]
-		line := fmt.Sprintf("%d × %s", len(gpus), text)
+// describeGPUs returns a line for each kind of GPU, with the bus id if there is only one of the kind.
+func (n Node) describeGPUs(describe func(GPU) string) (lines []string) {
+	for _, gpus := range groupBy(n.GPUs, describe) {
+		line := fmt.Sprintf("%d × %s", len(gpus), describe(gpus[0]))
 		if len(gpus) == 1 && len(n.GPUs) > 1 {
 			line += " (" + gpus[0].BusID + ")"
 		}
@@ -71,7 +56,8 @@ func (g GPU) describeNVLinks() string {
 	active, total, known := 0, 0.0, true
 	for _, links := range g.NVLinks {
 		active += links.Count
-		if known = known && links.GBpsEach != nil; known {
+		known = known && links.GBpsEach != nil
+		if known {
 			total += float64(links.Count) * *links.GBpsEach
 		}
 	}
@@ -94,11 +80,11 @@ func (g GPU) describeNVLinks() string {
 }
 
 func (g GPU) describePeers() string {
-	named := map[string]string{switchPeer: "a switch", cpuPeer: "the CPU", "": "an unknown end"}
-	peers, _ := alike(g.NVLinks, func(l NVLinks) string { return l.Peer })
+	named := map[string]string{SwitchPeer: "a switch", CPUPeer: "the CPU", "": "an unknown end"}
+	peers := groupBy(g.NVLinks, func(l NVLinks) string { return l.Peer })
 	var ends []string
-	for _, peer := range peers {
-		if name, ok := named[peer]; ok {
+	for _, links := range peers {
+		if name, ok := named[links[0].Peer]; ok {
 			ends = append(ends, name)
 		}
 	}
@@ -118,15 +104,14 @@ func (g GPU) describePCIe() string {
 }
 
 func (n Node) describeNICs() (used, leftOut []string) {
-	descriptions, members := alike(n.NICs, NIC.describe)
-	for _, text := range descriptions {
-		switch nics := members[text]; {
+	for _, nics := range groupBy(n.NICs, NIC.describe) {
+		switch text := nics[0].describe(); {
 		case nics[0].Virtual: // their number and names change as containers come and go
 			used = append(used, text)
 		case nics[0].LeftOut == "":
-			used = append(used, foldNICs(nics, text))
+			used = append(used, listNICs(nics, text))
 		default:
-			leftOut = append(leftOut, foldNICs(nics, text))
+			leftOut = append(leftOut, listNICs(nics, text))
 		}
 	}
 	if used == nil {
@@ -157,8 +142,8 @@ func (nic NIC) describe() string {
 // macAddress ends some interfaces' names, and would set every node apart.
 var macAddress = regexp.MustCompile(`[0-9a-f]{12}$`)
 
-// foldNICs names as many of the NICs as fit on the line.
-func foldNICs(nics []NIC, text string) string {
+// listNICs names as many of the NICs as fit on the line.
+func listNICs(nics []NIC, text string) string {
 	const width = 76
 	line := fmt.Sprintf("%d × %s (", len(nics), text)
 	for i, nic := range nics {

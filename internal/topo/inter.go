@@ -11,7 +11,7 @@ import (
 // A rank spreads its traffic evenly over its nearest NICs, and a NIC is divided in proportion to the
 // traffic that it is offered. So no capacity is given out twice.
 func (n Node) Inter(groups [][]string, i int) Capacity {
-	nics := n.usableNICs()
+	nics := n.UsableNICs()
 	if len(nics) == 0 {
 		return Capacity{Unknown: "no usable NIC"}
 	}
@@ -36,7 +36,8 @@ func (n Node) Inter(groups [][]string, i int) Capacity {
 	return c
 }
 
-func (n Node) usableNICs() []NIC {
+// UsableNICs returns those that are not left out.
+func (n Node) UsableNICs() []NIC {
 	return slices.DeleteFunc(slices.Clone(n.NICs), func(nic NIC) bool { return nic.LeftOut != "" })
 }
 
@@ -44,7 +45,7 @@ func (n Node) usableNICs() []NIC {
 func (n Node) traffic(ranks []string, nics []NIC) []float64 {
 	offered := make([]float64, len(nics))
 	for _, id := range ranks {
-		g, _ := n.gpu(id) // without a place, every NIC is as near as any other
+		g, _ := n.FindGPU(id) // without a place, every NIC is as near as any other
 		nearest := g.nearest(nics)
 		for _, k := range nearest {
 			offered[k] += 1 / float64(len(nearest))
@@ -65,4 +66,15 @@ func (p Place) nearest(nics []NIC) (indexes []int) {
 		}
 	}
 	return indexes
+}
+
+// OneNIC returns what a single transfer from a rank can count on: one of the NICs nearest to its GPU,
+// which is "" on host memory.
+func (n Node) OneNIC(gpu string) Capacity {
+	c := n.Inter([][]string{{gpu}}, 0)
+	if c.Unknown == "" {
+		g, _ := n.FindGPU(gpu)
+		c.GBps /= float64(len(g.nearest(n.UsableNICs())))
+	}
+	return c
 }

@@ -9,32 +9,10 @@ import (
 	"pgregory.net/rapid"
 )
 
-func shares(n Node, groups ...[]string) (gbps []float64) {
-	for i := range groups {
-		gbps = append(gbps, n.Inter(groups, i).GBps)
-	}
-	return gbps
-}
+func busID(gpu int) string { return fmt.Sprintf("0000:%xa:00.0", gpu) }
 
-func eachGPU() [][]string { return slices.Collect(slices.Chunk(allEight, 1)) }
-
-func TestGroupsGetTheirNearestNICs(t *testing.T) {
-	s := newTree(t).eightGPUs().rails(400)
-	n := s.discover(h100())
-	expect(t, "the node", shares(n, allEight), []float64{400})
-	expect(t, "two GPUs alone", shares(n, ids(0, 1)), []float64{100})
-	expect(t, "rails", shares(n, eachGPU()...), slices.Repeat([]float64{50}, 8))
-	expect(t, "host memory", shares(n, []string{""}, []string{"", "", ""}), []float64{100, 300})
-	expect(t, "no ranks", alone(n), Capacity{Unknown: "the group has no rank on this node"})
-
-	s.rdmaDown("mlx5_1")
-	n = s.discover(h100())
-	expect(t, "the node, a port down", shares(n, allEight), []float64{350})
-	expect(t, "rails, a port down", shares(n, eachGPU()...), []float64{37.5, 37.5, 37.5, 37.5, 50, 50, 50, 50})
-
-	n = s.discover(h100(), "NCCL_IB_HCA=mlx5_0")
-	expect(t, "rails on one NIC", shares(n, eachGPU()...), slices.Repeat([]float64{6.25}, 8))
-}
+// alone is the network bandwidth of a group that has the node to itself.
+func alone(n Node, ranks ...string) Capacity { return n.Inter([][]string{ranks}, 0) }
 
 func drawPlace(t *rapid.T) Place {
 	return Place{
@@ -45,11 +23,11 @@ func drawPlace(t *rapid.T) Place {
 
 func drawNode(t *rapid.T) (n Node, totalGBps float64) {
 	for gpu := range rapid.IntRange(1, 8).Draw(t, "GPUs") {
-		n.GPUs = append(n.GPUs, GPU{BusID: sysfsID(gpu), Place: drawPlace(t)})
+		n.GPUs = append(n.GPUs, GPU{BusID: busID(gpu), Place: drawPlace(t)})
 	}
 	for i := range rapid.IntRange(0, 10).Draw(t, "NICs") {
 		gbps := rapid.Float64Range(0.1, 100).Draw(t, "speed")
-		nic := NIC{Name: fmt.Sprint(i), GBps: &gbps, Place: drawPlace(t), LeftOut: down}
+		nic := NIC{Name: fmt.Sprint(i), GBps: &gbps, Place: drawPlace(t), LeftOut: Down}
 		if rapid.Bool().Draw(t, "usable") {
 			nic.LeftOut, totalGBps = "", totalGBps+gbps
 		}
@@ -63,10 +41,11 @@ const rounding = 1e-6
 func TestNoCapacityIsGivenOutTwice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n, total := drawNode(t)
-		rank := rapid.SampledFrom(append([]string{""}, allEight...)) // the node may not list them all
+		rank := rapid.OneOf(rapid.Just(""), rapid.Map(rapid.IntRange(0, 7), busID)) // the node may not list them all
 		groups := rapid.SliceOfN(rapid.SliceOfN(rank, 1, 4), 1, 8).Draw(t, "groups")
 		var sum float64
-		for i, share := range shares(n, groups...) {
+		for i := range groups {
+			share := n.Inter(groups, i).GBps
 			sum += share
 			if most := alone(n, groups[i]...).GBps; share > most+rounding || total > 0 && share <= 0 {
 				t.Fatalf("group %d gets %g among the others, and %g alone", i, share, most)
@@ -76,4 +55,12 @@ func TestNoCapacityIsGivenOutTwice(t *testing.T) {
 			t.Fatalf("the groups get %g, and %g as one group, of %g", sum, merged, total)
 		}
 	})
+}
+
+func TestATransferCountsOnOneNIC(t *testing.T) {
+	rate := 12.5
+	n := Node{NICs: []NIC{{Link: EFA, GBps: &rate}, {Link: EFA, GBps: &rate}}}
+	if got := n.OneNIC(""); got != (Capacity{GBps: rate, Link: EFA}) {
+		t.Errorf("got %+v", got)
+	}
 }

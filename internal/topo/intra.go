@@ -5,16 +5,16 @@ import (
 	"slices"
 )
 
-// Intra returns the bandwidth of the weakest of two or more GPUs, given by bus id, to the others.
+// Intra returns the bandwidth of the slowest of two or more GPUs, given by bus id, to the others.
 func (n Node) Intra(gpus []string) Capacity {
 	members, unknown := n.members(gpus)
 	if unknown != "" {
 		return Capacity{Unknown: unknown}
 	}
 	if joinedByNVLink(members) {
-		return weakest(members, nvLink, func(g GPU) (float64, bool) { return g.nvLinkGBps(members) })
+		return slowest(members, NVLink, func(g GPU) (float64, bool) { return g.nvLinkGBps(members) })
 	}
-	return weakest(members, pcie, GPU.pcieGBps)
+	return slowest(members, PCIe, GPU.pcieGBps)
 }
 
 // members returns the GPUs if their wiring is known, and otherwise why it is not.
@@ -23,7 +23,7 @@ func (n Node) members(ids []string) (members []GPU, unknown string) {
 		return nil, "fewer than two GPUs"
 	}
 	for _, id := range ids {
-		g, found := n.gpu(id)
+		g, found := n.FindGPU(id)
 		switch {
 		case id == "":
 			return nil, "host memory has no link rate"
@@ -50,7 +50,7 @@ func joinedByNVLink(members []GPU) bool {
 	for i := 0; i < len(reached); i++ {
 		from := reached[i]
 		for _, to := range members {
-			adjacent := from.linksTo(to.BusID) || from.linksTo(switchPeer) && to.linksTo(switchPeer)
+			adjacent := from.linksTo(to.BusID) || from.linksTo(SwitchPeer) && to.linksTo(SwitchPeer)
 			if adjacent && !hasGPU(reached, to.BusID) {
 				reached = append(reached, to)
 			}
@@ -61,7 +61,7 @@ func joinedByNVLink(members []GPU) bool {
 
 func (g GPU) nvLinkGBps(members []GPU) (total float64, known bool) {
 	for _, links := range g.NVLinks {
-		if links.Peer != switchPeer && !hasGPU(members, links.Peer) {
+		if links.Peer != SwitchPeer && !hasGPU(members, links.Peer) {
 			continue
 		}
 		if links.GBpsEach == nil {
@@ -72,14 +72,14 @@ func (g GPU) nvLinkGBps(members []GPU) (total float64, known bool) {
 	return total, total > 0
 }
 
-func weakest(members []GPU, link string, gbps func(GPU) (float64, bool)) Capacity {
+func slowest(members []GPU, link string, gbps func(GPU) (float64, bool)) Capacity {
 	least := math.Inf(1)
 	for _, g := range members {
-		figure, known := gbps(g)
+		rate, known := gbps(g)
 		if !known {
 			return Capacity{Link: link, Unknown: link + " speed is not reported"}
 		}
-		least = min(least, figure)
+		least = min(least, rate)
 	}
 	return Capacity{GBps: least, Link: link}
 }
@@ -94,6 +94,6 @@ func hasGPU(gpus []GPU, busID string) bool {
 
 // KnowsNVLinks reports whether the state of a GPU's NVLinks, if it has any, could be read.
 func (n Node) KnowsNVLinks(busID string) bool {
-	g, _ := n.gpu(busID)
+	g, _ := n.FindGPU(busID)
 	return g.NVLinks != nil
 }

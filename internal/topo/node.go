@@ -1,17 +1,18 @@
-// Package topo discovers one node's GPUs, links and NICs, and says what bandwidth a group of ranks has.
+// Package topo describes a node's GPUs, links and NICs, and works out the bandwidth that a group of
+// ranks has. It reads no hardware: package discover does.
 package topo
 
-import "github.com/NVIDIA/go-nvml/pkg/nvml"
+import "reflect"
 
 // The kinds of link.
 const (
-	nvLink     = "NVLink"
-	pcie       = "PCIe"
-	infiniBand = "InfiniBand"
-	ipoIB      = "IPoIB"
-	roce       = "RoCE"
-	efa        = "EFA"
-	ethernet   = "Ethernet"
+	NVLink     = "NVLink"
+	PCIe       = "PCIe"
+	InfiniBand = "InfiniBand"
+	IPoIB      = "IPoIB"
+	RoCE       = "RoCE"
+	EFA        = "EFA"
+	Ethernet   = "Ethernet"
 )
 
 // Node is one host's hardware. It holds all that its methods need, so they work on any host.
@@ -54,9 +55,10 @@ type NVLinks struct {
 	GBpsEach *float64 `json:"gbps_each"`
 }
 
+// The values of NVLinks.Peer that are not a GPU.
 const (
-	switchPeer = "switch"
-	cpuPeer    = "cpu"
+	SwitchPeer = "switch"
+	CPUPeer    = "cpu"
 )
 
 // NIC is one network port, or a bond of several.
@@ -78,30 +80,56 @@ type NIC struct {
 	Cable string `json:"cable,omitempty"`
 }
 
-// Capacity is a one-way bandwidth in 10^9 bytes per second, or the reason why there is no figure.
+// Capacity is a one-way bandwidth in 10^9 bytes per second, or the reason why it is unknown.
 type Capacity struct {
 	GBps    float64
 	Link    string
 	Unknown string
 }
 
-// Discover reads this host, given its NCCL_* settings. What it cannot read stays unknown.
-func Discover(settings map[string]string, withGPUs bool) Node {
-	if !withGPUs {
-		return discover("/sys", nil, settings)
-	}
-	return discover("/sys", nvml.New(), settings)
+// NarrowLink is a PCIe device that runs on fewer lanes than both it and its slot have.
+type NarrowLink struct {
+	Device    string `json:"device"`
+	Lanes     int    `json:"lanes"`
+	SlotLanes int    `json:"slot_lanes"`
 }
 
-func discover(sys sysfs, lib library, settings map[string]string) Node {
-	n := Node{GPUs: []GPU{}, NICs: []NIC{}}
-	if lib != nil {
-		n.readGPUs(sys, lib)
+// RDMAPorts returns the names of the RDMA ports that are up, whether or not a setting leaves them out.
+// A container may show only their IP interfaces.
+func (n Node) RDMAPorts() (names []string) {
+	for _, nic := range n.NICs {
+		if (IsRDMA(nic.Link) || nic.Link == IPoIB) && nic.GBps != nil {
+			names = append(names, nic.Name)
+		}
 	}
-	if settings["NCCL_MNNVL_ENABLE"] == "0" || settings["NCCL_CUMEM_ENABLE"] == "0" {
-		n.Fabric = "" // NCCL then goes between hosts through the NICs
-	}
-	n.readNICs(sys, settings)
-	n.findNarrowLinks(sys.at("bus/pci/devices"))
-	return n
+	return names
 }
+
+// IsRDMA reports whether the Link of a NIC or a Capacity is InfiniBand, RoCE or EFA.
+func IsRDMA(link string) bool { return link == InfiniBand || link == RoCE || link == EFA }
+
+// IsNVLink reports whether the Link of a Capacity is NVLink.
+func IsNVLink(link string) bool { return link == NVLink }
+
+// AddLink adds one link to a GPU's, and may change them in place.
+func AddLink(links []NVLinks, peer string, gbps *float64) []NVLinks {
+	for i, like := range links {
+		if like.Peer == peer && reflect.DeepEqual(like.GBpsEach, gbps) {
+			links[i].Count++
+			return links
+		}
+	}
+	return append(links, NVLinks{Count: 1, Peer: peer, GBpsEach: gbps})
+}
+
+// The values of NIC.LeftOut that a fault can cause.
+const (
+	Down         = "down"
+	BesideFabric = "beside a faster fabric"
+)
+
+// The values of NIC.Cable.
+const (
+	CablePresent = "present"
+	CableAbsent  = "absent"
+)

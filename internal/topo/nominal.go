@@ -41,7 +41,7 @@ func Nominal(nodes []Node) (nominal []Node, faults [][]Fault) {
 	return nominal, faults
 }
 
-// host is a node under repair.
+// host is a node whose faults are being found and, on this copy, repaired.
 type host struct {
 	Node
 	// gpuCount includes the GPUs that are hidden or missing.
@@ -116,7 +116,7 @@ func gpusOf(hosts ...*host) (all []hostGPU) {
 
 func (d hostGPU) model() string { return d.Name }
 
-// slot is the same for the same GPU in the same place of like hosts.
+// slot identifies a GPU model in one PCI slot, to compare it across hosts.
 func (d hostGPU) slot() [2]string { return [2]string{d.Name, d.BusID} }
 
 // groupBy keeps the order of first appearance.
@@ -125,7 +125,8 @@ func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 	for _, item := range items {
 		k := key(item)
 		if _, known := index[k]; !known {
-			index[k], groups = len(groups), append(groups, nil)
+			index[k] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[index[k]] = append(groups[index[k]], item)
 	}
@@ -137,11 +138,11 @@ func filtered[T any](items []T, keep func(T) bool) []T {
 }
 
 // highest returns the greatest value, or 0.
-func highest[T any, V cmp.Ordered](items []T, value func(T) V) (most V) {
+func highest[T any, V cmp.Ordered](items []T, value func(T) V) (best V) {
 	for _, item := range items {
-		most = max(most, value(item))
+		best = max(best, value(item))
 	}
-	return most
+	return best
 }
 
 // topThird returns the item whose value a third of them reach. Faults on most hosts do not pull it

@@ -25,8 +25,8 @@ func (h *host) repairRails() {
 	rate := fullRate(sets)
 	isFull := func(nic *NIC) bool { return nic.GBps != nil && *nic.GBps >= rate }
 	fullPorts := func(s railSet) int { return len(filtered(s.ports, isFull)) }
-	usual, most := mode(sets, fullPorts), highest(sets, fullPorts)
-	mostSetsAreFull := 2*len(filtered(sets, func(s railSet) bool { return fullPorts(s) == most })) > len(sets) && len(sets) > 1 && most > 0
+	usual, maxFull := mode(sets, fullPorts), highest(sets, fullPorts)
+	mostSetsAreFull := 2*len(filtered(sets, func(s railSet) bool { return fullPorts(s) == maxFull })) > len(sets) && len(sets) > 1 && maxFull > 0
 	full := filtered(portsOf(sets), isFull)
 
 	sameModel := func(nic *NIC) bool {
@@ -43,24 +43,24 @@ func (h *host) repairRails() {
 	isSibling := func(nic *NIC, set railSet) bool {
 		byPlace := set.onPCIeSwitch() && mostSetsAreFull
 		switch {
-		case !IsRDMA(link), link == roce && !set.onPCIeSwitch() && len(full) < 2: // a card's other port may be for management
+		case !IsRDMA(link), link == RoCE && !set.onPCIeSwitch() && len(full) < 2: // a card's other port may be for management
 			return false
 		case nic.cabled():
 			return sameModel(nic) || byPlace || len(full) == 0
 		default:
-			return byPlace && nic.Cable != cableAbsent
+			return byPlace && nic.Cable != CableAbsent
 		}
 	}
 	for _, set := range sets {
-		wanted := max(usual, min(most, len(set.gpus)), min(everywhere, max(most, len(set.gpus))))
-		if len(sets) == 1 || most == 0 {
+		wanted := max(usual, min(maxFull, len(set.gpus)), min(everywhere, max(maxFull, len(set.gpus))))
+		if len(sets) == 1 || maxFull == 0 {
 			wanted = max(usual, len(set.gpus))
 		}
 		for _, nic := range set.ports[:min(wanted, len(set.ports))] {
 			if !isFull(nic) && isSibling(nic, set) {
 				h.repairPort(nic, rate, "its siblings")
 			}
-			if nic.LeftOut != besideFabric || isFull(nic) {
+			if nic.LeftOut != BesideFabric || isFull(nic) {
 				h.addRail(nic)
 			}
 		}
@@ -97,11 +97,11 @@ func (h *host) repairPort(nic *NIC, rate float64, others string) {
 		h.report(DegradedNIC, "%s is cabled, but down", nic.Name)
 	}
 	nic.LeftOut = ""
-	for i, other := range h.NICs { // what stood in for it, or pushed its siblings out
+	for i, other := range h.NICs { // undo what discovery chose because of the fault
 		switch {
 		case other.Link != nic.Link && other.LeftOut == "":
-			h.NICs[i].LeftOut = besideFabric
-		case other.Link == nic.Link && other.LeftOut == besideFabric && other.rate() == rate:
+			h.NICs[i].LeftOut = BesideFabric
+		case other.Link == nic.Link && other.LeftOut == BesideFabric && other.rate() == rate:
 			h.NICs[i].LeftOut = ""
 		}
 	}
@@ -173,7 +173,7 @@ func (h *host) matchRates(ports []*NIC, wanted []float64) {
 	}
 }
 
-// addPorts stands in for missing ports, beside the GPUs that are served worst.
+// addPorts adds the missing ports, beside the GPUs that are served worst.
 func (h *host) addPorts(c card, rates []float64) {
 	for _, rate := range rates {
 		sets := h.railSets(c.link)

@@ -28,7 +28,7 @@ func repairNVLinks(peers []*host) {
 // repairBySlot gives a directly wired GPU the links that its peers have in the same slot.
 func repairBySlot(gpus []hostGPU) {
 	peer := *topThird(gpus, hostGPU.workingLinks).GPU
-	if peer.linksTo(switchPeer) || len(peer.NVLinks) == 0 {
+	if peer.linksTo(SwitchPeer) || len(peer.NVLinks) == 0 {
 		return
 	}
 	wanted := hostGPU{GPU: &peer}.workingLinks()
@@ -64,7 +64,7 @@ func repairSiblings(gpus []hostGPU, toSwitch int, speed float64) {
 			if direct {
 				g.rejoin(filtered(gpus, func(other hostGPU) bool { return other != g && short(other) }), speed)
 			} else {
-				g.restoreLink(switchPeer, speed)
+				g.restoreLink(SwitchPeer, speed)
 			}
 		}
 	}
@@ -106,7 +106,7 @@ func (g hostGPU) restoreLink(peer string, speed float64) {
 	if speed > 0 {
 		gbps = &speed
 	}
-	g.NVLinks = addLink(slices.Clone(g.NVLinks), peer, gbps)
+	g.NVLinks = AddLink(slices.Clone(g.NVLinks), peer, gbps)
 	g.InactiveNVLinks = max(0, g.InactiveNVLinks-1)
 }
 
@@ -129,7 +129,7 @@ func (g hostGPU) workingLinks() int { return countLinks(g.NVLinks) + g.SleepingN
 
 func (g hostGPU) wired() bool { return g.workingLinks() > 0 }
 
-func (g hostGPU) onSwitch() bool { return g.linksTo(switchPeer) }
+func (g hostGPU) onSwitch() bool { return g.linksTo(SwitchPeer) }
 
 func (g hostGPU) linkGBps() float64 {
 	return highest(g.NVLinks, func(l NVLinks) float64 { return orZero(l.GBpsEach) })

@@ -44,12 +44,12 @@ func (h *host) reportNarrow(name string, others int) bool {
 	return true
 }
 
-func repairSlots(gpus []hostGPU, sound GPU) {
-	wanted, _ := sound.pcieGBps()
+func repairSlots(gpus []hostGPU, healthy GPU) {
+	wanted, _ := healthy.pcieGBps()
 	for _, g := range gpus {
 		if rate, known := g.pcieGBps(); known && rate < wanted {
-			g.host.report(DegradedPCIe, "GPU %s has PCIe %s, where others of its model have %s", g.BusID, g.describePCIe(), sound.describePCIe())
-			g.PCIeGeneration, g.PCIeLanes = sound.PCIeGeneration, sound.PCIeLanes
+			g.host.report(DegradedPCIe, "GPU %s has PCIe %s, where others of its model have %s", g.BusID, g.describePCIe(), healthy.describePCIe())
+			g.PCIeGeneration, g.PCIeLanes = healthy.PCIeGeneration, healthy.PCIeLanes
 		}
 	}
 }

@@ -6,11 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 )
-
-// maxLanes is the widest real link. sysfs gives 63 or 255 for a width that is unknown.
-const maxLanes = 32
 
 // Place is where a device is attached.
 type Place struct {
@@ -21,27 +17,8 @@ type Place struct {
 	CurrentLanes int `json:"current_pcie_lanes,omitempty"`
 }
 
-func placeOf(device sysfs) Place {
-	var p Place
-	if device == "" {
-		return p
-	}
-	for part := range strings.SplitSeq(string(device), "/") {
-		if id, ok := parseBusID(part); ok {
-			p.PCIPath = append(p.PCIPath, id)
-		}
-	}
-	if node, ok := device.number("numa_node"); ok && node >= 0 {
-		p.NUMANode = &node
-	}
-	if lanes, _ := device.number("current_link_width"); lanes <= maxLanes {
-		p.CurrentLanes = lanes
-	}
-	return p
-}
-
-// sharedWith returns the part of the machine that holds both places.
-func (p Place) sharedWith(other Place) Place {
+// SharedWith returns the part of the machine that holds both places.
+func (p Place) SharedWith(other Place) Place {
 	var shared Place
 	for i, id := range p.PCIPath {
 		if i == len(other.PCIPath) || id != other.PCIPath[i] {
@@ -58,7 +35,7 @@ func (p Place) sharedWith(other Place) Place {
 // nearness is 0 across NUMA nodes, 1 within one, and more for each PCI bridge in common. A common
 // host bridge counts for nothing, since a virtual machine may put every device on one.
 func (p Place) nearness(other Place) int {
-	shared := p.sharedWith(other)
+	shared := p.SharedWith(other)
 	if len(shared.PCIPath) == 0 && shared.NUMANode == nil {
 		return 0
 	}
@@ -67,8 +44,8 @@ func (p Place) nearness(other Place) int {
 
 var busIDPattern = regexp.MustCompile(`^([[:xdigit:]]{1,8}):([[:xdigit:]]{1,2}):([[:xdigit:]]{1,2})\.([0-7])$`)
 
-// parseBusID returns sysfs's spelling. CUDA's is upper case, and NVML's has a wider domain.
-func parseBusID(text string) (string, bool) {
+// ParseBusID returns sysfs's spelling. CUDA's is upper case, and NVML's has a wider domain.
+func ParseBusID(text string) (string, bool) {
 	match := busIDPattern.FindStringSubmatch(text)
 	if match == nil {
 		return "", false
@@ -81,9 +58,9 @@ func parseBusID(text string) (string, bool) {
 	return fmt.Sprintf("%04x:%02x:%02x.%x", numbers...), true
 }
 
-// gpu finds a GPU by any spelling of its bus id.
-func (n Node) gpu(busID string) (GPU, bool) {
-	id, _ := parseBusID(busID)
+// FindGPU finds a GPU by any spelling of its bus id.
+func (n Node) FindGPU(busID string) (GPU, bool) {
+	id, _ := ParseBusID(busID)
 	i := slices.IndexFunc(n.GPUs, func(g GPU) bool { return g.BusID == id })
 	if i < 0 {
 		return GPU{}, false

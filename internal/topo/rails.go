@@ -17,7 +17,7 @@ func (h *host) railSets(link string) (sets []railSet) {
 	var ports []*NIC
 	var nics []NIC
 	for i, nic := range h.NICs {
-		if nic.Link == link && !nic.Excluded && !nic.Virtual && (nic.cabled() || nic.LeftOut == down) {
+		if nic.Link == link && !nic.Excluded && !nic.Virtual && (nic.cabled() || nic.LeftOut == Down) {
 			ports, nics = append(ports, &h.NICs[i]), append(nics, nic)
 		}
 	}
@@ -40,13 +40,13 @@ func (h *host) railSets(link string) (sets []railSet) {
 }
 
 func bestFirst(a, b *NIC) int {
-	cables := []string{cablePresent, "", cableAbsent}
+	cables := []string{CablePresent, "", CableAbsent}
 	return cmp.Or(cmp.Compare(b.rate(), a.rate()), slices.Index(cables, a.Cable)-slices.Index(cables, b.Cable))
 }
 
 func (nic *NIC) rate() float64 { return orZero(nic.GBps) }
 
-func (nic *NIC) cabled() bool { return nic.GBps != nil || nic.Cable == cablePresent }
+func (nic *NIC) cabled() bool { return nic.GBps != nil || nic.Cable == CablePresent }
 
 func (s railSet) cabledPorts() int { return len(filtered(s.ports, (*NIC).cabled)) }
 
@@ -60,7 +60,7 @@ func (s railSet) onPCIeSwitch() bool { return s.nearness() > 1 }
 // fabricLink returns the link layer in use, unless that only stands in for RDMA ports that have failed.
 func (h *host) fabricLink() string {
 	inUse := ""
-	if usable := h.usableNICs(); len(usable) > 0 {
+	if usable := h.UsableNICs(); len(usable) > 0 {
 		inUse = usable[0].Link
 	}
 	served := func(link string) (gpus int) {
@@ -71,10 +71,10 @@ func (h *host) fabricLink() string {
 		}
 		return gpus
 	}
-	return slices.MaxFunc([]string{inUse, infiniBand, roce, efa}, func(a, b string) int { return served(a) - served(b) })
+	return slices.MaxFunc([]string{inUse, InfiniBand, RoCE, EFA}, func(a, b string) int { return served(a) - served(b) })
 }
 
-// fullRate returns the rate of a sound port. A set with more ports than most may hold a faster one for storage.
+// fullRate returns the rate of a healthy port. A set with more ports than most may hold a faster one for storage.
 func fullRate(sets []railSet) float64 {
 	usual := mode(sets, railSet.cabledPorts)
 	plain := filtered(sets, func(s railSet) bool { return s.cabledPorts() <= usual })

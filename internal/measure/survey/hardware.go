@@ -3,6 +3,7 @@ package survey
 import (
 	"gocomm/internal/job"
 	"gocomm/internal/topo"
+	"gocomm/internal/topo/discover"
 	"gocomm/internal/topo/ideal"
 )
 
@@ -19,7 +20,7 @@ func Hardware(j *job.Job, gpu string, settings map[string]string, overrides idea
 		if gpu == "" {
 			settings = nil // MPI does not read them
 		}
-		node := topo.Discover(settings, gpu != "")
+		node := discover.Host(settings, gpu != "")
 		own.Node = &node
 	}
 	reports, err := job.Gather(j, own)

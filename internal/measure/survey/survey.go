@@ -16,6 +16,7 @@ import (
 	"gocomm/internal/job/version"
 	"gocomm/internal/results"
 	"gocomm/internal/topo"
+	"gocomm/internal/topo/discover"
 	"gocomm/internal/words"
 )
 
@@ -117,7 +118,7 @@ func look(rank, localRank int, settings map[string]string, forNCCL bool) report 
 	if !forNCCL {
 		settings = nil
 	}
-	own.Host.Node = topo.Discover(settings, !absent)
+	own.Host.Node = discover.Host(settings, !absent)
 	if err != nil && !absent {
 		own.Host.Problems = append(own.Host.Problems, err.Error())
 	}
@@ -135,5 +136,5 @@ func placed(rank int) Rank {
 			cpus = append(cpus, cpu)
 		}
 	}
-	return Rank{Rank: rank, CPUs: words.Runs(cpus), OneCore: topo.OneCore(cpus)}
+	return Rank{Rank: rank, CPUs: words.Runs(cpus), OneCore: discover.OneCore(cpus)}
 }

@@ -1,4 +1,4 @@
-package topo
+package discover
 
 import (
 	"errors"
@@ -13,6 +13,8 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/dgxh100"
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/gpus"
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/server"
+
+	"gocomm/internal/topo"
 )
 
 func h100() *server.Server { return wire(dgxh100.New(), 5, each(toSwitch(18, 26562))) }
@@ -48,12 +50,12 @@ func TestBandwidthBetweenGPUs(t *testing.T) {
 	asleep := []link{{state: nvml.NVLINK_STATE_SLEEP}}
 	hidden := []link{{nvml.NVLINK_STATE_ACTIVE, 26562, nvml.NVLINK_DEVICE_TYPE_UNKNOWN, placeholder}}
 	toNowhere := []link{{nvml.NVLINK_STATE_ACTIVE, 26562, nvml.NVLINK_DEVICE_TYPE_UNKNOWN, ""}}
-	overNVLink := func(gbps float64) Capacity { return Capacity{GBps: gbps, Link: "NVLink"} }
-	overPCIe := func(gbps float64) Capacity { return Capacity{GBps: gbps, Link: "PCIe"} }
+	overNVLink := func(gbps float64) topo.Capacity { return topo.Capacity{GBps: gbps, Link: "NVLink"} }
+	overPCIe := func(gbps float64) topo.Capacity { return topo.Capacity{GBps: gbps, Link: "PCIe"} }
 	for name, c := range map[string]struct {
 		machine *server.Server
 		group   []string
-		want    Capacity
+		want    topo.Capacity
 	}{
 		"V100 cube mesh":            {cubeMesh(), allEight, overNVLink(150)},
 		"V100, one face":            {cubeMesh(), ids(0, 1, 2, 3), overNVLink(100)},
@@ -77,14 +79,14 @@ func TestBandwidthBetweenGPUs(t *testing.T) {
 		"no bridge fitted":          {wire(dgxa100.New(), 4, each(inactive(12))), ids(0, 1), overPCIe(31.51)},
 		"a link down":               {oneLinkDown, allEight, overNVLink(425)},
 		"a link down elsewhere":     {oneLinkDown, ids(0, 1), overNVLink(450)},
-		"a link asleep":             {h100With(toSwitch(17, 26562), asleep), allEight, Capacity{Unknown: "NVLinks were asleep"}},
-		"no far end":                {h100With(toNowhere), allEight, Capacity{Unknown: "an NVLink's far end is unknown"}},
-		"no NVLink speed":           {h100With(toSwitch(18, 0)), allEight, Capacity{Link: "NVLink", Unknown: "NVLink speed is not reported"}},
-		"no PCIe speed":             {wire(dgxa100.New(), 0, each()), allEight, Capacity{Link: "PCIe", Unknown: "PCIe speed is not reported"}},
-		"one GPU":                   {h100(), ids(0), Capacity{Unknown: "fewer than two GPUs"}},
-		"a shared GPU":              {h100(), []string{cudaID(1), nvmlID(1)}, Capacity{Unknown: "ranks share a GPU"}},
-		"an unlisted GPU":           {h100(), ids(0, 9), Capacity{Unknown: "NVML does not list a GPU"}},
-		"host memory":               {h100(), []string{"", ""}, Capacity{Unknown: "host memory has no link rate"}},
+		"a link asleep":             {h100With(toSwitch(17, 26562), asleep), allEight, topo.Capacity{Unknown: "NVLinks were asleep"}},
+		"no far end":                {h100With(toNowhere), allEight, topo.Capacity{Unknown: "an NVLink's far end is unknown"}},
+		"no NVLink speed":           {h100With(toSwitch(18, 0)), allEight, topo.Capacity{Link: "NVLink", Unknown: "NVLink speed is not reported"}},
+		"no PCIe speed":             {wire(dgxa100.New(), 0, each()), allEight, topo.Capacity{Link: "PCIe", Unknown: "PCIe speed is not reported"}},
+		"one GPU":                   {h100(), ids(0), topo.Capacity{Unknown: "fewer than two GPUs"}},
+		"a shared GPU":              {h100(), []string{cudaID(1), nvmlID(1)}, topo.Capacity{Unknown: "ranks share a GPU"}},
+		"an unlisted GPU":           {h100(), ids(0, 9), topo.Capacity{Unknown: "NVML does not list a GPU"}},
+		"host memory":               {h100(), []string{"", ""}, topo.Capacity{Unknown: "host memory has no link rate"}},
 	} {
 		expect(t, name, newTree(t).discover(c.machine).Intra(c.group), c.want)
 	}
@@ -94,8 +96,8 @@ func TestMissingNVMLLeavesTheNetworkKnown(t *testing.T) {
 	missing := nvml.New(nvml.WithLibraryPath(filepath.Join(t.TempDir(), "libnvidia-ml.so.1")))
 	n := newTree(t).eightGPUs().rails(400).discover(missing)
 	expect(t, "unread", n.Unread, []string{"NVML: libnvidia-ml.so.1 was not found"})
-	expect(t, "between GPUs", n.Intra(allEight), Capacity{Unknown: "NVML is not available"})
-	expect(t, "one GPU's network", alone(n, cudaID(5)), Capacity{GBps: 50, Link: "InfiniBand"})
+	expect(t, "between GPUs", n.Intra(allEight), topo.Capacity{Unknown: "NVML is not available"})
+	expect(t, "one GPU's network", alone(n, cudaID(5)), topo.Capacity{GBps: 50, Link: "InfiniBand"})
 }
 
 func TestAnUnreadableGPUCostsOnlyItsOwnFigure(t *testing.T) {
@@ -111,7 +113,7 @@ func TestAnUnreadableGPUCostsOnlyItsOwnFigure(t *testing.T) {
 	n := newTree(t).eightGPUs().rails(200).discover(s)
 	expect(t, "unread", n.Unread, []string{"GPU 2: it has fallen off the bus"})
 	for _, gpu := range []int{2, 4} {
-		expect(t, fmt.Sprint("with GPU ", gpu), n.Intra(ids(0, gpu)), Capacity{Unknown: "a GPU's NVLinks could not be read"})
+		expect(t, fmt.Sprint("with GPU ", gpu), n.Intra(ids(0, gpu)), topo.Capacity{Unknown: "a GPU's NVLinks could not be read"})
 		expect(t, fmt.Sprint("the network of GPU ", gpu), alone(n, cudaID(gpu)).GBps, 25)
 	}
 	expect(t, "the others", n.Intra(ids(0, 1, 7)).GBps, 300)

@@ -1,13 +1,15 @@
-package topo
+package discover
 
 import (
 	"slices"
 	"strconv"
+
+	"gocomm/internal/topo"
 )
 
 // port is a NIC, with what it takes to choose among them.
 type port struct {
-	NIC
+	topo.NIC
 	// names are those that a setting can select it by: its own, and any VLAN's or bridge's on it.
 	names []string
 	// number is the port that a setting can select it by.
@@ -15,8 +17,8 @@ type port struct {
 	// connectors are the physical ports behind it. RDMA devices, interfaces and virtual functions
 	// are all views of these.
 	connectors []connector
-	// asked is set if a setting names it in full.
-	asked bool
+	// named is set if a setting names it in full.
+	named bool
 	// bus is the kind that its device is on, and is empty for a veth or the like.
 	bus string
 }
@@ -35,7 +37,8 @@ func (p *port) attach(device sysfs, number int) {
 	if subsystem := device.follow("subsystem"); subsystem != "" {
 		p.bus = subsystem.name()
 	}
-	if p.Virtual = p.isVirtual(device); p.Virtual {
+	p.Virtual = p.isVirtual(device)
+	if p.Virtual {
 		p.GBps = nil
 		return
 	}
@@ -45,7 +48,7 @@ func (p *port) attach(device sysfs, number int) {
 	p.connectors = []connector{{device, number}}
 }
 
-// isVirtual reports whether software makes up the device's speed.
+// isVirtual reports whether the device is emulated, so that its reported speed means nothing.
 func (p *port) isVirtual(device sysfs) bool {
 	return device == "" || slices.Contains([]string{"virtio", "vmbus", "xen"}, p.bus) ||
 		device.follow("driver").name() == "vmxnet3"
@@ -57,15 +60,9 @@ func (p *port) overlaps(other *port) bool {
 
 func (p *port) usable() bool { return p.LeftOut == "" }
 
-// The reasons to leave a port out that a fault can cause.
-const (
-	down         = "down"
-	besideFabric = "beside a faster fabric"
-)
-
 // leaveOut keeps the first reason that it is given.
 func (p *port) leaveOut(reason string) {
-	if reason != down && reason != besideFabric {
+	if reason != topo.Down && reason != topo.BesideFabric {
 		p.Excluded = true
 	}
 	if p.usable() {
@@ -76,7 +73,7 @@ func (p *port) leaveOut(reason string) {
 // parseGBps converts a bit rate, given how many of its unit make a GB/s.
 func parseGBps(text string, perGBps float64) *float64 {
 	rate, err := strconv.ParseFloat(text, 64)
-	if absurd := 1e5 * perGBps; err != nil || !(rate > 0 && rate < absurd) {
+	if limit := 1e5 * perGBps; err != nil || !(rate > 0 && rate < limit) {
 		return nil
 	}
 	rate /= perGBps

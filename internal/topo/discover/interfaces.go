@@ -1,8 +1,10 @@
-package topo
+package discover
 
 import (
 	"slices"
 	"strings"
+
+	"gocomm/internal/topo"
 )
 
 // readInterfaces returns the network interfaces that carry traffic themselves. A bond stands for its
@@ -26,15 +28,15 @@ func readInterfaces(class sysfs) []*port {
 func readInterface(class sysfs, name string) *port {
 	const ipOverInfiniBand, megabitsPerGB = "32", 8000
 	dir := class.at(name)
-	p := &port{NIC: NIC{Name: name, Link: ethernet}, names: withUppers(class, name), number: anyPort}
+	p := &port{NIC: topo.NIC{Name: name, Link: topo.Ethernet}, names: withUppers(class, name), number: anyPort}
 	if dir.text("type") == ipOverInfiniBand {
-		p.Link = ipoIB
+		p.Link = topo.IPoIB
 	}
 	// A driver that does not track its link says "unknown".
 	if slices.Contains([]string{"up", "unknown", ""}, dir.text("operstate")) {
 		p.GBps = parseGBps(dir.text("speed"), megabitsPerGB)
 	} else {
-		p.leaveOut(down)
+		p.leaveOut(topo.Down)
 	}
 	fromZero, _ := dir.number("dev_port")
 	p.attach(dir.follow("device"), fromZero+1)
@@ -59,7 +61,7 @@ func readBond(class sysfs, name string) []*port {
 		}
 	}
 	if len(working) == 0 {
-		bond.leaveOut(down)
+		bond.leaveOut(topo.Down)
 		return ports
 	}
 	if strings.HasPrefix(settings.text("mode"), "broadcast") { // every member sends the same packets
@@ -68,7 +70,7 @@ func readBond(class sysfs, name string) []*port {
 	bond.BondedPorts, bond.GBps = len(working), totalGBps(working)
 	bond.Place, bond.bus = working[0].Place, working[0].bus
 	for _, member := range working {
-		bond.Place = bond.sharedWith(member.Place)
+		bond.Place = bond.SharedWith(member.Place)
 		bond.Virtual = bond.Virtual || member.Virtual
 	}
 	return ports

@@ -1,13 +1,15 @@
-package topo
+package discover
 
 import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gocomm/internal/topo"
 )
 
 // readNICs chooses as NCCL does: RDMA ports if any is usable, and otherwise network interfaces.
-func (n *Node) readNICs(sys sysfs, settings map[string]string) {
+func (n *node) readNICs(sys sysfs, settings map[string]string) {
 	rdma, interfaces := readRDMAPorts(sys.at("class/infiniband")), readInterfaces(sys.at("class/net"))
 	if len(rdma)+len(interfaces) == 0 {
 		n.Unread = append(n.Unread, "NICs: sysfs lists none")
@@ -40,7 +42,7 @@ func chooseRDMA(ports []*port, settings map[string]string) {
 		switch {
 		case strings.EqualFold(settings["NCCL_NET"], "Socket"):
 			p.leaveOut("NCCL_NET is Socket")
-		case p.Link == efa: // its plugin reads no NCCL_IB_* setting
+		case p.Link == topo.EFA: // its plugin reads no NCCL_IB_* setting
 		case disabled != 0:
 			p.leaveOut("NCCL_IB_DISABLE is set")
 		default:
@@ -60,7 +62,7 @@ func chooseInterfaces(ports []*port, settings map[string]string) {
 	keepFabric(ports)
 	if slices.ContainsFunc(ports, func(p *port) bool { return p.usable() && p.bus != "" }) {
 		for _, p := range ports {
-			if p.Virtual && p.bus == "" && !p.asked {
+			if p.Virtual && p.bus == "" && !p.named {
 				p.leaveOut("it has no device")
 			}
 		}
@@ -98,13 +100,13 @@ func keepFabric(ports []*port) {
 		return
 	}
 	for _, p := range ports {
-		if !p.asked && !p.mayBelongTo(fabric) {
-			p.leaveOut(besideFabric)
+		if !p.named && !p.mayBelongTo(fabric) {
+			p.leaveOut(topo.BesideFabric)
 		}
 	}
 }
 
-// mayBelongTo keeps a port of unreadable speed, so that the groups near it get no figure rather than
+// mayBelongTo keeps a port of unreadable speed, so that the groups near it get no ideal rather than
 // a wrong one. On USB, such a port is the link to the management controller.
 func (p *port) mayBelongTo(fabric kind) bool {
 	if p.GBps == nil {

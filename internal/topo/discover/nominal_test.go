@@ -1,4 +1,4 @@
-package topo
+package discover
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/dgxh100"
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/gpus"
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/server"
+
+	"gocomm/internal/topo"
 )
 
 const (
@@ -43,7 +45,7 @@ func allToAll(gpu int) []link {
 	return slices.Concat(toGPU(gpu^1, 6, h100MBps), toGPU(gpu^2, 6, h100MBps), toGPU(gpu^3, 6, h100MBps))
 }
 
-func messages(faults [][]Fault) (all []string) {
+func messages(faults [][]topo.Fault) (all []string) {
 	for host, own := range faults {
 		for _, f := range own {
 			all = append(all, fmt.Sprintf("%d: %s", host, f.Message))
@@ -82,11 +84,11 @@ func TestGPUsThatDifferByDesignAreSound(t *testing.T) {
 		"a narrower slot":              {narrowSlot, narrowSlot},
 		"boards of four and of eight":  {four, four, h100(), h100(), h100()},
 	} {
-		var nodes []Node
+		var nodes []topo.Node
 		for _, s := range cluster {
 			nodes = append(nodes, newTree(t).discover(s))
 		}
-		nominal, faults := Nominal(nodes)
+		nominal, faults := topo.Nominal(nodes)
 		expect(t, name, messages(faults), nil)
 		expect(t, name, nominal, nodes)
 	}
@@ -121,11 +123,11 @@ func TestFaultyGPUsKeepTheirIdeal(t *testing.T) {
 		"a GPU off the bus":   {[]*server.Server{lost}, 1, "GPU 7 does not answer NVML", 450},
 		"most hosts lack one": {[]*server.Server{seven, seven, h100()}, 2, "the GPU count is 7, where its peers have 8", 450},
 	} {
-		var nodes []Node
+		var nodes []topo.Node
 		for _, s := range c.cluster {
 			nodes = append(nodes, newTree(t).discover(s))
 		}
-		nominal, faults := Nominal(nodes)
+		nominal, faults := topo.Nominal(nodes)
 		all := append(messages(faults), "")
 		expect(t, name, len(all)-1, c.faults)
 		expect(t, name, all[0], "0: "+c.first)
@@ -135,12 +137,12 @@ func TestFaultyGPUsKeepTheirIdeal(t *testing.T) {
 
 func TestAGPUThatACgroupHidesIsNotMissing(t *testing.T) {
 	s, seven := newTree(t).eightGPUs(), machine(sxm, 7, each(switched(18)))
-	_, faults := Nominal([]Node{s.discover(seven), s.discover(h100())})
+	_, faults := topo.Nominal([]topo.Node{s.discover(seven), s.discover(h100())})
 	expect(t, "hidden", messages(faults), nil)
 	for gpu := range 8 {
 		s.write("../dev", fmt.Sprint("nvidia", gpu, "="))
 	}
-	_, faults = Nominal([]Node{s.discover(seven), s.discover(h100())})
+	_, faults = topo.Nominal([]topo.Node{s.discover(seven), s.discover(h100())})
 	expect(t, "failed to start", messages(faults), []string{"0: the GPU count is 7, where its peers have 8"})
 }
 
@@ -165,7 +167,7 @@ func TestFaultyNICs(t *testing.T) {
 			more(s)
 		}
 	}
-	sound := dgx(func(tree) {})
+	healthy := dgx(func(tree) {})
 	ports := func(count int, attributes ...string) build {
 		return dgx(func(s tree) {
 			for i := range count {
@@ -198,35 +200,35 @@ func TestFaultyNICs(t *testing.T) {
 		first    string
 		gbps     float64
 	}{
-		"sound":                       {cluster: []build{sound, sound}, gbps: 400},
+		"healthy":                     {cluster: []build{healthy, healthy}, gbps: 400},
 		"slower storage":              {cluster: []build{extra(8, 100)}, gbps: 400},
-		"slower storage beside a GPU": {cluster: []build{extra(2, 100), extra(2, 100, isDown), sound}, gbps: 400},
+		"slower storage beside a GPU": {cluster: []build{extra(2, 100), extra(2, 100, isDown), healthy}, gbps: 400},
 		"faster storage beside a GPU": {cluster: []build{extra(2, 800)}, gbps: 500},
 		"a card's second port":        {cluster: []build{extra(2, 400, isDown, "phys_state=2: Polling")}, gbps: 400},
 		"an uncabled rail":            {cluster: []build{ports(1, isDown, "phys_state=3: Disabled")}, gbps: 350},
 		"half cabled":                 {cluster: slices.Repeat([]build{ports(4, isDown, "phys_state=2: Polling")}, 2), gbps: 200},
-		"excluded by a setting":       {cluster: []build{ports(1, isDown), sound}, settings: []string{"NCCL_IB_HCA=^mlx5_0"}, gbps: 350},
-		"hosts with older cards":      {cluster: []build{olderCards, sound, sound}, gbps: 200},
-		"hosts with half as many":     {cluster: []build{func(s tree) { s.railed(4, "InfiniBand") }, sound}, gbps: 200},
+		"excluded by a setting":       {cluster: []build{ports(1, isDown), healthy}, settings: []string{"NCCL_IB_HCA=^mlx5_0"}, gbps: 350},
+		"hosts with older cards":      {cluster: []build{olderCards, healthy, healthy}, gbps: 200},
+		"hosts with half as many":     {cluster: []build{func(s tree) { s.railed(4, "InfiniBand") }, healthy}, gbps: 200},
 
 		"slow":           {[]build{ports(1, slow)}, nil, 1, "mlx5_0 runs at 200 Gb/s, where its siblings run at 400 Gb/s", 400},
 		"most are slow":  {[]build{ports(7, slow)}, nil, 7, "mlx5_0 runs at 200 Gb/s, where its siblings run at 400 Gb/s", 400},
-		"all are slow":   {[]build{ports(8, slow), sound}, nil, 8, "mlx5_0 runs at 200 Gb/s, where its peers' ports run at 400 Gb/s", 400},
+		"all are slow":   {[]build{ports(8, slow), healthy}, nil, 8, "mlx5_0 runs at 200 Gb/s, where its peers' ports run at 400 Gb/s", 400},
 		"polling":        {[]build{ports(1, isDown, "phys_state=2: Polling")}, nil, 1, "mlx5_0 is down, where its siblings run at 400 Gb/s", 400},
 		"up before":      {[]build{ports(6, isDown, "phys_state=3: Disabled", "counters/link_downed=1")}, nil, 6, "mlx5_0 is down, where its siblings run at 400 Gb/s", 400},
-		"up on peers":    {[]build{ports(1, isDown, "phys_state=3: Disabled"), sound}, nil, 1, "mlx5_0 is down, where its peers' ports run at 400 Gb/s", 400},
-		"all down":       {[]build{ports(8, isDown), sound}, nil, 8, "mlx5_0 is down, where its peers' ports run at 400 Gb/s", 400},
+		"up on peers":    {[]build{ports(1, isDown, "phys_state=3: Disabled"), healthy}, nil, 1, "mlx5_0 is down, where its peers' ports run at 400 Gb/s", 400},
+		"all down":       {[]build{ports(8, isDown), healthy}, nil, 8, "mlx5_0 is down, where its peers' ports run at 400 Gb/s", 400},
 		"no subnet":      {[]build{ports(8, "state=2: INIT", "phys_state=5: LinkUp")}, nil, 8, "mlx5_0 is cabled, but down", 0},
-		"a missing card": {[]build{func(s tree) { s.railed(7, "InfiniBand") }, sound}, nil, 1, "the InfiniBand port count is 7, where its peers have 8", 400},
+		"a missing card": {[]build{func(s tree) { s.railed(7, "InfiniBand") }, healthy}, nil, 1, "the InfiniBand port count is 7, where its peers have 8", 400},
 		"lanes":          {[]build{narrow}, nil, 1, "mlx5_0 runs on 8 PCIe lanes, where others of its model have 16", 400},
 	} {
-		var nodes []Node
+		var nodes []topo.Node
 		for _, build := range c.cluster {
 			s := newTree(t).eightGPUs()
 			build(s)
 			nodes = append(nodes, s.discover(h100(), c.settings...))
 		}
-		nominal, faults := Nominal(nodes)
+		nominal, faults := topo.Nominal(nodes)
 		all := messages(faults)
 		expect(t, name, len(all), c.faults)
 		if len(all) > 0 {
@@ -237,7 +239,7 @@ func TestFaultyNICs(t *testing.T) {
 }
 
 func TestEthernetIsComparedOnlyWithPeers(t *testing.T) {
-	host := func(megabits int) Node {
+	host := func(megabits int) topo.Node {
 		s := newTree(t).eightGPUs()
 		s.net("fast", s.pci(8, "0000:8c:00.0", "device=0x101d"), megabits)
 		s.net("mgmt", s.pci(8, "0000:8c:00.1", "device=0x101d"), 1000)
@@ -246,7 +248,7 @@ func TestEthernetIsComparedOnlyWithPeers(t *testing.T) {
 		}
 		return s.discover(h100())
 	}
-	nominal, faults := Nominal([]Node{host(25_000), host(100_000)})
+	nominal, faults := topo.Nominal([]topo.Node{host(25_000), host(100_000)})
 	expect(t, "faults", messages(faults), []string{"0: fast runs at 25 Gb/s, where its peers' ports run at 100 Gb/s"})
 	expect(t, "network", alone(nominal[0], allEight...).GBps, 12.5)
 }

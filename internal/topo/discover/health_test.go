@@ -1,4 +1,4 @@
-package topo
+package discover
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"gocomm/internal/topo"
 )
 
 func sysfsOf(t *testing.T, attributes map[string]string) sysfs {
@@ -23,12 +25,12 @@ func sysfsOf(t *testing.T, attributes map[string]string) sysfs {
 func TestALinkIsNarrowOnlyIfBothEndsCouldBeWider(t *testing.T) {
 	for _, c := range []struct {
 		lanes, device, slot string
-		want                []NarrowLink
+		want                []topo.NarrowLink
 	}{
-		{"8", "16", "16", []NarrowLink{{"GPU gpu", 8, 16}}}, {"16", "16", "16", nil}, {"8", "16", "8", nil}, {"8", "8", "16", nil},
+		{"8", "16", "16", []topo.NarrowLink{{Device: "GPU gpu", Lanes: 8, SlotLanes: 16}}}, {"16", "16", "16", nil}, {"8", "16", "8", nil}, {"8", "8", "16", nil},
 		{"0", "16", "16", nil}, {"16", "63", "32", nil},
 	} {
-		n := Node{GPUs: []GPU{{BusID: "gpu", Place: Place{PCIPath: []string{"slot", "gpu"}}}, {BusID: "unplaced"}}}
+		n := node{topo.Node{GPUs: []topo.GPU{{BusID: "gpu", Place: topo.Place{PCIPath: []string{"slot", "gpu"}}}, {BusID: "unplaced"}}}}
 		n.findNarrowLinks(sysfsOf(t, map[string]string{"gpu/current_link_width": c.lanes, "gpu/max_link_width": c.device, "slot/max_link_width": c.slot}))
 		if diff := cmp.Diff(c.want, n.NarrowLinks); diff != "" {
 			t.Errorf("%+v: %s", c, diff)
@@ -49,13 +51,5 @@ func TestOnlyErrorCountersAreRead(t *testing.T) {
 	got := portCounters(sysfsOf(t, map[string]string{dir + "symbol_error": "7", dir + "port_rcv_data": "99", dir + "link_downed": "N/A (no PMA)"}))
 	if diff := cmp.Diff(map[string]int{"mlx5_0:1 symbol_error": 7}, got); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestATransferCountsOnOneNIC(t *testing.T) {
-	rate := 12.5
-	n := Node{NICs: []NIC{{Link: efa, GBps: &rate}, {Link: efa, GBps: &rate}}}
-	if got := n.OneNIC(""); got != (Capacity{GBps: rate, Link: efa}) {
-		t.Errorf("got %+v", got)
 	}
 }

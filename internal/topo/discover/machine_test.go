@@ -1,4 +1,4 @@
-package topo
+package discover
 
 import (
 	"encoding/binary"
@@ -13,6 +13,8 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/server"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"gocomm/internal/topo"
 )
 
 // link is one NVLink of a mock GPU.
@@ -232,17 +234,17 @@ func (s tree) rails(gigabits float64) tree {
 }
 
 // discover takes settings as NAME=value.
-func (s tree) discover(lib library, settings ...string) Node {
+func (s tree) discover(lib library, settings ...string) topo.Node {
 	values := map[string]string{}
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
 		values[name] = value
 	}
-	return discover(sysfs(s.root), lib, values)
+	return read(sysfs(s.root), lib, values)
 }
 
 // alone is the network bandwidth of a group that has the node to itself.
-func alone(n Node, ranks ...string) Capacity { return n.Inter([][]string{ranks}, 0) }
+func alone(n topo.Node, ranks ...string) topo.Capacity { return n.Inter([][]string{ranks}, 0) }
 
 func expect[T any](t *testing.T, what string, got, want T) {
 	t.Helper()

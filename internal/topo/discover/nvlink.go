@@ -1,11 +1,12 @@
-package topo
+package discover
 
 import (
 	"encoding/binary"
-	"reflect"
 	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gocomm/internal/topo"
 )
 
 // hiddenDomain starts the placeholder for a far end that this machine cannot see, as a virtual
@@ -14,8 +15,8 @@ const hiddenDomain = "ffffffff:"
 
 // readNVLinks leaves g.NVLinks nil if any link's state is unreadable: a partial count would pass
 // for slower hardware.
-func (r gpuReader) readNVLinks(g *GPU) {
-	active := []NVLinks{}
+func (r gpuReader) readNVLinks(g *topo.GPU) {
+	active := []topo.NVLinks{}
 	var inactive, asleep int
 	for link := range nvml.NVLINK_MAX_LINKS {
 		state, status := r.linkState(link)
@@ -24,7 +25,7 @@ func (r gpuReader) readNVLinks(g *GPU) {
 		case status != nvml.SUCCESS:
 			return
 		case state == nvml.NVLINK_STATE_ACTIVE:
-			active = addLink(active, r.linkPeer(link), r.linkGBps(link))
+			active = topo.AddLink(active, r.linkPeer(link), r.linkGBps(link))
 		case state == nvml.NVLINK_STATE_SLEEP:
 			asleep++
 		default:
@@ -32,16 +33,6 @@ func (r gpuReader) readNVLinks(g *GPU) {
 		}
 	}
 	g.NVLinks, g.InactiveNVLinks, g.SleepingNVLinks = active, inactive, asleep
-}
-
-func addLink(links []NVLinks, peer string, gbps *float64) []NVLinks {
-	for i, like := range links {
-		if like.Peer == peer && reflect.DeepEqual(like.GBpsEach, gbps) {
-			links[i].Count++
-			return links
-		}
-	}
-	return append(links, NVLinks{Count: 1, Peer: peer, GBpsEach: gbps})
 }
 
 func (r gpuReader) linkState(link int) (int, nvml.Return) {
@@ -64,19 +55,19 @@ func (r gpuReader) linkPeer(link int) string {
 	}
 	switch kind {
 	case nvml.NVLINK_DEVICE_TYPE_SWITCH:
-		return switchPeer
+		return topo.SwitchPeer
 	case nvml.NVLINK_DEVICE_TYPE_IBMNPU:
-		return cpuPeer
+		return topo.CPUPeer
 	case nvml.NVLINK_DEVICE_TYPE_UNKNOWN:
 		if toSwitches, _ := r.field(nvml.FI_DEV_NVSWITCH_CONNECTED_LINK_COUNT, 0); toSwitches > 0 {
-			return switchPeer
+			return topo.SwitchPeer
 		}
 	}
 	if r.has("nvmlDeviceGetNvLinkRemotePciInfo_v2") {
 		if info, status := r.GetNvLinkRemotePciInfo(link); status == nvml.SUCCESS {
 			id := busIDOf(info)
 			if kind != nvml.NVLINK_DEVICE_TYPE_GPU && strings.HasPrefix(id, hiddenDomain) {
-				return switchPeer
+				return topo.SwitchPeer
 			}
 			return id
 		}

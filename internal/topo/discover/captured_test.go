@@ -1,4 +1,4 @@
-package topo
+package discover
 
 import (
 	"fmt"
@@ -10,11 +10,13 @@ import (
 	"testing"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/dgxh100"
+
+	"gocomm/internal/topo"
 )
 
 // captured returns what a tool printed on a real machine.
 func captured(t *testing.T, name string) string {
-	const folder = "../../../shared/data/hardware/"
+	const folder = "../../../../shared/data/hardware/"
 	if _, err := os.Stat(folder); err != nil {
 		t.Skip("../shared is absent")
 	}
@@ -65,7 +67,7 @@ func TestRealPortsOnSharedData(t *testing.T) {
 				s.rdmaDown(device)
 			}
 		}
-		expect(t, name, alone(s.discover(nil), ""), Capacity{GBps: want, Link: "InfiniBand"})
+		expect(t, name, alone(s.discover(nil), ""), topo.Capacity{GBps: want, Link: "InfiniBand"})
 	}
 
 	s := newTree(t)
@@ -75,5 +77,5 @@ func TestRealPortsOnSharedData(t *testing.T) {
 		}
 		s.write("class/infiniband", strings.Replace(line, ":", "=", 1))
 	}
-	expect(t, "sysfs", alone(s.discover(nil), ""), Capacity{GBps: 400, Link: "InfiniBand"})
+	expect(t, "sysfs", alone(s.discover(nil), ""), topo.Capacity{GBps: 400, Link: "InfiniBand"})
 }

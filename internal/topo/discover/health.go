@@ -1,21 +1,16 @@
-package topo
+package discover
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gocomm/internal/topo"
 )
 
-// NarrowLink is a PCIe device that runs on fewer lanes than both it and its slot have.
-type NarrowLink struct {
-	Device    string `json:"device"`
-	Lanes     int    `json:"lanes"`
-	SlotLanes int    `json:"slot_lanes"`
-}
-
-func (n *Node) findNarrowLinks(devices sysfs) {
-	examine := func(name string, p Place) {
+func (n *node) findNarrowLinks(devices sysfs) {
+	examine := func(name string, p topo.Place) {
 		if len(p.PCIPath) < 2 {
 			return
 		}
@@ -24,13 +19,13 @@ func (n *Node) findNarrowLinks(devices sysfs) {
 		own, _ := device.number("max_link_width")
 		offered, _ := slot.number("max_link_width")
 		if possible := min(own, offered); 0 < lanes && lanes < possible && max(own, offered) <= maxLanes {
-			n.NarrowLinks = append(n.NarrowLinks, NarrowLink{name, lanes, possible})
+			n.NarrowLinks = append(n.NarrowLinks, topo.NarrowLink{Device: name, Lanes: lanes, SlotLanes: possible})
 		}
 	}
 	for _, g := range n.GPUs {
 		examine("GPU "+g.BusID, g.Place)
 	}
-	for _, nic := range n.usableNICs() {
+	for _, nic := range n.UsableNICs() {
 		examine(nic.Name, nic.Place)
 	}
 }
@@ -46,35 +41,7 @@ func oneCore(sys sysfs, cpus []int) bool {
 		(len(cpus) == 1 && dir.text("online") != "0" || dir.text("online") != core)
 }
 
-// RDMAPorts returns the names of the RDMA ports that are up, whether or not a setting leaves them out.
-// A container may show only their IP interfaces.
-func (n Node) RDMAPorts() (names []string) {
-	for _, nic := range n.NICs {
-		if (IsRDMA(nic.Link) || nic.Link == ipoIB) && nic.GBps != nil {
-			names = append(names, nic.Name)
-		}
-	}
-	return names
-}
-
-// IsRDMA reports whether the Link of a NIC or a Capacity is InfiniBand, RoCE or EFA.
-func IsRDMA(link string) bool { return link == infiniBand || link == roce || link == efa }
-
-// IsNVLink reports whether the Link of a Capacity is NVLink.
-func IsNVLink(link string) bool { return link == nvLink }
-
-// OneNIC returns what a single transfer from a rank can count on: one of the NICs nearest to its GPU,
-// which is "" on host memory.
-func (n Node) OneNIC(gpu string) Capacity {
-	c := n.Inter([][]string{{gpu}}, 0)
-	if c.Unknown == "" {
-		g, _ := n.gpu(gpu)
-		c.GBps /= float64(len(g.nearest(n.usableNICs())))
-	}
-	return c
-}
-
-// The counters that stay still on a sound link.
+// The counters that do not rise on a healthy link.
 var (
 	portErrors = []string{
 		"symbol_error", "link_downed", "link_error_recovery", "local_link_integrity_errors", "port_rcv_errors",
@@ -88,7 +55,7 @@ var (
 	}
 )
 
-// ErrorCounters reads those of this host's InfiniBand ports and NVLinks that can be read, by name.
+// ErrorCounters returns the readable error counters of this host's InfiniBand ports and NVLinks, by name.
 func ErrorCounters(withGPUs bool) map[string]int {
 	counters := portCounters("/sys")
 	if withGPUs {

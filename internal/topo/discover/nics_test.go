@@ -1,14 +1,16 @@
-package topo
+package discover
 
 import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"gocomm/internal/topo"
 )
 
-func namesInUse(n Node) string {
+func namesInUse(n topo.Node) string {
 	var names []string
-	for _, nic := range n.usableNICs() {
+	for _, nic := range n.UsableNICs() {
 		names = append(names, nic.Name)
 	}
 	return strings.Join(names, " ")
@@ -24,15 +26,15 @@ func bonded(s tree, mode string) (first, second string) {
 
 func TestWhichNICsCount(t *testing.T) {
 	const lacp = "802.3ad 4"
-	virtual := Capacity{Link: "Ethernet", Unknown: "a virtual NIC's speed is unknown"}
-	unreadable := Capacity{Link: "Ethernet", Unknown: "a NIC's speed could not be read"}
-	over := func(link string, gbps float64) Capacity { return Capacity{GBps: gbps, Link: link} }
+	virtual := topo.Capacity{Link: "Ethernet", Unknown: "a virtual NIC's speed is unknown"}
+	unreadable := topo.Capacity{Link: "Ethernet", Unknown: "a NIC's speed could not be read"}
+	over := func(link string, gbps float64) topo.Capacity { return topo.Capacity{GBps: gbps, Link: link} }
 	for name, c := range map[string]struct {
 		build func(s tree)
 		names string
-		want  Capacity
+		want  topo.Capacity
 	}{
-		"nothing": {func(tree) {}, "", Capacity{Unknown: "no usable NIC"}},
+		"nothing": {func(tree) {}, "", topo.Capacity{Unknown: "no usable NIC"}},
 		"IPoIB is counted once": {func(s tree) {
 			device := s.card(0, 0)
 			s.rdma("mlx5_0", device, "InfiniBand", 400)
@@ -104,7 +106,7 @@ func TestWhichNICsCount(t *testing.T) {
 			s.write("class/net/p0", "bonding_slave/state=backup")
 		}, "bond0", over("Ethernet", 12.5)},
 		"a broadcast bond": {func(s tree) { bonded(s, "broadcast 3") }, "bond0", over("Ethernet", 12.5)},
-		"an empty bond":    {func(s tree) { s.bond(lacp) }, "", Capacity{Unknown: "no usable NIC"}},
+		"an empty bond":    {func(s tree) { s.bond(lacp) }, "", topo.Capacity{Unknown: "no usable NIC"}},
 		"a bond of virtual devices": {func(s tree) {
 			s.net("ens3", s.child(s.card(0, 0), "virtio"), 10_000)
 			s.bond(lacp, "ens3")
@@ -146,7 +148,7 @@ func TestEFA(t *testing.T) {
 	}
 	s.net("ens5", s.card(8, 0), -1)
 	n := s.discover(h100(), "NCCL_IB_DISABLE=1", "NCCL_IB_HCA=mlx5")
-	expect(t, "the node", alone(n, allEight...), Capacity{GBps: 400, Link: "EFA"})
+	expect(t, "the node", alone(n, allEight...), topo.Capacity{GBps: 400, Link: "EFA"})
 	expect(t, "one GPU", alone(n, cudaID(6)).GBps, 50)
 }
 
@@ -190,7 +192,7 @@ func TestNCCLSettingsChooseTheNICs(t *testing.T) {
 		expect(t, settings, namesInUse(s.discover(nil, strings.Fields(settings)...)), want)
 	}
 	// Sockets reach a small part of such a port's rate, so they are not held to what RDMA attains.
-	expect(t, "sockets", IsRDMA(alone(s.discover(nil, "NCCL_NET=socket"), "").Link), false)
+	expect(t, "sockets", topo.IsRDMA(alone(s.discover(nil, "NCCL_NET=socket"), "").Link), false)
 }
 
 func TestAnUnreadablePortCostsOnlyTheGroupsNearIt(t *testing.T) {
@@ -198,7 +200,7 @@ func TestAnUnreadablePortCostsOnlyTheGroupsNearIt(t *testing.T) {
 		s := newTree(t).eightGPUs().rails(400)
 		s.spoil("class/infiniband/mlx5_3/ports/1/" + attribute)
 		n := s.discover(h100())
-		expect(t, attribute, alone(n, ids(2, 3)...), Capacity{Link: "InfiniBand", Unknown: "a NIC's speed could not be read"})
+		expect(t, attribute, alone(n, ids(2, 3)...), topo.Capacity{Link: "InfiniBand", Unknown: "a NIC's speed could not be read"})
 		expect(t, attribute, alone(n, ids(0, 1)...).GBps, 100)
 	}
 }

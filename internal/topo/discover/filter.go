@@ -1,4 +1,4 @@
-package topo
+package discover
 
 import (
 	"strconv"
@@ -45,7 +45,7 @@ func (f filter) apply(p *port) {
 	for _, name := range p.names {
 		matches, inFull := f.match(name, p.number)
 		passes = passes || matches != f.exclude
-		p.asked = p.asked || inFull && !f.exclude
+		p.named = p.named || inFull && !f.exclude
 	}
 	if !passes {
 		p.leaveOut("excluded by " + f.variable)

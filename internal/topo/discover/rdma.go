@@ -1,14 +1,11 @@
-package topo
+package discover
 
 import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-const (
-	cablePresent = "present"
-	cableAbsent  = "absent"
+	"gocomm/internal/topo"
 )
 
 func readRDMAPorts(class sysfs) []*port {
@@ -33,14 +30,14 @@ func readRDMAPorts(class sysfs) []*port {
 func readRDMAPort(dir sysfs, number string) *port {
 	const amazon, gigabitsPerGB = "0x1d0f", 8
 	attributes := dir.at("ports", number)
-	p := &port{NIC: NIC{Name: dir.name(), Model: dir.text("board_id")}, names: []string{dir.name()}}
+	p := &port{NIC: topo.NIC{Name: dir.name(), Model: dir.text("board_id")}, names: []string{dir.name()}}
 	switch layer := attributes.text("link_layer"); {
 	case dir.text("device/vendor") == amazon:
-		p.Link = efa
+		p.Link = topo.EFA
 	case layer == "InfiniBand":
-		p.Link = infiniBand
+		p.Link = topo.InfiniBand
 	case layer == "Ethernet":
-		p.Link = roce
+		p.Link = topo.RoCE
 	case layer != "":
 		p.leaveOut("NCCL does not use its link layer")
 	}
@@ -49,7 +46,7 @@ func readRDMAPort(dir sysfs, number string) *port {
 		rate, _, _ := strings.Cut(attributes.text("rate"), " ")
 		p.GBps = parseGBps(rate, gigabitsPerGB)
 	case state != "":
-		p.leaveOut(down)
+		p.leaveOut(topo.Down)
 		p.Cable = cableOf(dir, attributes)
 	}
 	p.number, _ = strconv.Atoi(number)
@@ -68,9 +65,9 @@ func cableOf(dir, attributes sysfs) string {
 	_, physical, _ := strings.Cut(attributes.text("phys_state"), ": ")
 	switch {
 	case drops > 0, slices.Contains([]string{"LinkUp", "LinkErrorRecovery", "PortConfigurationTraining"}, physical):
-		return cablePresent
+		return topo.CablePresent
 	case physical == "Disabled":
-		return cableAbsent
+		return topo.CableAbsent
 	default:
 		return ""
 	}
@@ -93,7 +90,7 @@ func widenToBonds(rdma, interfaces []*port) {
 			continue // each member kept its own device
 		}
 		for _, p := range over { // the device and its virtual functions
-			if p.Link == roce && p.usable() {
+			if p.Link == topo.RoCE && p.usable() {
 				p.GBps, p.BondedPorts = bond.GBps, bond.BondedPorts
 			}
 		}

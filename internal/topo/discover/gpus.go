@@ -1,4 +1,4 @@
-package topo
+package discover
 
 import (
 	"fmt"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"golang.org/x/sys/unix"
+
+	"gocomm/internal/topo"
 )
 
 // library and device are the parts of NVML in use. Calling a function that the loaded driver lacks
@@ -40,7 +42,7 @@ type gpuReader struct {
 
 func (r gpuReader) has(symbol string) bool { return r.symbols.LookupSymbol(symbol) == nil }
 
-func (n *Node) readGPUs(sys sysfs, lib library) {
+func (n *node) readGPUs(sys sysfs, lib library) {
 	devices := sys.at("bus/pci/devices")
 	n.Unread = n.askNVML(lib)
 	installed := gpusOnTheBus(devices)
@@ -54,7 +56,7 @@ func (n *Node) readGPUs(sys sysfs, lib library) {
 	}
 }
 
-func (n *Node) askNVML(lib library) (unread []string) {
+func (n *node) askNVML(lib library) (unread []string) {
 	if status := lib.Init(); status != nvml.SUCCESS {
 		return []string{"NVML: " + explain(status)}
 	}
@@ -81,12 +83,12 @@ func (n *Node) askNVML(lib library) (unread []string) {
 	return unread
 }
 
-func (n *Node) addGPU(r gpuReader) nvml.Return {
+func (n *node) addGPU(r gpuReader) nvml.Return {
 	info, status := r.GetPciInfo()
 	if status != nvml.SUCCESS {
 		return status
 	}
-	g := GPU{BusID: busIDOf(info)}
+	g := topo.GPU{BusID: busIDOf(info)}
 	if g.BusID == "" {
 		return nvml.ERROR_NOT_SUPPORTED
 	}
@@ -109,10 +111,10 @@ func (n *Node) addGPU(r gpuReader) nvml.Return {
 }
 
 // addUnlisted adds the GPUs that NVML did not list, so that their nearest NICs are still known.
-func (n *Node) addUnlisted(busIDs []string) {
+func (n *node) addUnlisted(busIDs []string) {
 	for _, id := range busIDs {
-		if _, listed := n.gpu(id); !listed {
-			n.GPUs = append(n.GPUs, GPU{BusID: id})
+		if _, listed := n.FindGPU(id); !listed {
+			n.GPUs = append(n.GPUs, topo.GPU{BusID: id})
 		}
 	}
 }
@@ -159,7 +161,7 @@ func busIDOf(info nvml.PciInfo) string {
 		}
 		text = append(text, byte(c))
 	}
-	id, _ := parseBusID(string(text))
+	id, _ := topo.ParseBusID(string(text))
 	return id
 }
 
