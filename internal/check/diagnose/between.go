@@ -7,22 +7,23 @@ import (
 
 	"gocomm/internal/gate"
 	"gocomm/internal/results"
+	"gocomm/internal/results/stats"
 	"gocomm/internal/words"
 )
 
-func (d *diagnosis) judgePairs(rails []*graph) {
-	d.judgeHosts(rails)
-	d.judgeUndecided(rails)
-	d.judgeFabric(rails)
-	d.judgeLinks(rails)
+func (d *diagnosis) evaluatePairs(rails []*graph) {
+	d.evaluateHosts(rails)
+	d.evaluateUndecided(rails)
+	d.evaluateFabric(rails)
+	d.evaluateLinks(rails)
 	if len(d.Hosts) == 2 {
 		d.addFromPairs(newFinding("two-hosts", results.Info, results.Coverage, d.names(0, 1),
-			"with only two hosts, a fault between them cannot be assigned to either, and the pair has no peers to be slower than",
+			"with only two hosts, a fault cannot be assigned to either one, and there is no other pair to compare with",
 			"check three or more hosts, or set a threshold with --min-busbw or --baseline"))
 	}
 }
 
-// onRails words the local ranks that a finding concerns, where there are several.
+// onRails returns " on local rank 3", or "" if there is only one rail.
 func onRails(rails []*graph, locals ...int) string {
 	if len(rails) == 1 {
 		return ""
@@ -30,37 +31,36 @@ func onRails(rails []*graph, locals ...int) string {
 	return " on " + localRanks(locals)
 }
 
-// judgeHosts reports the hosts that do badly against good partners.
-func (d *diagnosis) judgeHosts(rails []*graph) {
-	namedOn := map[int][]*graph{}
+// evaluateHosts reports the hosts that are slow or fail with good partners.
+func (d *diagnosis) evaluateHosts(rails []*graph) {
+	faultyOn := map[int][]*graph{}
 	for _, g := range rails {
 		for _, n := range g.nodes {
-			if n.named {
-				namedOn[n.id] = append(namedOn[n.id], g)
+			if n.faulty {
+				faultyOn[n.id] = append(faultyOn[n.id], g)
 			}
 		}
 	}
-	for _, host := range slices.Sorted(maps.Keys(namedOn)) {
-		d.blameNIC(host, namedOn[host], rails)
+	for _, host := range slices.Sorted(maps.Keys(faultyOn)) {
+		d.reportNIC(host, faultyOn[host], rails)
 	}
 }
 
-func (d *diagnosis) blameNIC(host int, namedOn, rails []*graph) {
+func (d *diagnosis) reportNIC(host int, faultyOn, rails []*graph) {
 	var locals, partners []int
 	var sent, received series
 	var typicals []float64
 	bothWays := true
-	for _, g := range namedOn {
+	for _, g := range faultyOn {
 		n := g.byID[host]
 		locals, typicals = append(locals, g.local), append(typicals, g.typical)
-		for _, l := range n.against {
+		for _, l := range n.badLinks {
 			out, in := g.from(n, l), g.from(l.other(n), l)
 			partners, bothWays = append(partners, l.other(n).id), bothWays && len(out) > 0 && len(in) > 0
 			sent, received = g.appendBad(sent, out), g.appendBad(received, in)
 		}
 	}
-	slices.Sort(partners)
-	partners = slices.Compact(partners)
+	partners = sortedSet(partners)
 	where := onRails(rails, locals...)
 	if bothWays && len(received) == 0 {
 		where += " when sending"
@@ -70,24 +70,24 @@ func (d *diagnosis) blameNIC(host int, namedOn, rails []*graph) {
 	where += fmt.Sprintf(" against %s (%s)", words.Count(len(partners), "good partner"), words.List(d.names(partners...)))
 
 	code, reason := "slow-host", ""
-	if bad := slices.Concat(sent, received); slices.ContainsFunc(bad, isWrong) || 2*count(bad, isFailed) >= len(bad) {
-		code, reason = breakage(bad, "failing-host")
+	if bad := slices.Concat(sent, received); bad.mostlyBroken() {
+		code, reason = failureKind(bad, "failing-host")
 		reason += where + ": " + evidence(bad)
 		d.failing[host] = true
 	} else {
-		typical := median(typicals)
-		reason = fmt.Sprintf("is slow%s: %s the %s between good hosts", where, gate.Below(median(bandwidths(bad)), typical), gate.GBps(typical))
+		typical := stats.MedianHigh(typicals)
+		reason = fmt.Sprintf("is slow%s: %s the %s between good hosts", where, gate.Below(bad.median(), typical), gate.GBps(typical))
 	}
 	d.suspect(host, reason, locals)
 	d.addFromPairs(newFinding(code, results.Error, results.Hardware, d.names(host), d.Hosts[host].Name+" "+reason,
 		"exclude it, and look at that NIC, its cable and its switch port"))
 }
 
-// judgeUndecided reports the hosts that did badly with too few good partners to tell why. There is one
-// finding for those that were slow, and one for those that failed.
-func (d *diagnosis) judgeUndecided(rails []*graph) {
+// evaluateUndecided reports the hosts that have bad links, but too few good partners to locate the fault.
+// There is one finding for the slow hosts, and one for those that failed.
+func (d *diagnosis) evaluateUndecided(rails []*graph) {
 	type symptom struct {
-		hosts, locals map[int]bool
+		hosts, locals []int
 		bad           series
 		typical       float64
 		confirmed     bool
@@ -108,13 +108,10 @@ func (d *diagnosis) judgeUndecided(rails []*graph) {
 				continue
 			}
 			s, bad := &slow, badOf[n]
-			if slices.ContainsFunc(bad, isWrong) || 2*count(bad, isFailed) >= len(bad) {
+			if bad.mostlyBroken() {
 				s = &broken
 			}
-			if s.hosts == nil {
-				s.hosts, s.locals = map[int]bool{}, map[int]bool{}
-			}
-			s.hosts[n.id], s.locals[g.local], s.typical = true, true, g.typical
+			s.hosts, s.locals, s.typical = append(s.hosts, n.id), append(s.locals, g.local), g.typical
 			s.bad = append(s.bad, bad...)
 			s.confirmed = s.confirmed || nothingWorks && count(bad, isFailed) >= 2
 		}
@@ -123,10 +120,10 @@ func (d *diagnosis) judgeUndecided(rails []*graph) {
 		if len(s.hosts) == 0 {
 			continue
 		}
-		names := d.names(slices.Sorted(maps.Keys(s.hosts))...)
+		names := d.names(sortedSet(s.hosts)...)
 		f := newFinding(results.Unassigned, results.Warning, results.Hardware, names,
-			fmt.Sprintf("transfers with %s%s %s; with too few good partners, the fault cannot be assigned",
-				words.List(names), onRails(rails, slices.Sorted(maps.Keys(s.locals))...), outcomeOf(s.bad, s.typical)),
+			fmt.Sprintf("transfers with %s%s %s; the fault cannot be assigned to a host, because these met too few good partners",
+				words.List(names), onRails(rails, sortedSet(s.locals)...), describeBad(s.bad, s.typical)),
 			"check these hosts again, along with at least two that are known to be good")
 		if slices.ContainsFunc(s.bad, isWrong) {
 			f.Code, f.Severity = results.WrongData, results.Error

@@ -19,31 +19,31 @@ func explainsMissingRails(f results.Finding) bool {
 	return f.Code == fewerRanks || f.Code == unpairedRanks
 }
 
-// judgeCoverage keeps what was never measured from passing.
-func (d *diagnosis) judgeCoverage(rails []*graph) {
+// evaluateCoverage makes the verdict inconclusive if a host or a rail was not measured.
+func (d *diagnosis) evaluateCoverage(rails []*graph) {
 	if len(d.References) == 0 {
 		if gate.OutcomeOfAll(d.Findings) == gate.Pass {
 			d.unjudged(nil, "start two or more ranks, one for each GPU, with mpirun or srun", "no link was measured")
 		}
 		return
 	}
-	d.noteUnevenRanks(rails)
-	paired, alone := map[int]bool{}, map[int]bool{}
+	d.reportUnevenRanks(rails)
+	paired, within := map[int]bool{}, map[int]bool{}
 	for _, g := range rails {
 		for _, n := range g.nodes {
 			paired[n.id] = true
 		}
 	}
 	for _, w := range d.Within {
-		alone[d.index[w.Host]] = true
+		within[d.index[w.Host]] = true
 	}
 	blamed := d.hostsOf(func(f results.Finding) bool { return f.Severity == results.Error })
-	d.noteMissing("against another host", func(host int) bool { return len(d.Hosts) > 1 && !paired[host] && !blamed[host] })
-	d.noteMissing("between its own ranks", func(host int) bool { return len(alone) > 0 && len(d.Hosts[host].Ranks) > 1 && !alone[host] })
+	d.reportMissing("against another host", func(host int) bool { return len(d.Hosts) > 1 && !paired[host] && !blamed[host] })
+	d.reportMissing("between its own ranks", func(host int) bool { return len(within) > 0 && len(d.Hosts[host].Ranks) > 1 && !within[host] })
 	excused := d.hostsOf(explainsMissingRails)
 	for _, g := range rails {
 		if 2*len(g.nodes) > len(paired) {
-			d.noteMissing(fmt.Sprintf("on local rank %d, as most hosts were", g.local),
+			d.reportMissing(fmt.Sprintf("on local rank %d, as most hosts were", g.local),
 				func(host int) bool { return paired[host] && g.byID[host] == nil && !excused[host] })
 		}
 	}
@@ -71,7 +71,7 @@ func (d *diagnosis) hostsWhere(matches func(host int) bool) (names []string) {
 	return names
 }
 
-func (d *diagnosis) noteMissing(how string, missing func(host int) bool) {
+func (d *diagnosis) reportMissing(how string, missing func(host int) bool) {
 	if names := d.hostsWhere(missing); names != nil {
 		d.unjudged(names, "measure them too, or leave them out of the check", fmt.Sprintf("never measured %s: %s", how, words.List(names)))
 	}
@@ -91,8 +91,8 @@ func (d *diagnosis) usualRanks() (usual int) {
 	return usual
 }
 
-// noteUnevenRanks names the hosts with fewer ranks than most, and the local ranks whose host never met one that has as many.
-func (d *diagnosis) noteUnevenRanks(rails []*graph) {
+// reportUnevenRanks names the hosts with fewer ranks than most, and the local ranks that no partner had.
+func (d *diagnosis) reportUnevenRanks(rails []*graph) {
 	const next = "start the same number of ranks on every host"
 	usual := d.usualRanks()
 	if names := d.hostsWhere(func(host int) bool { return len(d.Hosts[host].Ranks) < usual }); names != nil {

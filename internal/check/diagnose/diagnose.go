@@ -1,5 +1,5 @@
-// Package diagnose is the reasoning of gocomm check: what to measure next, and what the measurements
-// say. It is pure, so saved measurements and simulated ones are judged as a live cluster's are.
+// Package diagnose decides what gocomm check measures next, and turns the measurements into findings.
+// It does no I/O, so saved, simulated and live measurements are all evaluated alike.
 package diagnose
 
 import (
@@ -10,23 +10,22 @@ import (
 	"gocomm/internal/results"
 )
 
-// diagnosis collects what one pass of a check shows. Hosts are known by their place in Hosts.
+// diagnosis collects the findings of one pass of a check. A host is identified by its index in Hosts.
 type diagnosis struct {
 	results.Measurements
 	results.Diagnosed
 	thresholds results.Thresholds
 	index      map[string]int
 	suspects   map[int]*results.Suspect
-	// failing hosts break their transfers.
+	// failing holds the hosts whose transfers fail or give wrong data.
 	failing map[int]bool
-	// said holds the messages so far. A CSV may carry a finding that its pairs give too.
-	said map[string]bool
-	// pair is the typical transfer.
-	pair *results.Measurement
+	// reported prevents duplicates: a CSV may hold a finding that its pairs also give.
+	reported    map[string]bool
+	typicalPair *results.Measurement
 }
 
 func newDiagnosis(m results.Measurements, t results.Thresholds) *diagnosis {
-	d := &diagnosis{Measurements: m, thresholds: t, index: map[string]int{}, suspects: map[int]*results.Suspect{}, failing: map[int]bool{}, said: map[string]bool{}}
+	d := &diagnosis{Measurements: m, thresholds: t, index: map[string]int{}, suspects: map[int]*results.Suspect{}, failing: map[int]bool{}, reported: map[string]bool{}}
 	for i, h := range m.Hosts {
 		d.index[h.Name] = i
 	}
@@ -37,15 +36,15 @@ func newDiagnosis(m results.Measurements, t results.Thresholds) *diagnosis {
 // their local ranks, and each transfer must have a bandwidth above 0 or an error.
 func Diagnose(c results.Check) results.Check {
 	d := newDiagnosis(c.Measurements, c.Thresholds)
-	d.judgeWithin()
+	d.evaluateWithin()
 	rails := d.rails()
-	d.judgePairs(rails)
-	d.judgeRails(rails)
-	d.judgeJob()
-	d.judgeIntervals(c.Intervals, c.Backend == "mpi")
+	d.evaluatePairs(rails)
+	d.evaluateRails(rails)
+	d.evaluateJob()
+	d.evaluateIntervals(c.Intervals, c.Backend == "mpi")
 	d.addInspection(c.Inspection)
 	if c.Complete {
-		d.judgeCoverage(rails)
+		d.evaluateCoverage(rails)
 		d.add(gate.BaselineUnusable(d.thresholds, d.References)...)
 	} else {
 		d.unjudged(nil, "run it again, without any host that stopped answering",
@@ -55,28 +54,22 @@ func Diagnose(c results.Check) results.Check {
 	return c
 }
 
-// ForCSV diagnoses a saved check so that its CSV will not pass where the check did not. Among other
-// checks its pairs may be outweighed, so it then keeps all the findings that count.
+// ForCSV diagnoses a saved check so that its CSV will not pass where the check did not. If the CSV also
+// holds other checks, their pairs could hide this one's faults, so all findings that fail it are kept.
 func ForCSV(saved results.Check, amongOthers bool) results.Check {
 	c := Diagnose(saved)
-	keep := func(findings []results.Finding) {
-		for _, f := range findings {
-			if gate.OutcomeOf(f) != gate.Pass {
-				c.BeyondPairs = append(c.BeyondPairs, f)
-			}
-		}
-	}
+	var kept []results.Finding
 	if amongOthers {
-		keep(c.Findings)
+		kept = slices.Clone(c.Findings)
 	}
 	if gate.OutcomeOfAll(saved.Findings) > gate.OutcomeOfAll(c.Findings) {
-		c.Suspects = saved.Suspects
-		keep(saved.Findings)
+		c.Suspects, kept = saved.Suspects, append(kept, saved.Findings...)
 	}
+	c.BeyondPairs = append(c.BeyondPairs, slices.DeleteFunc(kept, passes)...)
 	return c
 }
 
-// Pass returns what one finished pass of a check shows.
+// Pass returns the findings and verdict of one finished pass of a check.
 func Pass(m results.Measurements, t results.Thresholds) results.Diagnosed {
 	return Diagnose(results.Check{Complete: true, Thresholds: t, Measurements: m}).Diagnosed
 }
@@ -122,12 +115,12 @@ func (d *diagnosis) names(hosts ...int) []string {
 
 func (d *diagnosis) suspect(host int, reason string, locals []int) {
 	s := cmp.Or(d.suspects[host], &results.Suspect{Host: d.Hosts[host].Name, Reason: reason})
-	s.LocalRanks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.LocalRanks, locals))))
+	s.LocalRanks = sortedSet(append(s.LocalRanks, locals...))
 	d.suspects[host] = s
 }
 
-// judgeTypical holds one of the three typical bandwidths to its ideal and the baseline.
-func (d *diagnosis) judgeTypical(what string, now results.Reference, ideal *results.Ideal) {
+// evaluateTypical compares the typical host, pair or job with its ideal and the baseline.
+func (d *diagnosis) evaluateTypical(what string, now results.Reference, ideal *results.Ideal) {
 	d.References = append(d.References, now)
 	d.add(gate.AgainstIdeal(d.thresholds, what, now.BusBW, ideal)...)
 	d.add(gate.AgainstBaseline(d.thresholds, what, now)...)
@@ -136,5 +129,3 @@ func (d *diagnosis) judgeTypical(what string, now results.Reference, ideal *resu
 func (d *diagnosis) belowBaseline(now results.Reference) bool {
 	return gate.OutcomeOfAll(gate.AgainstBaseline(d.thresholds, "", now)) == gate.Fail
 }
-
-func (d *diagnosis) least(peers float64) float64 { return gate.Least(peers, d.thresholds.Tolerance) }

@@ -118,7 +118,7 @@ func TestWhatHostsAndTheJobSay(t *testing.T) {
 		return j
 	}
 	expect(t, judge(results.Thresholds{}, nvLink(120), good, 50, 100), results.Healthy, "")
-	expect(t, judge(results.Thresholds{}, nil, good, 50), results.Unhealthy, "h0[]", "slow-host: at best in 4 runs")
+	expect(t, judge(results.Thresholds{}, nil, good, 50), results.Unhealthy, "h0[]", "slow-host: in the best of 4 runs")
 	expect(t, judge(results.Thresholds{}, nil, good, 0, 100), results.Healthy, "", "passing-failure: 1 of 3 runs")
 	expect(t, judge(results.Thresholds{}, nil, good, 0), results.Unhealthy, "h0[]", "failing-host: 2 of 2 runs")
 	expect(t, judge(results.Thresholds{}, nil, []float64{0}, 100), results.Unhealthy, "", "failing-job: timed out")
@@ -190,7 +190,7 @@ func TestAHostNamedInSomeIntervalsFlaps(t *testing.T) {
 	}
 	intervals := []results.Interval{{}, {Started: noon, Suspects: worst.Suspects}, {Suspects: suspecting(6).Suspects}}
 	expect(t, Diagnose(results.Check{Complete: true, Thresholds: usual, Intervals: intervals, Measurements: r.Measurements}).Diagnosed, results.Unhealthy, "h1[0] h6[0]",
-		"slow-host: h1", "flapping-host: h1 was named in 1 of 3 intervals, first at 12:00:00", "flapping-host: h6")
+		"slow-host: h1", "flapping-host: h1 was a suspect in 1 of 3 intervals, first at 12:00:00", "flapping-host: h6")
 }
 
 func TestWrongDataNamesTheHostThatKeepsGettingIt(t *testing.T) {

@@ -11,48 +11,50 @@ import (
 	"gocomm/internal/words"
 )
 
-// maxAlike is how many findings about single links are listed. A large fabric may have millions.
-const maxAlike = 1000
+// maxLinkFindings is how many findings about single links are listed. A large fabric may have millions.
+const maxLinkFindings = 1000
 
 func newFinding(code, severity, category string, hosts []string, message, next string) results.Finding {
 	return results.Finding{Code: code, Severity: severity, Category: category, Hosts: hosts, Message: message, NextStep: next}
 }
 
-// add records findings that need more than the transfers between hosts. A CSV has to carry those that count.
+func passes(f results.Finding) bool { return gate.OutcomeOf(f) == gate.Pass }
+
+// add records findings that cannot be derived from the host pairs. A CSV gets a row for each that affects the verdict.
 func (d *diagnosis) add(findings ...results.Finding) {
 	for _, f := range findings {
-		if d.said[f.Code+f.Message] {
+		if d.reported[f.Code+f.Message] {
 			continue
 		}
 		d.addFromPairs(f)
-		if gate.OutcomeOf(f) != gate.Pass || explainsMissingRails(f) {
+		if !passes(f) || explainsMissingRails(f) {
 			d.BeyondPairs = append(d.BeyondPairs, f)
 		}
 	}
 }
 
-// addFromPairs records a finding that the transfers between hosts give by themselves.
+// addFromPairs records a finding that can be derived from the host pairs alone.
 func (d *diagnosis) addFromPairs(f results.Finding) {
 	if f.Hosts == nil {
 		f.Hosts = []string{}
 	}
 	d.Findings = append(d.Findings, f)
-	d.said[f.Code+f.Message] = true
+	d.reported[f.Code+f.Message] = true
 }
 
 func (d *diagnosis) unjudged(hosts []string, next, message string) {
 	d.add(newFinding(results.Unjudged, results.Warning, results.Coverage, hosts, message, next))
 }
 
-// noteTransient reports what broke in a group without breaking it for good. Wrong data is never noise.
-func (d *diagnosis) noteTransient(what string, s series, hosts []string) {
+// reportTransient reports a group that failed in some runs and worked in others. Wrong data is always an error.
+func (d *diagnosis) reportTransient(what string, s series, hosts []string) {
 	broken := count(s, isBroken)
 	if broken == 0 {
 		return
 	}
-	code, verb := breakage(s, "passing-failure")
+	code, verb := failureKind(s, "passing-failure")
 	f := newFinding(code, results.Warning, results.Hardware, hosts,
-		fmt.Sprintf("%s %s in %d of %s: %s", what, verb, broken, words.Count(len(s), "run"), evidence(s)), "watch for it with --duration")
+		fmt.Sprintf("%s %s in %d of %s: %s", what, verb, broken, words.Count(len(s), "run"), evidence(s)), "run the check with --duration to see whether it recurs")
 	switch {
 	case code == results.WrongData:
 		f.Severity, f.NextStep = results.Error, "do not run jobs there; on a GPU host, look at dmesg for Xid and ECC errors"
@@ -68,8 +70,8 @@ var (
 	isBroken = (*results.Measurement).Broken
 )
 
-// breakage returns the code and the verb for broken measurements.
-func breakage(s series, failureCode string) (code, verb string) {
+// failureKind returns the code and the verb for broken measurements.
+func failureKind(s series, failureCode string) (code, verb string) {
 	if slices.ContainsFunc(s, isWrong) {
 		return results.WrongData, "gives wrong data"
 	}
@@ -91,15 +93,15 @@ func evidence(s series) string {
 	return ""
 }
 
-// outcomeOf says in a phrase what was the matter with bad transfers.
-func outcomeOf(bad series, usual float64) string {
-	switch slow := bandwidths(bad); {
+// describeBad returns a phrase such as "failed: timed out".
+func describeBad(bad series, usual float64) string {
+	switch {
 	case slices.ContainsFunc(bad, isWrong):
 		return "gave wrong data: " + evidence(bad)
-	case 2*len(slow) <= len(bad):
+	case bad.mostlyBroken():
 		return "failed: " + evidence(bad)
 	default:
-		return fmt.Sprintf("reached %s the usual %s", gate.Below(median(slow), usual), gate.GBps(usual))
+		return fmt.Sprintf("reached %s the usual %s", gate.Below(bad.median(), usual), gate.GBps(usual))
 	}
 }
 

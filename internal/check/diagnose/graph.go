@@ -26,13 +26,13 @@ type link struct {
 	a, b *node
 	// The graph's measurements from start to split go from a, and those from split to end go from b.
 	start, split, end int32
-	// bad means that a direction was slow or broken the last time, or most times.
+	// bad means that one direction was slow or broken in its last run, or in most runs.
 	bad bool
-	// repeated means that it was measured at least twice and was bad each time, or was mostly bad in many more.
+	// repeated means that it was bad in all of two or more runs, or in most runs and at least three.
 	repeated bool
 }
 
-func (l *link) meetings() int { return int(max(l.split-l.start, l.end-l.split)) }
+func (l *link) runs() int { return int(max(l.split-l.start, l.end-l.split)) }
 
 func (l *link) other(n *node) *node {
 	if n == l.a {
@@ -44,19 +44,19 @@ func (l *link) other(n *node) *node {
 // node is one end of some links.
 type node struct {
 	id int
-	// fine counts its links that are not bad, and against holds its bad ones to good nodes.
-	fine    int
-	against []*link
+	// goodLinks counts its links that are not bad. badLinks holds its bad links to good nodes.
+	goodLinks int
+	badLinks  []*link
 	// good nodes have shown full speed, so a bad link to one counts against the other end.
 	good bool
-	// named nodes are at fault. Those that are singled out have more bad links than chance explains, but too few to be named.
-	named, singledOut bool
-	// parent and size make the sets of nodes that fine links join.
+	// excessBad means more bad links than noise explains, but too few for the node to be faulty.
+	faulty, excessBad bool
+	// parent and size form a union-find of the nodes, joined by links that are not bad.
 	parent *node
 	size   int
 }
 
-// graph judges nodes by the transfers between them. It holds only the nodes that were measured.
+// graph holds the links between the nodes that were measured.
 type graph struct {
 	// local is the local rank, in a graph of hosts.
 	local        int
@@ -67,19 +67,19 @@ type graph struct {
 	reference
 }
 
-// manyNodes is how many nodes it takes before a single fast transfer cannot condemn all the others.
+// manyNodes is the size from which a single fast transfer is treated as an outlier.
 const manyNodes = 7
 
-// newGraph sorts the transfers, which must be in the order of their measuring within each round.
+// newGraph evaluates the transfers. Within a round, they must be in the order in which they were measured.
 func newGraph(transfers []transfer, tolerance float64) *graph {
 	g := &graph{byID: map[int]*node{}}
 	g.connect(transfers)
 	g.nodes = slices.SortedFunc(maps.Values(g.byID), func(a, b *node) int { return a.id - b.id })
 	g.reference = referenceOf(bandwidths(g.measurements), count(g.measurements, isFailed), len(g.nodes) >= manyNodes, tolerance)
 	for i := range g.links {
-		g.judgeLink(&g.links[i])
+		g.evaluateLink(&g.links[i])
 	}
-	g.judgeNodes()
+	g.evaluateNodes()
 	return g
 }
 
@@ -124,7 +124,7 @@ func (g *graph) addNode(id int32) *node {
 	return n
 }
 
-// between returns nil for nodes that have not met.
+// between returns nil for nodes that were never paired.
 func (g *graph) between(x, y int) *link {
 	i, found := slices.BinarySearchFunc(g.links, 0, func(l link, _ int) int { return cmp.Or(l.a.id-min(x, y), l.b.id-max(x, y)) })
 	if !found {
@@ -143,7 +143,7 @@ func (g *graph) from(n *node, l *link) series {
 	return g.measurements[l.split:l.end]
 }
 
-func (g *graph) isBad(m *results.Measurement) bool { return m.Broken() || *m.BusBW < g.least }
+func (g *graph) isBad(m *results.Measurement) bool { return m.Broken() || *m.BusBW < g.threshold }
 
 // appendBad adds the measurements that are slow or broken.
 func (g *graph) appendBad(bad, s series) series {
@@ -155,7 +155,7 @@ func (g *graph) appendBad(bad, s series) series {
 	return bad
 }
 
-func (g *graph) judgeLink(l *link) {
+func (g *graph) evaluateLink(l *link) {
 	const often = 3
 	for _, s := range []series{g.from(l.a, l), g.from(l.b, l)} {
 		bad := count(s, g.isBad)

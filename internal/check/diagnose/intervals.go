@@ -21,9 +21,9 @@ func Worse(pass, than results.Diagnosed) bool {
 	return slices.Compare(badness(pass), badness(than)) > 0
 }
 
-// judgeIntervals adds to the worst pass the hosts that were named in only some passes, and a
-// bandwidth that collapsed on all hosts alike, which no one pass can see.
-func (d *diagnosis) judgeIntervals(intervals []results.Interval, onHostMemory bool) {
+// evaluateIntervals reports what no single pass shows: hosts that were suspects in only some passes, and a
+// bandwidth that dropped on all hosts at once.
+func (d *diagnosis) evaluateIntervals(intervals []results.Interval, onHostMemory bool) {
 	var firsts []results.Suspect
 	times := map[string][]time.Time{}
 	for _, in := range intervals {
@@ -39,23 +39,23 @@ func (d *diagnosis) judgeIntervals(intervals []results.Interval, onHostMemory bo
 			continue
 		}
 		d.add(newFinding("flapping-host", results.Error, results.Hardware, []string{s.Host},
-			fmt.Sprintf("%s was named in %d of %s, first at %s: it %s", s.Host, len(times[s.Host]),
+			fmt.Sprintf("%s was a suspect in %d of %s, first at %s: it %s", s.Host, len(times[s.Host]),
 				words.Count(len(intervals), "interval"), times[s.Host][0].Format(time.TimeOnly), s.Reason),
 			"exclude it, and look at its error counters and cables"))
 		d.suspect(d.index[s.Host], s.Reason, s.LocalRanks)
 	}
-	d.judgeCollapse(intervals, "a transfer between good hosts", func(t results.Typical) *float64 { return t.Pair })
-	if onHostMemory { // a sum on CPUs varies with whatever else they run
+	d.evaluateDrop(intervals, "a transfer between good hosts", func(t results.Typical) *float64 { return t.Pair })
+	if onHostMemory { // an allreduce on CPUs varies with their load
 		return
 	}
-	d.judgeCollapse(intervals, "an allreduce within a typical host", func(t results.Typical) *float64 { return t.Host })
-	d.judgeCollapse(intervals, "the whole job's allreduce", func(t results.Typical) *float64 { return t.Job })
+	d.evaluateDrop(intervals, "an allreduce within a typical host", func(t results.Typical) *float64 { return t.Host })
+	d.evaluateDrop(intervals, "the whole job's allreduce", func(t results.Typical) *float64 { return t.Job })
 }
 
-// judgeCollapse holds the later intervals to the earlier. One slow interval is not a collapse, and three in a row are.
-func (d *diagnosis) judgeCollapse(intervals []results.Interval, what string, of func(results.Typical) *float64) {
+// evaluateDrop compares later intervals with earlier ones. It takes three slow intervals in a row to report a drop.
+func (d *diagnosis) evaluateDrop(intervals []results.Interval, what string, of func(results.Typical) *float64) {
 	const run = 3
-	var sustained float64 // the best that so many intervals in a row have reached
+	var sustained float64 // the highest bandwidth that was held for a whole run of intervals
 	for end := run; end <= len(intervals); end++ {
 		var window []float64
 		for _, in := range intervals[end-run : end] {
@@ -66,7 +66,7 @@ func (d *diagnosis) judgeCollapse(intervals []results.Interval, what string, of 
 		if len(window) < run {
 			continue
 		}
-		if best := slices.Max(window); best < d.least(sustained) {
+		if best := slices.Max(window); best < gate.Least(sustained, d.thresholds.Tolerance) {
 			d.add(newFinding("slower-over-time", results.Error, results.Fabric, nil,
 				fmt.Sprintf("from %s, %s reached only %s the %s of earlier intervals",
 					intervals[end-run].Started.Format(time.TimeOnly), what, gate.Below(best, sustained), gate.GBps(sustained)),

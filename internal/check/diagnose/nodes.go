@@ -3,19 +3,18 @@ package diagnose
 import "slices"
 
 const (
-	// mostlyBad is the share of its good partners against which a node does badly if it is not good.
+	// A node is not good if this fraction of its links to good nodes is bad.
 	mostlyBad = 0.75
-	// maxFalseAlarms bounds how many such nodes noise alone would be expected to give.
+	// It is faulty if noise alone would be expected to give fewer such nodes than this.
 	maxFalseAlarms = 0.05
-	// A node that is bad against only half of its partners needs stronger evidence, under at least
-	// as much noise as real fabrics have.
+	// A node with only half of its links bad needs stronger evidence, assuming at least a real fabric's noise.
 	maxFalseAlarmsAtHalf, usualNoise = 0.005, 0.15
-	// maxFalseAlarmsBelowHalf is for singling out a node that has fewer bad links still.
+	// A node with still fewer bad links is reported, but is no suspect.
 	maxFalseAlarmsBelowHalf = 1e-4
 )
 
-// group returns the node that stands for all those that fine links join to this one.
-func (n *node) group() *node {
+// component returns the root of the node's set in the union-find.
+func (n *node) component() *node {
 	for n.parent != nil {
 		n = n.parent
 	}
@@ -23,7 +22,7 @@ func (n *node) group() *node {
 }
 
 func join(a, b *node) {
-	a, b = a.group(), b.group()
+	a, b = a.component(), b.component()
 	if a.size < b.size {
 		a, b = b, a
 	}
@@ -32,52 +31,52 @@ func join(a, b *node) {
 	}
 }
 
-// crossesPartition reports whether a link joins two groups that each work among themselves, and not with each other.
+// crossesPartition reports whether a link joins two components that each have working links, with none between them.
 func (l *link) crossesPartition() bool {
-	a, b := l.a.group(), l.b.group()
+	a, b := l.a.component(), l.b.component()
 	return a != b && a.size > 1 && b.size > 1
 }
 
-// joinsGood reports whether neither a node nor a partition accounts for a link, if it is bad.
+// joinsGood reports whether both ends are good and in one partition, so that neither explains a bad link.
 func (l *link) joinsGood() bool { return l.a.good && l.b.good && !l.crossesPartition() }
 
-func (n *node) met() int          { return len(n.against) + n.fine }
-func (n *node) badShare() float64 { return share(len(n.against), n.met()) }
+func (n *node) degree() int       { return len(n.badLinks) + n.goodLinks }
+func (n *node) badRatio() float64 { return ratio(len(n.badLinks), n.degree()) }
 
-// undecided reports whether a node is neither cleared nor named.
-func (n *node) undecided() bool { return !n.good && !n.named }
+// undecided reports whether a node is neither good nor faulty.
+func (n *node) undecided() bool { return !n.good && !n.faulty }
 
-func (g *graph) judgeNodes() {
+func (g *graph) evaluateNodes() {
 	for i := range g.links {
 		if l := &g.links[i]; !l.bad {
-			l.a.fine, l.b.fine = l.a.fine+1, l.b.fine+1
+			l.a.goodLinks, l.b.goodLinks = l.a.goodLinks+1, l.b.goodLinks+1
 			l.a.good, l.b.good = true, true
 			join(l.a, l.b)
 		}
 	}
-	g.tally()
-	for _, n := range g.nodes { // one lucky transfer does not make a good partner
-		n.good = n.good && n.badShare() < mostlyBad
+	g.collectBadLinks()
+	for _, n := range g.nodes { // one fast transfer does not make a good partner
+		n.good = n.good && n.badRatio() < mostlyBad
 	}
-	g.tally()
-	g.name()
+	g.collectBadLinks()
+	g.markFaulty()
 }
 
-func (g *graph) tally() {
+func (g *graph) collectBadLinks() {
 	for _, n := range g.nodes {
-		n.against = n.against[:0]
+		n.badLinks = n.badLinks[:0]
 	}
 	for l := range g.badLinks {
 		for _, n := range []*node{l.a, l.b} {
 			if l.other(n).good && !l.crossesPartition() {
-				n.against = append(n.against, l)
+				n.badLinks = append(n.badLinks, l)
 			}
 		}
 	}
 }
 
-// strays counts the links between good nodes, and those of them that are bad.
-func (g *graph) strays() (bad, all int) {
+// countLinks counts the links between good nodes, and those of them that are bad.
+func (g *graph) countLinks() (bad, all int) {
 	for i := range g.links {
 		if l := &g.links[i]; l.joinsGood() {
 			all++
@@ -89,31 +88,27 @@ func (g *graph) strays() (bad, all int) {
 	return bad, all
 }
 
-// name holds each node to the noise among the others, so that its own bad links do not excuse it.
-func (g *graph) name() {
-	bad, all := g.strays()
+// markFaulty compares each node with the noise on the other nodes' links, so that its own do not excuse it.
+func (g *graph) markFaulty() {
+	bad, all := g.countLinks()
 	partitioned := slices.ContainsFunc(g.links, func(l link) bool { return l.bad && l.crossesPartition() })
 	for _, n := range g.nodes {
-		if len(n.against) < 2 || partitioned && n.metOneSideOnly() {
+		if len(n.badLinks) < 2 || partitioned && n.pairedWithOneSideOnly() {
 			continue
 		}
-		noise := share(bad, all)
+		noise := ratio(bad, all)
 		if n.good {
-			noise = share(bad-len(n.against), all-min(n.met(), all))
+			noise = ratio(bad-len(n.badLinks), all-min(n.degree(), all))
 		}
-		falseAlarms := func(noise float64) float64 { return float64(len(g.nodes)) * pValue(len(n.against), n.met(), noise) }
-		n.named = n.badShare() >= mostlyBad && falseAlarms(noise) < maxFalseAlarms ||
-			n.badShare() >= 0.5 && falseAlarms(max(noise, usualNoise)) < maxFalseAlarmsAtHalf
-		n.singledOut = !n.named && n.good && falseAlarms(max(noise, 1.0/strayOneIn)) < maxFalseAlarmsBelowHalf
+		falseAlarms := func(noise float64) float64 { return float64(len(g.nodes)) * pValue(len(n.badLinks), n.degree(), noise) }
+		n.faulty = n.badRatio() >= mostlyBad && falseAlarms(noise) < maxFalseAlarms ||
+			n.badRatio() >= 0.5 && falseAlarms(max(noise, usualNoise)) < maxFalseAlarmsAtHalf
+		n.excessBad = !n.faulty && n.good && falseAlarms(max(noise, 1.0/badPairsOneIn)) < maxFalseAlarmsBelowHalf
 	}
 }
 
-// metOneSideOnly reports whether a node may be sound, and merely on the other side of a partition.
-func (n *node) metOneSideOnly() bool {
-	side := n.against[0].other(n).group()
-	return n.fine == 0 && !slices.ContainsFunc(n.against, func(l *link) bool { return l.other(n).group() != side })
-}
-
-func (g *graph) anyNamed() bool {
-	return slices.ContainsFunc(g.nodes, func(n *node) bool { return n.named })
+// pairedWithOneSideOnly reports whether a node may be sound, and merely on the other side of a partition.
+func (n *node) pairedWithOneSideOnly() bool {
+	side := n.badLinks[0].other(n).component()
+	return n.goodLinks == 0 && !slices.ContainsFunc(n.badLinks, func(l *link) bool { return l.other(n).component() != side })
 }

@@ -7,24 +7,24 @@ import (
 )
 
 const (
-	// openingRounds pair everyone. With three, a good host has almost surely met another.
-	openingRounds = 3
-	// retestRounds follow them at most, however large the cluster.
+	// initialRounds pair all hosts. After three, a good host has almost surely had a good partner.
+	initialRounds = 3
+	// At most retestRounds follow, however large the cluster.
 	retestRounds = 3
 	// linkRounds come last, and only if the verdict depends on bad links that could be measured again.
 	linkRounds = 2
-	// maxBadMeetings with good partners end a suspect's retests.
-	maxBadMeetings = 4
-	// maxLinkMeetings end those of a bad link.
-	maxLinkMeetings = 3
+	// A suspect is retested until it has maxBadRuns with good partners.
+	maxBadRuns = 4
+	// A bad link is retested until it has maxLinkRuns.
+	maxLinkRuns = 3
 )
 
-// Match is two hosts, or two local ranks, by number.
+// Match is two hosts, or two local ranks, by index.
 type Match [2]int
 
-// Pairing says how the opening rounds go.
+// Pairing configures the initial rounds.
 type Pairing struct {
-	// AllPairs makes them last until every two hosts have met.
+	// AllPairs makes them last until every two hosts have been paired.
 	AllPairs bool
 	// Pass varies the partners, so that a repeated check covers more of the fabric.
 	Pass int
@@ -39,37 +39,37 @@ func NextPairs(m results.Measurements, t results.Thresholds, p Pairing, round in
 			members = append(members, host)
 		}
 	}
-	opening := openingRounds
+	initial := initialRounds
 	if p.AllPairs {
-		opening = max(opening, len(members)-1+len(members)%2)
+		initial = max(initial, len(members)-1+len(members)%2)
 	}
-	if round <= opening {
-		return roundRobin(members, round-1+p.Pass*openingRounds)
+	if round <= initial {
+		return roundRobin(members, round-1+p.Pass*initialRounds)
 	}
 	switch rails := d.rails(); {
 	case len(rails) == 0:
 		return nil
-	case round <= opening+retestRounds:
+	case round <= initial+retestRounds:
 		return retest(members, rails)
-	case round <= opening+retestRounds+linkRounds && !slices.ContainsFunc(rails, (*graph).settled):
+	case round <= initial+retestRounds+linkRounds && !slices.ContainsFunc(rails, (*graph).cannotPass):
 		return retestLinks(members, rails)
 	default:
 		return nil
 	}
 }
 
-// settled reports whether no retest of a link could make the graph healthy.
-func (g *graph) settled() bool {
-	return slices.ContainsFunc(g.nodes, func(n *node) bool { return n.named || !n.good }) ||
-		slices.ContainsFunc(g.links, func(l link) bool { return l.repeated && l.meetings() >= maxLinkMeetings })
+// cannotPass reports whether no retest of a link could make the graph healthy.
+func (g *graph) cannotPass() bool {
+	return slices.ContainsFunc(g.nodes, func(n *node) bool { return n.faulty || !n.good }) ||
+		slices.ContainsFunc(g.links, func(l link) bool { return l.repeated && l.runs() >= maxLinkRuns })
 }
 
-// NextGPUPairs returns the local ranks to pair in a round, for each host that did badly by itself.
+// NextGPUPairs returns the local ranks to pair in a round, for each host that is slow or fails between its own ranks.
 func NextGPUPairs(m results.Measurements, t results.Thresholds, round int) map[int][]Match {
 	d, next := newDiagnosis(m, t), map[int][]Match{}
 	gpus := d.gpus()
 	for host, h := range d.hostResults() {
-		if !h.troubled() || round > openingRounds+retestRounds {
+		if !h.faulty() || round > initialRounds+retestRounds {
 			continue
 		}
 		members := make([]int, len(d.Hosts[host].Ranks))
@@ -77,7 +77,7 @@ func NextGPUPairs(m results.Measurements, t results.Thresholds, round int) map[i
 			members[i] = i
 		}
 		matches := roundRobin(members, round-1)
-		if g := gpus[host]; g != nil && round > openingRounds {
+		if g := gpus[host]; g != nil && round > initialRounds {
 			matches = retest(members, []*graph{g})
 		}
 		if len(matches) > 0 {
@@ -87,7 +87,7 @@ func NextGPUPairs(m results.Measurements, t results.Thresholds, round int) map[i
 	return next
 }
 
-// roundRobin is the circle method: all but one stand in a circle, and meet their mirror images.
+// roundRobin is the circle method: over all turns, it pairs every two members once.
 func roundRobin(members []int, turn int) (matches []Match) {
 	if len(members) < 2 {
 		return nil
@@ -103,29 +103,29 @@ func roundRobin(members []int, turn int) (matches []Match) {
 	return matches
 }
 
-// retest gives each doubtful member a good partner, and then repeats the bad links between good ones.
+// retest gives a good partner to each member that needs one, and then repeats the bad links between good ones.
 func retest(members []int, rails []*graph) (matches []Match) {
 	onAnyRail := func(member int, is func(*node) bool) bool {
 		return slices.ContainsFunc(rails, func(g *graph) bool { return g.byID[member] != nil && is(g.byID[member]) })
 	}
-	var doubtful, free []int
-	known := map[int]int{}
+	var needsRetest, free []int
+	runs := map[int]int{}
 	for _, m := range members {
 		switch {
-		case onAnyRail(m, (*node).doubtful):
-			doubtful = append(doubtful, m)
+		case onAnyRail(m, (*node).needsRetest):
+			needsRetest = append(needsRetest, m)
 		case !onAnyRail(m, func(n *node) bool { return !n.good }):
 			free = append(free, m)
 		}
 		for _, g := range rails {
 			if n := g.byID[m]; n != nil {
-				known[m] += n.badMeetings()
+				runs[m] += n.badRuns()
 			}
 		}
 	}
-	slices.SortStableFunc(doubtful, func(a, b int) int { return known[a] - known[b] }) // partners may run out
-	for _, m := range doubtful[:min(len(doubtful), len(free))] {
-		k := leastMet(rails[0], m, free)
+	slices.SortStableFunc(needsRetest, func(a, b int) int { return runs[a] - runs[b] }) // partners may run out
+	for _, m := range needsRetest[:min(len(needsRetest), len(free))] {
+		k := leastPaired(rails[0], m, free)
 		matches, free = append(matches, Match{m, free[k]}), slices.Delete(free, k, k+1)
 	}
 	return append(matches, retestLinks(free, rails)...)
@@ -137,11 +137,11 @@ func retestLinks(members []int, rails []*graph) (matches []Match) {
 	for _, m := range members {
 		idle[m] = true
 	}
-	for meetings := 1; meetings < maxLinkMeetings+linkRounds; meetings++ {
+	for runs := 1; runs < maxLinkRuns+linkRounds; runs++ {
 		for _, g := range rails {
 			for l := range g.badLinks {
-				open := meetings < maxLinkMeetings || !l.repeated
-				if l.a.good && l.b.good && l.meetings() == meetings && open && idle[l.a.id] && idle[l.b.id] {
+				open := runs < maxLinkRuns || !l.repeated
+				if l.a.good && l.b.good && l.runs() == runs && open && idle[l.a.id] && idle[l.b.id] {
 					matches, idle[l.a.id], idle[l.b.id] = append(matches, Match{l.a.id, l.b.id}), false, false
 				}
 			}
@@ -150,32 +150,32 @@ func retestLinks(members []int, rails []*graph) (matches []Match) {
 	return matches
 }
 
-// doubtful reports whether another good partner would tell more about a node.
-func (n *node) doubtful() bool {
-	if !n.named {
-		return n.fine <= len(n.against)
+// needsRetest reports whether another good partner would tell more about a node.
+func (n *node) needsRetest() bool {
+	if !n.faulty {
+		return n.goodLinks <= len(n.badLinks)
 	}
-	return n.badMeetings() < maxBadMeetings
+	return n.badRuns() < maxBadRuns
 }
 
-func (n *node) badMeetings() (meetings int) {
-	for _, l := range n.against {
-		meetings += l.meetings()
+func (n *node) badRuns() (runs int) {
+	for _, l := range n.badLinks {
+		runs += l.runs()
 	}
-	return meetings
+	return runs
 }
 
-// leastMet returns the place among the candidates of the one that a node has met least often.
-func leastMet(g *graph, node int, candidates []int) (place int) {
+// leastPaired returns the index of the candidate that was paired with a node least often.
+func leastPaired(g *graph, node int, candidates []int) (index int) {
 	fewest := -1
 	for i, candidate := range candidates {
 		l := g.between(node, candidate)
 		if l == nil {
 			return i
 		}
-		if fewest < 0 || l.meetings() < fewest {
-			place, fewest = i, l.meetings()
+		if fewest < 0 || l.runs() < fewest {
+			index, fewest = i, l.runs()
 		}
 	}
-	return place
+	return index
 }

@@ -24,13 +24,13 @@ func drawCheck(t *rapid.T) results.Check {
 	cut, badRail := rapid.IntRange(-2*hosts, hosts).Draw(t, "cut"), rapid.IntRange(0, 12).Draw(t, "bad rail")
 	noise, bad := rapid.SampledFrom([]int{0, 0, 3, 20}).Draw(t, "noise"), rapid.SampledFrom(badBandwidths).Draw(t, "bad")
 	draw := func(isBad bool) float64 {
-		if isBad || rapid.IntRange(1, 100).Draw(t, "luck") > 100-noise {
+		if isBad || rapid.IntRange(1, 100).Draw(t, "noise draw") > 100-noise {
 			return bad
 		}
 		return rapid.SampledFrom(soundBandwidths).Draw(t, "bandwidth")
 	}
 	r := newRecord(hosts, rails)
-	slowAlone := rapid.IntRange(0, 4*hosts).Draw(t, "slow by itself")
+	slowAlone := rapid.IntRange(0, 4*hosts).Draw(t, "slow host")
 	for next := NextWithin(r.Measurements, usual); len(next) > 0; next = NextWithin(r.Measurements, usual) {
 		for _, host := range next {
 			r.Within = append(r.Within, results.WithinHost{Host: r.Hosts[host].Name, Measurement: measured(draw(host == slowAlone))})

@@ -6,25 +6,25 @@ import (
 	"gocomm/internal/gate"
 )
 
-// strayOneIn is the share of pairs, as 1 in so many, that may be bad in a healthy fabric.
-const strayOneIn = 20
+// A healthy fabric has at most 1 bad pair in badPairsOneIn.
+const badPairsOneIn = 20
 
-// reference is what the sound ones among some peers reach. It is zero if none has a bandwidth.
+// reference is the bandwidth that the sound peers reach. It is zero if all failed.
 type reference struct {
-	// typical is one of the bandwidths, and least is the lowest that is not slow.
-	typical, least float64
+	// typical is one of the bandwidths. Any that is below the threshold is slow.
+	typical, threshold float64
 	// outlier is a single bandwidth far above the rest, which was left out, or 0.
 	outlier float64
 }
 
-// referenceOf finds the highest bandwidth that is the median of all those that are not slow beside it.
-// So slow peers do not pull it down, however many they are. It sorts the bandwidths.
+// referenceOf sorts the bandwidths, and finds the highest one that is the median of all those within the
+// tolerance of it. Slow peers do not lower it, however many they are.
 //
-// Breaking a peer must never help the others to pass. A few failed peers therefore count as the fastest
-// in finding the least, and a few bad ones as the slowest in finding the typical.
+// A peer's failure must never help the others to pass. A few failed peers therefore count as the fastest
+// for the threshold, and a few bad ones as the slowest for the typical bandwidth.
 //
-// Among many peers, one measurement with no other near it does not condemn the rest. It is passed
-// over, and kept as the outlier unless it is within twice the tolerance and nothing has failed.
+// With many peers, a single bandwidth far above the rest is ignored. It is returned as the outlier,
+// unless it is within twice the tolerance and nothing failed.
 func referenceOf(values []float64, failed int, many bool, tolerance float64) (r reference) {
 	if len(values) == 0 {
 		return r
@@ -35,15 +35,15 @@ func referenceOf(values []float64, failed int, many bool, tolerance float64) (r 
 		alone, values = values[last], values[:last]
 	}
 	n := len(values)
-	onTop := min(failed, (n+failed)/strayOneIn)
+	onTop := min(failed, (n+failed)/badPairsOneIn)
 	sound := 0
 	for next := 1; next > sound; {
 		sound = next
-		r.least = gate.Least(values[min(n-sound+(sound+onTop)/2, n-1)], tolerance)
-		slow, _ := slices.BinarySearch(values, r.least)
+		r.threshold = gate.Least(values[min(n-sound+(sound+onTop)/2, n-1)], tolerance)
+		slow, _ := slices.BinarySearch(values, r.threshold)
 		next = n - slow
 	}
-	below := min(n+failed-sound, sound/(strayOneIn-1))
+	below := min(n+failed-sound, sound/(badPairsOneIn-1))
 	r.typical = values[n-sound-below+(sound+below)/2]
 	if failed > 0 || r.typical < gate.Least(gate.Least(alone, tolerance), tolerance) {
 		r.outlier = alone

@@ -1,10 +1,13 @@
 package diagnose
 
 import (
-	"math"
+	"cmp"
 	"slices"
 
+	"gonum.org/v1/gonum/mathext"
+
 	"gocomm/internal/results"
+	"gocomm/internal/results/stats"
 )
 
 // series is several measurements.
@@ -20,6 +23,12 @@ func bandwidths(s series) []float64 {
 	return all
 }
 
+// median leaves out the failures, and is 0 if all failed.
+func (s series) median() float64 { return stats.MedianHigh(bandwidths(s)) }
+
+// mostlyBroken reports whether any of the data was wrong, or at least half of the measurements failed.
+func (s series) mostlyBroken() bool { return count(s, isWrong) > 0 || 2*count(s, isFailed) >= len(s) }
+
 // fastest returns nil if nothing has a bandwidth.
 func (s series) fastest() (best *results.Measurement) {
 	for _, m := range s {
@@ -28,15 +37,6 @@ func (s series) fastest() (best *results.Measurement) {
 		}
 	}
 	return best
-}
-
-// median sorts the values and returns one of them, or 0 if there are none.
-func median(values []float64) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	slices.Sort(values)
-	return values[len(values)/2]
 }
 
 func count[T any](all []T, is func(T) bool) (n int) {
@@ -48,19 +48,13 @@ func count[T any](all []T, is func(T) bool) (n int) {
 	return n
 }
 
-func share(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
+func sortedSet[T cmp.Ordered](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}
 
-// pValue is the chance of k or more successes in n trials, for k above 0.
-func pValue(k, n int, p float64) (chance float64) {
-	if p == 0 || p == 1 {
-		return p
-	}
-	logFactorial := func(x int) float64 {
-		value, _ := math.Lgamma(float64(x + 1))
-		return value
-	}
-	for i := k; i <= n; i++ {
-		chance += math.Exp(logFactorial(n) - logFactorial(i) - logFactorial(n-i) + float64(i)*math.Log(p) + float64(n-i)*math.Log1p(-p))
-	}
-	return chance
+func ratio(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// pValue is the binomial chance of k or more successes in n trials, for k above 0.
+func pValue(k, n int, p float64) float64 {
+	return mathext.RegIncBeta(float64(k), float64(n-k+1), min(p, 1))
 }
