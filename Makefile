@@ -14,6 +14,9 @@ OPEN_MPI = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 # go-nvml wraps functions that its own header deprecates.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
+# With no folder names in the output, a copy of the tree shares Go's build cache.
+export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
+
 VERSION := $(shell git describe --tags --always --long --dirty --abbrev=12 2>/dev/null)
 LDFLAGS_GO = -ldflags='-X gocomm/internal/job/version.commit=$(VERSION) $(STRIP)'
 
@@ -49,10 +52,10 @@ run:
 	@echo mpirun -np $(NP) ./gocomm $(ARGS)
 	@$(OPEN_MPI) mpirun -np $(NP) ./gocomm $(ARGS)
 
-# The tests build and launch the binary, which Go's test cache cannot see: hence -count=1.
+# The tests build and launch the binary, which Go's test cache cannot see: hence -count=1. make lint vets.
 test:
 	@scripts/setup test
-	RAPID_SEED=$(SEED) go test -count=1 -timeout $(TIMEOUT) $(TESTFLAGS) ./...
+	RAPID_SEED=$(SEED) go test -count=1 -vet=off -timeout $(TIMEOUT) $(TESTFLAGS) ./...
 
 # The settings also reach the binary that the tests build. The libraries' own leaks are not ours to report.
 sanitize:

@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -20,9 +24,17 @@ const (
 
 var built, gocomm, conformance string
 
+// testsPerCore is above one because a launch spends most of its time waiting: for its launcher, or for a timeout.
+const testsPerCore = 4
+
+// TestMain builds what the tests launch. Those that compare speeds then run one at a time, since another
+// job would disturb them. Every other test calls t.Parallel.
 func TestMain(m *testing.M) {
-	var err error
-	if built, err = os.MkdirTemp("", "gocomm-test"); err == nil {
+	err := flag.Set("test.parallel", strconv.Itoa(min(testsPerCore*runtime.GOMAXPROCS(0), 32))) // the command line overrides it
+	if err == nil {
+		built, err = os.MkdirTemp("", "gocomm-test")
+	}
+	if err == nil {
 		err = build()
 	}
 	code := 1
@@ -37,30 +49,38 @@ func TestMain(m *testing.M) {
 
 func build() error {
 	gocomm, conformance = filepath.Join(built, "gocomm"), filepath.Join(built, "conformance")
-	library := func(output string, inputs ...string) []string {
-		return append([]string{"cc", "-O1", "-Wall", "-fwrapv", "-shared", "-fPIC", "-pthread", "-o", filepath.Join(built, output)}, inputs...)
-	}
+	simulation := make(chan error)
+	go func() { simulation <- buildSimulation() }()
+	err := runTool("go", "build", "-o", built, root, "./conformance", "./testdata/tensors", "./testdata/uniqueid")
+	return errors.Join(err, <-simulation)
+}
+
+func buildSimulation() error {
 	cuda, _ := filepath.Glob("testdata/sim/cuda_*.c")
 	nccl, _ := filepath.Glob("testdata/sim/nccl_*.c")
-	commands := [][]string{
-		{"go", "build", "-C", root, "-o", built, ".", "./internal/e2e/conformance"},
-		library("mpi_faults.so", "testdata/mpi_faults.c", "-ldl"),
-		library("cuda/libnvidia-ml.so.1", "testdata/sim/nvml.c"),
-		library("cuda/libcuda.so.1", append(cuda, "-Wl,-soname,libcuda.so.1")...),
+	errs := []error{
+		buildLibrary("mpi_faults.so", "testdata/mpi_faults.c", "-ldl"),
+		buildLibrary("cuda/libnvidia-ml.so.1", "testdata/sim/nvml.c"),
+		buildLibrary("cuda/libcuda.so.1", append(cuda, "-Wl,-soname,libcuda.so.1")...),
 	}
 	for _, version := range []string{currentNCCL, nccl218, oldestNCCL} {
-		commands = append(commands, library(version+"/libnccl.so.2",
+		errs = append(errs, buildLibrary(version+"/libnccl.so.2",
 			append(nccl, "-DSIM_NCCL_VERSION="+version, filepath.Join(built, "cuda/libcuda.so.1"), "-lm")...))
 	}
-	for _, dir := range []string{"cuda", currentNCCL, nccl218, oldestNCCL} {
-		if err := os.Mkdir(filepath.Join(built, dir), 0o755); err != nil {
-			return err
-		}
+	return errors.Join(errs...)
+}
+
+func buildLibrary(name string, inputs ...string) error {
+	path := filepath.Join(built, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
 	}
-	for _, command := range commands {
-		if output, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, output)
-		}
+	return runTool("cc", append([]string{"-O1", "-Wall", "-fwrapv", "-shared", "-fPIC", "-pthread", "-o", path}, inputs...)...)
+}
+
+func runTool(name string, args ...string) error {
+	if output, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, output)
 	}
 	return nil
 }

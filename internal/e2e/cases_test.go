@@ -65,6 +65,7 @@ var answers = map[string]answer{
 }
 
 func TestEveryMadeUpCaseGivesItsRightResult(t *testing.T) {
+	t.Parallel()
 	for _, folder := range []string{"files", "gates", "reports"} {
 		for _, fields := range expected(t, folder) {
 			command, _, _ := strings.Cut(fields[0], "  (")

@@ -37,6 +37,7 @@ func notHealthy(t *testing.T, saved string, running bool) {
 }
 
 func TestACheckThatCannotStartLeavesNoEarlierVerdict(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		args, env string
 		code      int
@@ -58,6 +59,7 @@ func TestACheckThatCannotStartLeavesNoEarlierVerdict(t *testing.T) {
 }
 
 func TestACheckThatHangsInSetUpIsNotHealthyHoweverItIsEnded(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()

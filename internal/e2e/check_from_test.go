@@ -26,6 +26,7 @@ func checkFrom(t *testing.T, text, args string) outcome {
 }
 
 func TestCheckJudgesACSVOfPairs(t *testing.T) {
+	t.Parallel()
 	table := checkFrom(t, pairsCSV, "").fails(7, "unhealthy; suspects: n3$").stdout
 	if manual := string(readFile(t, root+"/docs/check.md")); !strings.Contains(manual, strings.ReplaceAll("\n"+strings.TrimSpace(table), "\n", "\n    ")) {
 		t.Errorf("the manual does not show:\n%s", table)
@@ -44,6 +45,7 @@ func TestCheckJudgesACSVOfPairs(t *testing.T) {
 }
 
 func TestCheckComparesWithABaseline(t *testing.T) {
+	t.Parallel()
 	against := func(baseline, saved string) outcome {
 		return checkFrom(t, saved, "--format json --baseline "+writeFile(t, filepath.Join(t.TempDir(), "baseline"), baseline))
 	}
@@ -61,6 +63,7 @@ func TestCheckComparesWithABaseline(t *testing.T) {
 }
 
 func TestCheckRefusesBadMeasurements(t *testing.T) {
+	t.Parallel()
 	const header, start = "host_a,host_b,busbw_gb_s\n", `{"schema": 1, "kind": "check", "hosts": [{"name": "a"}, {"name": "b"}], `
 	for text, message := range map[string]string{
 		"":                               "empty",

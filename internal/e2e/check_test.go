@@ -14,10 +14,13 @@ import (
 	"gocomm/internal/results"
 )
 
-// checkOn runs the check on simulated hosts. Their links are slow enough for their times to be steady,
-// and the ideals lower still. faults is shell code for a case statement over "h2:3", a host and a rank.
+// lenientThresholds puts the ideals below the speed of checkOn's links.
+const lenientThresholds = "--tolerance 60 --intra-bw 0.001 --inter-bw 0.001"
+
+// checkOn runs the check on simulated hosts, whose links are slow enough for their times to be steady.
+// faults is shell code for a case statement over "h2:3", a host and a rank.
 func checkOn(hosts, ranks int, args, faults string) launch {
-	return onGPU(ranks, "check --format json --tolerance 60 --intra-bw 0.001 --inter-bw 0.001 "+args, "SIM_MBPS=20", "SIM_FAULT_RANK=-1").
+	return onGPU(ranks, "check --format json "+lenientThresholds+" "+args, "SIM_MBPS=20", "SIM_FAULT_RANK=-1").
 		across(hosts).with("export SLURMD_NODENAME=$HOST; case $HOST:$RANK in " + faults + " esac")
 }
 
@@ -98,9 +101,7 @@ func TestCheckNamesTheHostsAtFault(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if c.timeout == "3" { // these mostly wait; the others compare speeds, which another job would disturb
-				t.Parallel()
-			}
+			t.Parallel() // with each other only: a simulated link sleeps, so they need little of the cores
 			var cases string
 			var hosts []string
 			for _, f := range c.faults {

@@ -12,6 +12,7 @@ import (
 const threeSizes = "-b 4K -e 16K -f 2 -n 2 -w 1 "
 
 func TestUsageErrorsAreSaidOnceForTheJob(t *testing.T) {
+	t.Parallel()
 	for args, want := range map[string]string{
 		"--no-such-flag":           "unknown flag --no-such-flag",
 		"-d float33":               `-d/--dtype: unknown type "float33"`,
@@ -31,11 +32,13 @@ func TestUsageErrorsAreSaidOnceForTheJob(t *testing.T) {
 }
 
 func TestRanksWithDifferentOptions(t *testing.T) {
+	t.Parallel()
 	onHost(3, "").with(`[ $RANK = 0 ] || set -- "$@" -n 3`).run(t).fails(2, "ranks 1-2 on .*options differ")
 	onHost(3, "").with(`[ $RANK != 2 ] || set -- "$@" -n x`).run(t).fails(2, "rank 2 on .*--iters")
 }
 
 func TestWrongDataNamesTheRankAndIndex(t *testing.T) {
+	t.Parallel()
 	for name, on := range faultyBackends {
 		t.Run(name, func(t *testing.T) {
 			fault := []string{"SIM_FAULT=wrong", "SIM_FAULT_RANK=2", "SIM_FAULT_COUNT=2048"}
@@ -54,12 +57,14 @@ func TestWrongDataNamesTheRankAndIndex(t *testing.T) {
 }
 
 func TestWrongDataIsSaidEvenIfTheRunThenHangs(t *testing.T) {
+	t.Parallel()
 	o := onGPU(2, threeSizes+"-T 2").with(`export SIM_FAULT_RANK=$RANK; [ $RANK = 0 ] && export SIM_FAULT=wrong || export SIM_FAULT=hang SIM_FAULT_COUNT=4096`).run(t)
 	o.saysOnce("wrong data in allreduce of 4096 bytes")
 	o.saysOnce("timeout")
 }
 
 func TestWrongDataIsFoundInEveryRoutine(t *testing.T) {
+	t.Parallel()
 	o := onGPU(3, "--routine all -d all -o all --placement both -r 1 -b 999 -e 999 -n 1 -w 0 --format json", "SIM_FAULT=wrong", "SIM_FAULT_RANK=1").
 		run(t).fails(8, "wrong data")
 	rows := decode(t, []byte(o.stdout)).Results
@@ -86,6 +91,7 @@ func failsKeepingTwoRows(t *testing.T, l launch, code int, pattern string) {
 }
 
 func TestAHangEndsWithExit4(t *testing.T) {
+	t.Parallel()
 	for name, on := range faultyBackends {
 		t.Run(name, func(t *testing.T) {
 			failsKeepingTwoRows(t, on(3, "-T 2", "SIM_FAULT=hang", "SIM_FAULT_RANK=1"), 4, "timeout: no progress for 2 s in allreduce of 16384 bytes.*every rank is alive.*usual causes")
@@ -94,6 +100,7 @@ func TestAHangEndsWithExit4(t *testing.T) {
 }
 
 func TestAFailedCallOnOneRankEndsTheJob(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		launch
 		want string
@@ -107,11 +114,15 @@ func TestAFailedCallOnOneRankEndsTheJob(t *testing.T) {
 		"before a short timeout": {onGPU(2, "-T 4", "SIM_FAULT=async", "SIM_FAULT_RANK=1"), "network failure"},
 		"asynchronous":           {onGPU(2, "", "SIM_FAULT=async", "SIM_FAULT_RANK=1"), "rank 1 on .*asynchronous NCCL error.*network failure"},
 	} {
-		t.Run(name, func(t *testing.T) { failsKeepingTwoRows(t, c.launch, 1, c.want) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			failsKeepingTwoRows(t, c.launch, 1, c.want)
+		})
 	}
 }
 
 func TestProgressInsideALongBatchCounts(t *testing.T) {
+	t.Parallel()
 	const fourSeconds = "SIM_CALL_US=100000"
 	for name, l := range map[string]launch{
 		"mpi":      withMPIFaults(2, "-n 40", fourSeconds),
@@ -120,6 +131,7 @@ func TestProgressInsideALongBatchCounts(t *testing.T) {
 		"replays":  onGPU(2, "-n 1 -G 40", fourSeconds),
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			l.args += " -b 4K -e 4K -w 1 -T 2"
 			doc, _ := l.measure(t)
 			verified(t, doc, 1)
@@ -128,6 +140,7 @@ func TestProgressInsideALongBatchCounts(t *testing.T) {
 }
 
 func TestStartUpHasItsOwnDeadline(t *testing.T) {
+	t.Parallel()
 	doc, _ := onHost(2, "-e 4K -n 1 -T 2").with(`[ $RANK = 0 ] || sleep 4`).measure(t)
 	verified(t, doc, 1)
 	onHost(2, "--startup-timeout 1").with(`[ $RANK = 0 ] || exec sleep 200`).run(t).fails(4, "timeout: .* 1 s in start-up")
@@ -136,6 +149,7 @@ func TestStartUpHasItsOwnDeadline(t *testing.T) {
 }
 
 func TestMemoryThatOneRankLacksEndsTheSweep(t *testing.T) {
+	t.Parallel()
 	const sweep = "--routine broadcast -b 1M -e 64G -f 16 -n 1 -w 0"
 	for name, c := range map[string]struct {
 		launch

@@ -20,6 +20,7 @@ func needsNoRealGPU(t *testing.T) {
 }
 
 func TestAutoTakesHostMemoryOnlyWhereThereIsNoGPU(t *testing.T) {
+	t.Parallel()
 	needsNoRealGPU(t)
 	for name, l := range map[string]launch{
 		"no driver":            {ranks: 2, args: oneSmallCall},
@@ -35,6 +36,7 @@ func TestAutoTakesHostMemoryOnlyWhereThereIsNoGPU(t *testing.T) {
 }
 
 func TestAGPUThatCannotBeUsedIsNeverAFallback(t *testing.T) {
+	t.Parallel()
 	onGPU(2, "", "SIM_INIT_ERROR=803").run(t).fails(1, "driver does not work: cuInit: .*CUDA_ERROR_SYSTEM_DRIVER_MISMATCH.*--backend mpi")
 	onGPU(2, "", "GOCOMM_NCCL_LIB=libm.so.6").run(t).fails(1, "not NCCL 2.7 or later")
 	onGPU(2, "", "NCCL_COMM_BLOCKING=0").run(t).fails(2, "NCCL_COMM_BLOCKING=0")
@@ -46,6 +48,7 @@ func TestAGPUThatCannotBeUsedIsNeverAFallback(t *testing.T) {
 }
 
 func TestEachRankGetsItsOwnGPU(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		launch
 		buses string
@@ -71,6 +74,7 @@ func TestEachRankGetsItsOwnGPU(t *testing.T) {
 }
 
 func TestWhatAnOldNCCLOrGPULacksIsNamed(t *testing.T) {
+	t.Parallel()
 	onGPU(2, "-d f8e4m3", simulated(nccl218)).run(t).fails(2, "fp8 needs NCCL 2.24, found 2.18")
 	onGPU(2, oneSmallCall+"-G 1", simulated(oldestNCCL)).run(t).fails(1, "graph capture needs NCCL 2.9, found 2.7")
 
@@ -84,6 +88,7 @@ func TestWhatAnOldNCCLOrGPULacksIsNamed(t *testing.T) {
 }
 
 func TestNCCLIsFoundWherePyTorchHasIt(t *testing.T) {
+	t.Parallel()
 	const wheel = "lib/python3.12/site-packages/nvidia/nccl/lib"
 	for variable, dir := range map[string]string{"VIRTUAL_ENV": wheel, "CONDA_PREFIX": "lib", "PYTHONPATH": "nvidia/nccl/lib"} {
 		prefix := t.TempDir()
@@ -97,6 +102,7 @@ func TestNCCLIsFoundWherePyTorchHasIt(t *testing.T) {
 }
 
 func TestNCCLSettingsAreRecordedAndNothingElse(t *testing.T) {
+	t.Parallel()
 	conf := writeFile(t, filepath.Join(t.TempDir(), "nccl.conf"), "NCCL_PROTO=LL\nNCCL_DEBUG=WARN\n")
 	doc, o := onGPU(2, oneSmallCall, "NCCL_CONF_FILE="+conf, "NCCL_DEBUG=INFO", "TOKEN=hunter2").measure(t)
 	if s := doc.NCCLSettings; s["NCCL_PROTO"] != "LL" || s["NCCL_DEBUG"] != "INFO" || *doc.Results[0].Proto != "LL" || doc.Results[0].Algo != nil {
@@ -109,6 +115,7 @@ func TestNCCLSettingsAreRecordedAndNothingElse(t *testing.T) {
 }
 
 func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
+	t.Parallel()
 	program(t, "mpirun.mpich")
 	dir := t.TempDir()
 	launch{program: filepath.Join(root, "scripts/gpu-check"), args: dir, env: []string{"HOME=" + os.Getenv("HOME")}}.run(t).succeeds()

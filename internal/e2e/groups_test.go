@@ -18,6 +18,7 @@ func members(row results.Row) string {
 }
 
 func TestEveryRoutineRunsInGroups(t *testing.T) {
+	t.Parallel()
 	for name, on := range backends {
 		t.Run(name, func(t *testing.T) {
 			doc, _ := on(6, oneSmallCall+"--routine all --group-stride 2 -r 2").measure(t)
@@ -38,6 +39,7 @@ func TestEveryRoutineRunsInGroups(t *testing.T) {
 }
 
 func TestGroupsByNodeAndRail(t *testing.T) {
+	t.Parallel()
 	for by, want := range map[string]string{"node": "[[0 1] [2 3]] on 1", "rail": "[[0 2] [1 3]] on 2"} {
 		doc, _ := onHost(4, oneSmallCall+"--groups "+by).across(2).measure(t)
 		if row := doc.Results[0]; fmt.Sprint(members(row), " on ", row.GroupNodes) != want || doc.Nodes != 2 || len(doc.Hosts) != 2 {
@@ -47,6 +49,7 @@ func TestGroupsByNodeAndRail(t *testing.T) {
 }
 
 func TestASlowGroupIsPointedOut(t *testing.T) {
+	t.Parallel()
 	l := withMPIFaults(4, oneSmallCall+"-w 0 --group-size 2").with("export LD_PRELOAD=" + built + "/mpi_faults.so SIM_CALL_US=$((RANK / 2 * 900000))")
 	doc, _ := l.measure(t)
 	row := doc.Results[0]
@@ -59,11 +62,13 @@ func TestASlowGroupIsPointedOut(t *testing.T) {
 }
 
 func TestFaultsInOneGroupEndTheJob(t *testing.T) {
+	t.Parallel()
 	onGPU(4, oneSmallCall+"--group-size 2", "SIM_FAULT=wrong", "SIM_FAULT_RANK=1").run(t).fails(8, "ranks 1, 3 on")
 	withMPIFaults(4, oneSmallCall+"--group-size 2 -T 1", "SIM_FAULT=hang", "SIM_FAULT_RANK=3").run(t).fails(4, "allreduce of 4096 bytes")
 }
 
 func TestGroupsThatDoNotFitAreRefused(t *testing.T) {
+	t.Parallel()
 	for args, want := range map[string]string{
 		"--group-size 3": "does not divide the job's 4 ranks", "--group-size 2 -r 2": "last rank of a group is 1",
 		"--groups node --group-stride 2": "exclude each other",
@@ -73,6 +78,7 @@ func TestGroupsThatDoNotFitAreRefused(t *testing.T) {
 }
 
 func TestEachAlgorithmIsMeasuredAndTheFastestMarked(t *testing.T) {
+	t.Parallel()
 	doc, o := onGPU(2, oneSmallCall+"-w 0 --routine allreduce,allgather,sendrecv --algo tree,NVLS,pat --proto LL,simple",
 		"SIM_SLOW_ALGO=Tree", "SIM_UNKNOWN_ALGO=PAT", "NCCL_ALGO=Ring").measure(t)
 	verified(t, doc, 5)
@@ -91,6 +97,7 @@ func TestEachAlgorithmIsMeasuredAndTheFastestMarked(t *testing.T) {
 }
 
 func TestWrongDataIsNeverTheFastest(t *testing.T) {
+	t.Parallel()
 	o := onGPU(2, oneSmallCall+"--proto ll128,simple", "SIM_FAULT=wrong").run(t).fails(8, "wrong data in .*LL128")
 	if strings.Contains(o.stdout, "fastest") {
 		o.fatalf("want no row marked")
@@ -98,6 +105,7 @@ func TestWrongDataIsNeverTheFastest(t *testing.T) {
 }
 
 func TestAlgorithmsCannotBeChosenWhereRowsWouldBeMislabelled(t *testing.T) {
+	t.Parallel()
 	onGPU(2, "--algo ring", simulated(nccl218)).run(t).fails(2, "need NCCL 2.24, found 2.18")
 	onHost(2, "--proto LL").run(t).fails(2, "host memory")
 	onGPU(2, "--algo bruck").run(t).fails(2, `--algo: "bruck" is not one of Tree, Ring`)

@@ -96,6 +96,7 @@ func (r running) end() outcome {
 }
 
 func TestAStoppedRankIsNamedUnderEveryMPI(t *testing.T) {
+	t.Parallel()
 	launchers := map[string]func(*testing.T) string{"Open MPI": func(*testing.T) string { return openMPI() }}
 	for name, find := range otherMPIs {
 		launchers[strings.Trim(name, " .")] = find
@@ -128,6 +129,7 @@ func TestFailuresOnSeveralHostsGetOneMessage(t *testing.T) {
 }
 
 func TestARankThatDiesEndsTheJob(t *testing.T) {
+	t.Parallel()
 	for rank := range 2 {
 		r := stuck(t, withMPIFaults(2, "-T 0"))
 		r.signal(rank, syscall.SIGKILL)
@@ -136,6 +138,7 @@ func TestARankThatDiesEndsTheJob(t *testing.T) {
 }
 
 func TestASignalEndsTheJobAndKeepsTheResults(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		for _, target := range []string{"mpirun", "rank 0", "rank 1"} {
 			t.Run(fmt.Sprint(target, " ", signal), func(t *testing.T) {
@@ -169,6 +172,7 @@ func (r running) sockets(rank int, options string) []string {
 }
 
 func TestTheSideChannelStaysOnLoopback(t *testing.T) {
+	t.Parallel()
 	r := stuck(t, withMPIFaults(2, "-T 0"))
 	if ports := r.sockets(1, "-l"); len(ports) != 1 || !strings.Contains(ports[0], " 127.0.0.1:") {
 		t.Errorf("want one port, on loopback: %q", ports)
@@ -176,6 +180,7 @@ func TestTheSideChannelStaysOnLoopback(t *testing.T) {
 }
 
 func TestTheSideChannelIsSilentWhileMeasuring(t *testing.T) {
+	t.Parallel()
 	r := startAndAwait(t, withMPIFaults(2, "-b 4K -e 4M -i 4K -n 2 -w 0", "SIM_CALL_US=20000"), 1)
 	segments := func() []string {
 		return slices.Sorted(slices.Values(regexp.MustCompile(` segs_(in|out):\d+`).FindAllString(strings.Join(r.sockets(0, "-i"), ""), -1)))
@@ -189,6 +194,7 @@ func TestTheSideChannelIsSilentWhileMeasuring(t *testing.T) {
 }
 
 func TestOneRankCanTurnTheSideChannelOff(t *testing.T) {
+	t.Parallel()
 	l := withMPIFaults(2, "-T 2")
 	r := stuck(t, l.with(l.each+"; [ $RANK = 0 ] || export GOCOMM_ROLL_CALL=off"))
 	if ports := r.sockets(0, "-l"); ports != nil {

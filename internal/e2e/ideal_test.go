@@ -27,6 +27,7 @@ func hasNoIdeal(t *testing.T, row results.Row, why string) {
 }
 
 func TestAWeakGPUDoesNotLowerTheIdealOfItsGroup(t *testing.T) {
+	t.Parallel()
 	doc, _ := onGPU(4, oneSmallCall+"--routine allreduce,gather --group-size 2", "SIM_WEAK_GPU=3").measure(t)
 	row := doc.Results[0]
 	hasIdeal(t, row, 450, "NVLink")
@@ -40,6 +41,7 @@ func TestAWeakGPUDoesNotLowerTheIdealOfItsGroup(t *testing.T) {
 }
 
 func TestTheIdealAcrossHosts(t *testing.T) {
+	t.Parallel()
 	doc, _ := onGPU(4, oneSmallCall+"--routine allreduce,broadcast,alltoall --inter-bw 500").across(2).
 		with(`[ $HOST = h1 ] || export SIM_WEAK_GPU=1`).measure(t)
 	verified(t, doc, 3)
@@ -55,6 +57,7 @@ func TestTheIdealAcrossHosts(t *testing.T) {
 }
 
 func TestEfficiencyAbove100IsKeptAndExplained(t *testing.T) {
+	t.Parallel()
 	l := onHost(2, oneSmallCall+"--intra-bw 1e-9")
 	doc, _ := l.measure(t)
 	if hasIdeal(t, doc.Results[0], 1e-9, "--intra-bw"); !slices.Contains(doc.Results[0].Notes, results.AboveIdeal) {
@@ -66,6 +69,7 @@ func TestEfficiencyAbove100IsKeptAndExplained(t *testing.T) {
 }
 
 func TestIdealNeedsNoMPI(t *testing.T) {
+	t.Parallel()
 	ideal := func(args string) outcome {
 		return launch{args: "ideal " + args, env: []string{"GOCOMM_MPI_LIB=/nonexistent"}}.run(t)
 	}
@@ -88,6 +92,7 @@ func TestIdealNeedsNoMPI(t *testing.T) {
 }
 
 func TestTopoFoldsHostsSoThatTheOddOneStandsOut(t *testing.T) {
+	t.Parallel()
 	l := onGPU(6, "topo", "SIM_GPUS=2").across(3).with(`[ $HOST != h1 ] || export SIM_WEAK_GPU=1`)
 	o := l.run(t).succeeds()
 	usual, odd, _ := strings.Cut(o.stdout, "1 host, as the first except for this")
@@ -110,6 +115,7 @@ func TestTopoFoldsHostsSoThatTheOddOneStandsOut(t *testing.T) {
 }
 
 func TestTopoNamesWhatIsBrokenAndGoesOn(t *testing.T) {
+	t.Parallel()
 	o := onGPU(0, "topo", "GOCOMM_MPI_LIB=/nonexistent", "SIM_INIT_ERROR=803").run(t).succeeds()
 	for _, want := range []string{"Problem   the NVIDIA driver does not work", "/nonexistent", "18 links"} {
 		if !strings.Contains(o.stdout, want) {

@@ -21,6 +21,7 @@ func shell(t *testing.T, dir, script string) string {
 }
 
 func TestEveryWayOfInstallingGivesAWorkingBinary(t *testing.T) {
+	t.Parallel()
 	program(t, "git")
 	dir := t.TempDir()
 	source, _ := filepath.Abs(root)

@@ -32,6 +32,7 @@ type launch struct {
 	program string // gocomm by default
 	args    string
 	env     []string
+	dir     string // the working folder; by default, this one
 	// each is shell code that every rank runs first, with its number in $RANK.
 	each string
 	// hosts is how many Open MPI takes there to be, all on loopback. Ranks fill them in order.
@@ -103,7 +104,10 @@ func cleanEnvironment(home string) []string {
 		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",
 		"OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
 		"OMPI_MCA_oob_tcp_if_include=lo", "PRTE_MCA_if_include=lo", "HYDRA_IFACE=lo", "I_MPI_HYDRA_IFACE=lo",
-		"UCX_TLS=self,sm", "I_MPI_FABRICS=shm", "NCCL_SOCKET_IFNAME=lo")
+		"UCX_TLS=self,sm", "I_MPI_FABRICS=shm", "NCCL_SOCKET_IFNAME=lo",
+		// Several jobs share the cores, so a rank takes any of them, and gives it up while it waits.
+		"OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none", "OMPI_MCA_mpi_yield_when_idle=1",
+		"I_MPI_PIN=off", "I_MPI_THREAD_YIELD=1")
 }
 
 func openMPI() string {
@@ -158,6 +162,7 @@ func (l launch) start(t *testing.T) *process {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), hangLimit)
 	p := &process{Cmd: exec.CommandContext(ctx, command[0], command[1:]...), t: t, ctx: ctx}
 	p.Env, p.Stdout, p.Stderr = slices.Concat(env, l.env), &p.stdout, &p.stderr
+	p.Dir = l.dir
 	p.Cancel = func() error { return p.Process.Signal(syscall.SIGTERM) } // so that mpirun ends its ranks
 	p.WaitDelay = 10 * time.Second
 	if err := p.Start(); err != nil {

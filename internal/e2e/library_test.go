@@ -9,13 +9,9 @@ import (
 	"testing"
 )
 
-// scene returns a launch of testdata/tensors, which it builds once.
-func scene(t *testing.T, l launch, args string) launch {
-	t.Helper()
+// tensors returns a launch of testdata/tensors.
+func tensors(l launch, args string) launch {
 	l.program, l.args = filepath.Join(built, "tensors"), args
-	if _, err := os.Stat(l.program); err != nil {
-		execute(t, nil, "go", "build", "-o", l.program, "./testdata/tensors")
-	}
 	return l
 }
 
@@ -34,14 +30,18 @@ func matchesTheOriginal(t *testing.T, path string) {
 		t.Fatalf("%d rows: %v", len(rows), err)
 	}
 	for name, on := range backends {
-		scene(t, on(4, ""), "reference "+path).run(t).succeeds().prints(fmt.Sprintf("%d rows match on %s", len(rows), name))
+		tensors(on(4, ""), "reference "+path).run(t).succeeds().prints(fmt.Sprintf("%d rows match on %s", len(rows), name))
 	}
 }
 
 // The values are those of MindSpeed's tensor-parallel helpers.
-func TestTensorsMatchTheOriginal(t *testing.T) { matchesTheOriginal(t, "testdata/tensor.json") }
+func TestTensorsMatchTheOriginal(t *testing.T) {
+	t.Parallel()
+	matchesTheOriginal(t, "testdata/tensor.json")
+}
 
 func TestTensorsMatchTheOriginalOnSharedData(t *testing.T) {
+	t.Parallel()
 	path := root + "/../shared/data/reference/tensor.json"
 	if _, err := os.Stat(path); err != nil {
 		t.Skip("needs ../shared")
@@ -50,19 +50,22 @@ func TestTensorsMatchTheOriginalOnSharedData(t *testing.T) {
 }
 
 func TestAGPUThatRefusesAPitchCopiesRowByRow(t *testing.T) {
-	scene(t, onGPU(2, "", "SIM_MAX_PITCH=0"), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
+	t.Parallel()
+	tensors(onGPU(2, "", "SIM_MAX_PITCH=0"), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
 }
 
 func TestOperationsMoveWhileTheProgramComputes(t *testing.T) {
+	t.Parallel()
 	for _, on := range backends {
-		scene(t, on(2, "", "GOMAXPROCS=1"), "compute "+t.TempDir()).run(t).succeeds()
+		tensors(on(2, "", "GOMAXPROCS=1"), "compute "+t.TempDir()).run(t).succeeds()
 	}
 }
 
 func TestAProgramMayEndWithOperationsUnfinished(t *testing.T) {
+	t.Parallel()
 	ends := func(t *testing.T, l launch) {
-		scene(t, l, "forget").run(t).succeeds()
-		scene(t, l, "fail").run(t).fails(1, "rank 1 on .*out of ideas")
+		tensors(l, "forget").run(t).succeeds()
+		tensors(l, "fail").run(t).fails(1, "rank 1 on .*out of ideas")
 	}
 	for name, on := range backends {
 		t.Run(name, func(t *testing.T) { ends(t, on(2, "")) })
@@ -73,17 +76,20 @@ func TestAProgramMayEndWithOperationsUnfinished(t *testing.T) {
 }
 
 func TestAHandleReportsAnAsynchronousError(t *testing.T) {
-	scene(t, onGPU(2, "", "SIM_FAULT=async"), "wait").run(t).fails(1, "asynchronous NCCL error")
+	t.Parallel()
+	tensors(onGPU(2, "", "SIM_FAULT=async"), "wait").run(t).fails(1, "asynchronous NCCL error")
 }
 
 // The input takes 1 MiB and each of the two outputs half of that. A tenth is left for everything else.
 func TestAGPUsScratchMemoryIsNoLargerThanOneOutput(t *testing.T) {
+	t.Parallel()
 	const mib = 1 << 20
-	scene(t, onGPU(2, "", fmt.Sprint("SIM_MEMORY=", 26*mib/10)), "wait").run(t).succeeds()
-	scene(t, onGPU(2, "", fmt.Sprint("SIM_MEMORY=", 19*mib/10)), "wait").run(t).fails(1, "cannot allocate 512 KiB of GPU memory")
+	tensors(onGPU(2, "", fmt.Sprint("SIM_MEMORY=", 26*mib/10)), "wait").run(t).succeeds()
+	tensors(onGPU(2, "", fmt.Sprint("SIM_MEMORY=", 19*mib/10)), "wait").run(t).fails(1, "cannot allocate 512 KiB of GPU memory")
 }
 
 func TestTheExamplesBuildInAnotherModuleAndRun(t *testing.T) {
+	t.Parallel()
 	checkout, err := filepath.Abs(root)
 	module := t.TempDir()
 	if err == nil {

@@ -1,56 +1,37 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
 
-func anchors(page []byte) (all []string) {
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllSubmatch(page, -1) {
-		plain := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(string(heading[1])), "")
-		all = append(all, strings.ReplaceAll(plain, " ", "-"))
-	}
-	return all
-}
-
-func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	pages, _ := filepath.Glob(root + "/docs/*.md")
-	for _, page := range append(pages, root+"/README.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(string(readFile(t, page)), -1) {
-			target := page
-			if link[1] != "" {
-				target = filepath.Join(filepath.Dir(page), link[1])
-			}
-			text, err := os.ReadFile(target)
-			if err != nil || link[1]+link[2] == "" || link[2] != "" && !slices.Contains(anchors(text), link[2]) {
-				t.Errorf("%s: %s leads nowhere", filepath.Base(page), link[0])
-			}
-		}
-	}
-}
-
-// The examples run in order in one folder, with a launch on a cluster cut down to two ranks and a small size.
+// The examples run in order in one folder. A launch is cut down to two ranks, and srun's to a small size
+// on two simulated hosts. Each must exit with 0, unless its comment says otherwise, as in "# exits with 7".
 func TestTheREADMEsExamples(t *testing.T) {
-	example := regexp.MustCompile(`(?m)^    (?:mpirun -np (\d+) |(srun) .*?)?\./gocomm ([^#\n]*)`)
+	example := regexp.MustCompile(`(?m)^    (?:(mpirun|srun) .*?)?\./gocomm ([^#\n]*)(?:#.*exits with (\d+))?`)
 	examples := example.FindAllStringSubmatch(string(readFile(t, root+"/README.md")), -1)
 	if len(examples) < 5 {
 		t.Fatalf("found only %q", examples)
 	}
-	t.Chdir(t.TempDir())
+	dir := t.TempDir()
 	for _, match := range examples {
-		l := launch{args: strings.Replace(match[3], "-b 8 -e 8G", "-b 64 -e 64", 1)}
-		if match[1] != "" {
+		launcher, args := match[1], strings.Replace(match[2], "-b 8 -e 8G", "-b 64 -e 64", 1)
+		l := launch{args: args}
+		switch {
+		case launcher == "mpirun":
 			l.ranks = 2
-		} else if match[2] != "" {
-			l.ranks, l.hosts = 2, 2
+		case launcher == "srun" && strings.HasPrefix(args, "check"):
+			l = checkOn(2, 2, "", "")
+			l.args = args + " " + lenientThresholds
+		case launcher == "srun":
+			l = onGPU(2, args).across(2)
 		}
-		// A verdict on this machine's speed is no fault of the example.
-		if o := l.run(t); o.code != 0 && o.code != 7 && !strings.HasPrefix(o.stdout, "inconclusive: ") || o.stdout == "" {
-			o.fatalf("%s failed", match[0])
+		l.dir = dir
+		want, _ := strconv.Atoi(match[3])
+		if o := l.run(t); o.code != want || o.stdout == "" {
+			o.fatalf("%s: want exit code %d, and output", strings.TrimSpace(match[0]), want)
 		}
 	}
 }

@@ -18,8 +18,10 @@ var otherMPIs = map[string]func(*testing.T) string{
 }
 
 func TestOneBinaryUnderEveryMPI(t *testing.T) {
+	t.Parallel()
 	for name, find := range otherMPIs {
 		t.Run(strings.Trim(name, " ."), func(t *testing.T) {
+			t.Parallel()
 			mpirun := find(t)
 			doc, _ := onHost(2, "--routine all -d all -o all --placement both -r 1 -b 20K -e 20K -n 1 -w 0").under(mpirun).measure(t)
 			verified(t, doc, everyCombination)
@@ -41,6 +43,7 @@ func TestOneBinaryUnderEveryMPI(t *testing.T) {
 }
 
 func TestALibraryThatIsNotTheLaunchers(t *testing.T) {
+	t.Parallel()
 	mpich := program(t, "mpirun.mpich")
 	onHost(3, "", "GOCOMM_MPI_LIB=libmpich.so.12").run(t).fails(1, `started 3 ranks \(OMPI_COMM_WORLD_SIZE\), but MPICH .* sees 1`)
 	onHost(2, "", "GOCOMM_MPI_LIB=libmpi.so.40", "OMPI_MCA_ess_singleton_isolated=1").under(mpich).run(t).
@@ -49,10 +52,12 @@ func TestALibraryThatIsNotTheLaunchers(t *testing.T) {
 }
 
 func TestTheStandardABIIsRefused(t *testing.T) {
+	t.Parallel()
 	onHost(0, "", "GOCOMM_MPI_LIB="+dependency(t, "mpich5/lib/libmpi_abi.so.1")).run(t).fails(1, "binary interface")
 }
 
 func TestNoUsableMPILibrary(t *testing.T) {
+	t.Parallel()
 	onHost(0, "", "GOCOMM_MPI_LIB=libm.so.6").run(t).fails(1, "not an MPI 3 library")
 	onHost(4, "", "GOCOMM_MPI_LIB=/no/libmpi.so").run(t).fails(1, "GOCOMM_MPI_LIB: /no/libmpi.so: not found")
 	onHost(2, "").with(`[ $RANK = 0 ] || export GOCOMM_MPI_LIB=/no/libmpi.so`).run(t).fails(1, "rank 1 on .*not found")
@@ -60,6 +65,7 @@ func TestNoUsableMPILibrary(t *testing.T) {
 }
 
 func TestMessagesAbove2GiB(t *testing.T) {
+	t.Parallel()
 	if available, _ := hostmem.Available(); available < 12<<30 {
 		t.Skip("needs 12 GiB of memory")
 	}

@@ -70,8 +70,10 @@ func (l lab) awaitEmpty(r running) {
 }
 
 func TestEightHostsNameAStoppedRank(t *testing.T) {
+	t.Parallel()
 	for _, rank := range []int{0, 5} {
 		t.Run(fmt.Sprint(rank), func(t *testing.T) {
+			t.Parallel()
 			l := newLab(t, 8)
 			r := l.strike(func(r running) { r.signal(rank, syscall.SIGSTOP) })
 			r.wait().fails(4, fmt.Sprintf(`timeout: .* in .*allreduce of \d+ bytes.*: rank %d on h%d stopped answering`, rank, rank+1))
@@ -81,8 +83,10 @@ func TestEightHostsNameAStoppedRank(t *testing.T) {
 }
 
 func TestEightHostsNameOneThatIsCutOff(t *testing.T) {
+	t.Parallel()
 	for host, want := range map[string]string{"h5": "rank 4 on h5 stopped answering", "h1": "rank 0 on h1 lost contact with all 7 other hosts"} {
 		t.Run(host, func(t *testing.T) {
+			t.Parallel()
 			l := newLab(t, 8)
 			r := l.strike(func(running) { l.do("link " + host + " down") })
 			whileCut := outcome{t: t, stderr: r.stderr.String()}
@@ -99,6 +103,7 @@ func TestEightHostsNameOneThatIsCutOff(t *testing.T) {
 
 // h2 drops the ports that its side channel gets, and no others.
 func TestAFirewallLeavesAPlainTimeout(t *testing.T) {
+	t.Parallel()
 	l := newLab(t, 3)
 	execute(t, nil, "ip", "-n", l.name+"-h2", "rule", "add", "ipproto", "tcp", "sport", "62000-62999", "dport", "32768-60999", "to", "10.213.0.1", "blackhole")
 	job := l.launch("-b 4K -e 8M -i 4K -n 5 -T 2").with(`[ $RANK != 1 ] || echo 62000 62999 >/proc/sys/net/ipv4/ip_local_port_range`)

@@ -20,6 +20,7 @@ func (o outcome) fits() outcome {
 }
 
 func TestAllFormatsCarryTheSameRows(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	o := onHost(2, "-b 1K -e 2K -f 2 -n 2 --placement both --format csv"+
 		" --output "+dir+"/a,b.json --output "+dir+"/run.CSV --output "+dir+"/run.txt").run(t).succeeds()
@@ -44,6 +45,7 @@ func TestAllFormatsCarryTheSameRows(t *testing.T) {
 }
 
 func TestAJobThatMeasuresNothingKeepsTheOldFile(t *testing.T) {
+	t.Parallel()
 	path := writeFile(t, filepath.Join(t.TempDir(), "run.json"), "precious")
 	onHost(2, "-b 64T --output "+path).run(t).fails(1, "nothing to measure")
 	if got := string(readFile(t, path+".previous")); got != "precious" {
@@ -68,6 +70,7 @@ func TestNoCommandSavesOverItsInputOrItsOwnOutput(t *testing.T) {
 }
 
 func TestALongSweepShowsProgress(t *testing.T) {
+	t.Parallel()
 	_, o := withMPIFaults(2, "-b 4K -e 60K -i 4K -n 4 -w 0 -c 0", "SIM_CALL_US=100000").measure(t)
 	if len(o.messages(`progress: \d+ of 15 points`)) == 0 {
 		o.fatalf("want progress on stderr")

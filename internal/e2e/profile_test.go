@@ -17,6 +17,7 @@ func curveOf(doc results.Document, routine string) []results.Row {
 }
 
 func TestAProfileIsAModel(t *testing.T) {
+	t.Parallel()
 	for name, on := range backends {
 		t.Run(name, func(t *testing.T) {
 			saved := filepath.Join(t.TempDir(), "model.json")
@@ -50,6 +51,7 @@ func TestAProfileIsAModel(t *testing.T) {
 }
 
 func TestAProfileWaitsForEachCall(t *testing.T) {
+	t.Parallel()
 	_, calls := trace(t, onGPU(2, "profile --routine allreduce -b 4K -e 4K --timer host -c 0", "SIM_CALL_US=5000"), 2048)
 	if len(calls) < 5 || slices.ContainsFunc(calls, func(c traced) bool { return c.state > 0 }) {
 		t.Errorf("%+v", calls)
@@ -57,6 +59,7 @@ func TestAProfileWaitsForEachCall(t *testing.T) {
 }
 
 func TestAProfileOfSomeRanks(t *testing.T) {
+	t.Parallel()
 	for name, on := range backends {
 		t.Run(name, func(t *testing.T) {
 			doc, _ := on(4, "profile --routine all -b 96 -e 96 --members 3,1-2 -r 2").measure(t)
@@ -79,6 +82,7 @@ func TestAProfileOfSomeRanks(t *testing.T) {
 }
 
 func TestAProfileEndsWithMemoryOrTime(t *testing.T) {
+	t.Parallel()
 	const routine = "profile --routine allreduce -c 0 "
 	short := `[ $RANK = 0 ] || export SIM_MEMORY=3000000`
 	doc, o := onGPU(2, routine+"-b 256K --budget 600").with(short).measure(t)
@@ -103,6 +107,7 @@ func chain(t *testing.T, layers int) string {
 }
 
 func TestPlanRunsItsSchedules(t *testing.T) {
+	t.Parallel()
 	args := "plan --run --steps 2 --format json --model " + planModel + " --graph " + chain(t, 4)
 	type figures struct {
 		Calls    int

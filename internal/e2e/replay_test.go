@@ -26,6 +26,7 @@ func replayed(doc results.Document) (rows []string) {
 }
 
 func TestAPatternReplaysExactCountsInGroups(t *testing.T) {
+	t.Parallel()
 	path := patternFile(t, `routine,num_samples,datatype,nranks,TOTALBYTES,calls
 allgather,1001,bfloat16,2,2002,10
 allreduce,7,int8,4,7,1000000
@@ -57,6 +58,7 @@ send,5,float64,2,40,3
 }
 
 func TestAPatternsGroupsSpreadOverItsHosts(t *testing.T) {
+	t.Parallel()
 	path := patternFile(t, "routine,num_samples,datatype,nranks,nnodes\n"+
 		"allreduce,8,int32,2,2\nallreduce,8,int32,2,1\nallreduce,8,int32,2,?\nallreduce,8,int32,4,4\n")
 	doc, _ := onHost(4, "-n 1 --patternfile "+path).across(2).measure(t)
@@ -73,6 +75,7 @@ func TestAPatternsGroupsSpreadOverItsHosts(t *testing.T) {
 }
 
 func TestAPatternsColumnsAreEchoedAsText(t *testing.T) {
+	t.Parallel()
 	path := patternFile(t, "=layer;Routine;TOTALBYTES;ALGO;calls;nodes\n@SUM(A1)\x1b[2J;AllReduce;4K;RING;2;mine\n")
 	saved := filepath.Join(t.TempDir(), "out.txt")
 	o := onHost(2, "-n 1 --format csv --output "+saved+" --patternfile "+path).run(t).succeeds()
@@ -92,6 +95,7 @@ func TestAPatternsColumnsAreEchoedAsText(t *testing.T) {
 }
 
 func TestABadPatternIsRefusedBeforeAnythingIsMeasured(t *testing.T) {
+	t.Parallel()
 	bad := patternFile(t, "routine,TOTALBYTES,nranks\nbroadcast,4K,1\nallreduce,lots,1\n")
 	good := patternFile(t, "routine,TOTALBYTES,nranks\nbroadcast,4K,1\n")
 	for args, want := range map[string]string{
@@ -105,6 +109,7 @@ func TestABadPatternIsRefusedBeforeAnythingIsMeasured(t *testing.T) {
 }
 
 func TestRowsThatDoNotFitAreSkipped(t *testing.T) {
+	t.Parallel()
 	doc, o := onHost(2, "-n 1 --patternfile "+patternFile(t, "routine,TOTALBYTES,calls\nreduce,100T,1\nallreduce,4K,1\n")).measure(t)
 	if o.saysOnce("some rows are skipped: reduce of 100 TiB .*line 2"); doc.Complete || len(doc.Results) != 1 || doc.Pattern.Uncounted != 1 {
 		o.fatalf("want the small row alone")
@@ -126,6 +131,7 @@ func convertAndReplay(t *testing.T, log string) results.Document {
 }
 
 func TestALogConvertsAndReplays(t *testing.T) {
+	t.Parallel()
 	const call = "n1:7:7 [0] NCCL INFO AllGather: opCount 0 sendbuff 0x1 recvbuff 0x2 count 48 datatype 9 op 0 root 0 comm 0x3 [nranks=2] stream 0x4\n"
 	doc := convertAndReplay(t, patternFile(t, call+call))
 	if got := replayed(doc); got[0] != "allgather 48 bfloat16 on 2/1 []" || *doc.Results[0].Pattern.Calls != 2 {
@@ -136,6 +142,7 @@ func TestALogConvertsAndReplays(t *testing.T) {
 }
 
 func TestRealLogsReplayOnSharedData(t *testing.T) {
+	t.Parallel()
 	const dir = root + "/../shared/data/nccl-logs/"
 	logs, err := os.ReadDir(dir)
 	if err != nil {

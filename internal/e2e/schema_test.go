@@ -32,6 +32,7 @@ func keeps(t *testing.T, path string, old, now any) {
 
 // Schema 1 wrote these on an H100 that two ranks shared. The files never change.
 func TestSchema1FilesOpenWhole(t *testing.T) {
+	t.Parallel()
 	for name, command := range map[string]string{"check": "check --from", "profile": "report"} {
 		path := "testdata/schema1/" + name + ".json"
 		o := launch{args: command + " " + path + " --format json"}.run(t).succeeds()

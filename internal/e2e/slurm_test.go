@@ -76,6 +76,7 @@ func underEachLauncher(t *testing.T, test func(t *testing.T, launcher string)) {
 }
 
 func TestSLURMSweepTakesItsSizeFromTheAllocation(t *testing.T) {
+	t.Parallel()
 	underEachLauncher(t, func(t *testing.T, launcher string) {
 		for _, c := range []struct {
 			allocation, env, mpi string
@@ -96,6 +97,7 @@ func TestSLURMSweepTakesItsSizeFromTheAllocation(t *testing.T) {
 }
 
 func TestSLURMProfileSavesAModel(t *testing.T) {
+	t.Parallel()
 	underEachLauncher(t, func(t *testing.T, launcher string) {
 		dir := t.TempDir()
 		batch(t, dir, "--ntasks=2 $SCRIPTS/profile.sbatch --backend mpi -e 4K", launcher).succeeds()
@@ -104,6 +106,7 @@ func TestSLURMProfileSavesAModel(t *testing.T) {
 }
 
 func TestSLURMScriptsPassTheExitCodeOn(t *testing.T) {
+	t.Parallel()
 	underEachLauncher(t, func(t *testing.T, launcher string) {
 		sweep := "--ntasks=2 $SCRIPTS/sweep.sbatch " + threeSizes
 		batch(t, t.TempDir(), sweep+"-d junk", launcher).fails(2, "unknown type")
@@ -115,6 +118,7 @@ func TestSLURMScriptsPassTheExitCodeOn(t *testing.T) {
 }
 
 func TestSLURMCheckSavesItsVerdict(t *testing.T) {
+	t.Parallel()
 	underEachLauncher(t, func(t *testing.T, launcher string) {
 		dir := t.TempDir()
 		o := batch(t, dir, "--ntasks=2 $SCRIPTS/check.sbatch --backend mpi", launcher).succeeds()
@@ -127,6 +131,7 @@ func TestSLURMCheckSavesItsVerdict(t *testing.T) {
 
 // One node has no peers to be slower than, so a stand-in gives the verdict.
 func TestSLURMCheckPrintsTheExcludeList(t *testing.T) {
+	t.Parallel()
 	underEachLauncher(t, func(t *testing.T, launcher string) {
 		dir := t.TempDir()
 		writeFile(t, dir+"/unhealthy", "#!/bin/sh\necho unhealthy; echo 'exclude: h3,h7'; exit 7")
@@ -138,6 +143,7 @@ func TestSLURMCheckPrintsTheExcludeList(t *testing.T) {
 }
 
 func TestSLURMScriptsLaunchAlike(t *testing.T) {
+	t.Parallel()
 	function := func(name string) string {
 		return string(regexp.MustCompile(`(?s)\nlaunch\(\) \{.*?\n\}\n`).Find(readFile(t, script(t, "slurm/"+name+".sbatch"))))
 	}
@@ -175,6 +181,7 @@ func TestSrunEndsWhenARankDies(t *testing.T) {
 }
 
 func TestSrunEndsAStoppedRank(t *testing.T) {
+	t.Parallel()
 	for mpi, code := range map[string]int{"pmix": 4, "pmi2": 137} {
 		t.Run(mpi, func(t *testing.T) {
 			t.Parallel()

@@ -88,6 +88,7 @@ func azureReads(o outcome) (busBW float64, passes bool) {
 }
 
 func TestAzuresHealthCheckReadsTheStandIn(t *testing.T) {
+	t.Parallel()
 	const args = "-b 1M -f 2 -g 1 -e 1M -c 1"
 	o := allReducePerf(t, 2, args).merged().run(t)
 	row := o.rows(1)[0]
@@ -103,6 +104,7 @@ func TestAzuresHealthCheckReadsTheStandIn(t *testing.T) {
 }
 
 func TestSuperBenchReadsTheStandIn(t *testing.T) {
+	t.Parallel()
 	o := onGPU(0, "-b 8 -e 128 -f 2 -g 2 -c 0 -n 3 -w 5 -G 0 -d half").as(t, "all_gather_perf").merged().run(t).succeeds()
 	body := o.stdout[strings.LastIndex(o.stdout, "out-of-place"):strings.LastIndex(o.stdout, "Out of bounds values")]
 	var names []string
@@ -126,6 +128,7 @@ func TestSuperBenchReadsTheStandIn(t *testing.T) {
 }
 
 func TestCloudAIReadsTheStandIn(t *testing.T) {
+	t.Parallel()
 	const args = "--nthreads 1 --ngpus 1 --minbytes 1K --maxbytes 4K --stepbytes 1M --op sum --datatype float --root 0 --iters 2 " +
 		"--warmup_iters 5 --agg_iters 1 --average 1 --parallel_init 0 --check 1 --blocking 0 --cudagraph 0 --stepfactor 2"
 	for name, want := range map[string]string{
@@ -150,6 +153,7 @@ func TestCloudAIReadsTheStandIn(t *testing.T) {
 }
 
 func TestGoogleAndAWSReadTheStandIn(t *testing.T) {
+	t.Parallel()
 	for name, on := range backends {
 		o := on(3, "-b 8 -e 1M -f 512 -g 1 -c 1 -n 100").as(t, "all_reduce_perf").merged().run(t).succeeds()
 		o.shows(`^# Avg bus bandwidth`)
@@ -163,6 +167,7 @@ func TestGoogleAndAWSReadTheStandIn(t *testing.T) {
 }
 
 func TestROCmsParserReadsTheStandIn(t *testing.T) {
+	t.Parallel()
 	o := allReducePerf(t, 0, "-b4K -e4K -g1").merged().run(t).succeeds()
 	lines := strings.Split(o.stdout, "\n")
 	names := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "busbw") })
@@ -172,6 +177,7 @@ func TestROCmsParserReadsTheStandIn(t *testing.T) {
 }
 
 func TestNebiusEndlessRunGoesOnUntilKilled(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "run.json")
 	p := allReducePerf(t, 0, "-b 1 -e 1 -g 1 -N 0 -J "+path).start(t)
 	p.until("rows are dropped", func() bool {
@@ -189,6 +195,7 @@ func TestNebiusEndlessRunGoesOnUntilKilled(t *testing.T) {
 }
 
 func TestTheStandInsLayoutIsNCCLTestsOnSharedData(t *testing.T) {
+	t.Parallel()
 	theirs, err := os.ReadFile(filepath.Join(root, "../shared/data/nccl-tests/2026_8xh100_five_collectives.txt"))
 	if err != nil {
 		t.Skip("needs ../shared/data/nccl-tests")

@@ -85,6 +85,7 @@ func story(t *testing.T, l launch) (string, outcome) {
 // number of calls in it, and a registration the ranks of its communicator. On one rank, NCCL drops a call in
 // place, so those make no group.
 func TestTheStandInMakesNCCLTestsCalls(t *testing.T) {
+	t.Parallel()
 	for args, want := range map[string]string{
 		"-e64 -f4 -n2 -w2 -c0": "4 4 8 8 16 16 4 4 4 4i 4i 4i 16 16 16 16i 16i 16i",
 		"-n1 -c3 -w0":          "4 4 4 4 4 4i 4i 4i 4i 4i",
@@ -100,6 +101,7 @@ func TestTheStandInMakesNCCLTestsCalls(t *testing.T) {
 }
 
 func TestTheStandInsTimeIsPerCall(t *testing.T) {
+	t.Parallel()
 	// The simulation sleeps once for each group, so only a time divided too often can be shorter.
 	for args, least := range map[string]float64{"-n 2 -m 2": 1000, "-n 2 -m 2 -z 3": 1000, "-n 2 -G 2": 2000, "-n 2 -z 2": 2000} {
 		o := allReducePerf(t, 0, "-b 64 -e 64 "+args, "SIM_CALL_US=2000").run(t).succeeds()
@@ -110,6 +112,7 @@ func TestTheStandInsTimeIsPerCall(t *testing.T) {
 }
 
 func TestBlockingModesPassTheirBarriers(t *testing.T) {
+	t.Parallel()
 	for name, on := range backends {
 		barriers := func(mode string) int {
 			path := filepath.Join(t.TempDir(), "barriers")
@@ -129,6 +132,7 @@ func TestBlockingModesPassTheirBarriers(t *testing.T) {
 }
 
 func TestAverageChoosesWhoseTimeIsReported(t *testing.T) {
+	t.Parallel()
 	// One rank sleeps 0.3 s after each call.
 	for _, c := range []struct {
 		average, late string
@@ -142,6 +146,7 @@ func TestAverageChoosesWhoseTimeIsReported(t *testing.T) {
 }
 
 func TestTheStandInTakesEveryTypeOpAndRootInOrder(t *testing.T) {
+	t.Parallel()
 	o := allReducePerf(t, 0, "-b 8 -e 8 -n 1 -d all").run(t).succeeds()
 	if column(o.rows(12), 2) != "int8 uint8 int32 uint32 int64 uint64 half float double bfloat16 f8e4m3 f8e5m2" {
 		o.fatalf("wrong types")
@@ -153,6 +158,7 @@ func TestTheStandInTakesEveryTypeOpAndRootInOrder(t *testing.T) {
 }
 
 func TestTheStandInsVariables(t *testing.T) {
+	t.Parallel()
 	const args = "-b 128 -e 128 -n 1"
 	for variable, want := range map[string]string{"NCCL_TESTS_SPLIT=or 0b1": "1 1 3 3", "NCCL_TESTS_SPLIT_MASK=11": "0 1 0 1"} {
 		o := onGPU(4, args+" -R 2", variable).as(t, "all_gather_perf").run(t).succeeds()
@@ -173,6 +179,7 @@ func TestTheStandInsVariables(t *testing.T) {
 }
 
 func TestTheStandInLowersSizesAsNCCLTestsDoes(t *testing.T) {
+	t.Parallel()
 	o := allReducePerf(t, 0, "-b 16G -e 16G -n 1", fmt.Sprint("SIM_MEMORY=", 2<<30+3*4096)).run(t).succeeds()
 	if o.shows(`^# Reducing maxBytes to 4096 due`); o.rows(1)[0][0] != "4096" {
 		o.fatalf("want a third of what is left after 2 GiB")
@@ -180,6 +187,7 @@ func TestTheStandInLowersSizesAsNCCLTestsDoes(t *testing.T) {
 }
 
 func TestTheStandInsFailuresHaveNCCLTestsCodesAndNoFooter(t *testing.T) {
+	t.Parallel()
 	const args = "-b 4K -e 4K "
 	for _, c := range []struct {
 		launch
@@ -210,6 +218,7 @@ func TestTheStandInsFailuresHaveNCCLTestsCodesAndNoFooter(t *testing.T) {
 }
 
 func TestTheStandInsJSON(t *testing.T) {
+	t.Parallel()
 	path := writeFile(t, filepath.Join(t.TempDir(), "run.json"), "older")
 	o := onGPU(2, "-b 1K -e 2K -f 2 -n 3 -m 2 -J"+path, "TOKEN=hunter2", "NCCL_TESTS_MIN_BW=0").as(t, "alltoall_perf").run(t).succeeds()
 	o.shows("^# Writing JSON output to " + path + `\.0$`)
@@ -236,6 +245,7 @@ func TestTheStandInsJSON(t *testing.T) {
 }
 
 func TestAnySweepPrintsNCCLTestsTable(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "run.json")
 	o := onHost(2, "--routine allreduce,sendrecv -b1K -e2K -f2 -n2 --format nccl-tests --output "+path).run(t).succeeds()
 	if names := o.shows(`^# Collective test concluded: (.*)`); !slices.Equal(names, []string{"all_reduce_perf", "sendrecv_perf"}) {
@@ -263,6 +273,7 @@ func TestAnySweepPrintsNCCLTestsTable(t *testing.T) {
 }
 
 func TestLocalRanksAreStartedThroughMpirun(t *testing.T) {
+	t.Parallel()
 	doc, _ := onGPU(0, oneSmallCall+"-g 3 --routine allreduce").measure(t)
 	if verified(t, doc, 1); doc.Ranks != 3 || len(doc.Devices) != 3 {
 		t.Errorf("%d ranks on %+v", doc.Ranks, doc.Devices)
@@ -279,6 +290,7 @@ func TestLocalRanksAreStartedThroughMpirun(t *testing.T) {
 }
 
 func TestLocalRanksStartUnderEveryMPI(t *testing.T) {
+	t.Parallel()
 	for name, find := range map[string]func(*testing.T) string{
 		"Debian's MPICH": func(t *testing.T) string { return program(t, "mpirun.mpich") },
 		"Open MPI 5":     func(t *testing.T) string { return dependency(t, "openmpi5/bin/mpirun") },
@@ -295,6 +307,7 @@ func TestLocalRanksStartUnderEveryMPI(t *testing.T) {
 }
 
 func TestInstallMakesTheLinksOnlyOnRequest(t *testing.T) {
+	t.Parallel()
 	stage := t.TempDir()
 	bin := filepath.Join(stage, "opt/a b/bin")
 	// MAKE=true leaves out the build, so the tests' own binary is installed.

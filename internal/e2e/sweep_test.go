@@ -16,6 +16,7 @@ import (
 const everyCombination = 12 * (3*5*2 + 4*2 + 2)
 
 func TestEveryRoutineTypeAndOp(t *testing.T) {
+	t.Parallel()
 	for name, on := range backends {
 		for ranks := 1; ranks <= 4; ranks++ {
 			t.Run(fmt.Sprint(name, "/", ranks), func(t *testing.T) {
@@ -29,6 +30,7 @@ func TestEveryRoutineTypeAndOp(t *testing.T) {
 }
 
 func TestTheMainJobOnSixteenRanks(t *testing.T) {
+	t.Parallel()
 	o := onHost(16, "--routine allreduce").run(t).succeeds()
 	if !regexp.MustCompile(`^# backend mpi .*16 ranks on 1 host\n(#.*\n)*allreduce +float32 +sum +in +33554432( +[\d.%]+){4} +n/a +n/a +0\b`).MatchString(o.stdout) {
 		o.fatalf("want a verified row of 32 MiB")
@@ -36,6 +38,7 @@ func TestTheMainJobOnSixteenRanks(t *testing.T) {
 }
 
 func TestFiguresFollowNCCLTests(t *testing.T) {
+	t.Parallel()
 	const ranks, share = 16, 624 // 10,000 bytes over 16 ranks, rounded down to 16
 	type figures struct {
 		Placement    string
@@ -67,6 +70,7 @@ func TestFiguresFollowNCCLTests(t *testing.T) {
 }
 
 func TestSizesThatRoundAwayOrTogether(t *testing.T) {
+	t.Parallel()
 	doc, o := onHost(3, "--routine allgather,AllToAll -b 0 -e 100 -i 10 -n 1").measure(t)
 	if want := []int64{48, 96, 48, 96}; !slices.Equal(sizesOf(doc), want) || !doc.Complete {
 		t.Errorf("sizes %v, want %v", sizesOf(doc), want)
@@ -79,6 +83,7 @@ func TestSizesThatRoundAwayOrTogether(t *testing.T) {
 }
 
 func TestOneRankWithNoLauncher(t *testing.T) {
+	t.Parallel()
 	for name, on := range backends {
 		t.Run(name, func(t *testing.T) {
 			// SLURM_NTASKS is what a batch script has before it launches anything.
@@ -96,6 +101,7 @@ func TestOneRankWithNoLauncher(t *testing.T) {
 }
 
 func TestHelpAndVersionArePrintedOnceWithoutMPI(t *testing.T) {
+	t.Parallel()
 	for flag, want := range map[string]string{"--help": "--stepfactor", "--version": "gocomm version"} {
 		if o := (launch{ranks: 3, args: flag, env: []string{"GOCOMM_MPI_LIB=/no"}}).run(t).succeeds(); strings.Count(o.stdout, want) != 1 {
 			o.fatalf("want %q once", want)

@@ -9,6 +9,7 @@ import (
 )
 
 func TestEveryTensorRoutineIsVerified(t *testing.T) {
+	t.Parallel()
 	const rows = 12 * (4 + 2*5) // types × (moves + reductions × ops)
 	for name, on := range backends {
 		for _, ranks := range []int{1, 3} {
@@ -31,6 +32,7 @@ func TestEveryTensorRoutineIsVerified(t *testing.T) {
 }
 
 func TestATensorRowDescribesItsCall(t *testing.T) {
+	t.Parallel()
 	doc, _ := onHost(4, "--routine split-last,allgather-first,reducescatter-last --shape 3,2,8 -d half --group-size 2").measure(t)
 	verified(t, doc, 3)
 	for i, want := range []struct {
@@ -50,6 +52,7 @@ func TestATensorRowDescribesItsCall(t *testing.T) {
 
 // The second type needs more scratch memory than the first, whose graph NCCL still holds.
 func TestTensorRoutinesInAGraphAndUnderATuning(t *testing.T) {
+	t.Parallel()
 	doc, _ := onGPU(2, "--routine all --shape 64,8 -d int8,float64 -n 2 -G 2").measure(t)
 	verified(t, doc, 12)
 	doc, _ = onGPU(2, "--routine split-last,allgather-last --shape 64,8 --proto LL,Simple -n 2 -z 1").measure(t)
@@ -57,6 +60,7 @@ func TestTensorRoutinesInAGraphAndUnderATuning(t *testing.T) {
 }
 
 func TestATensorThatCannotBeMeasured(t *testing.T) {
+	t.Parallel()
 	onHost(2, "--routine split-last --shape 4,3").run(t).fails(2, "split-last: an axis of length 3 does not divide among 2 ranks")
 	doc, _ := onHost(2, "--routine all --shape 4,3 -n 1").measure(t)
 	if verified(t, doc, 4); len(doc.Skipped) != 2 || doc.Skipped[1].Routine != "reducescatter-last" {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestThresholdsSetTheExitCode(t *testing.T) {
+	t.Parallel()
 	const once = oneSmallCall + "-w 0 -c 0 "
 	onGPU(2, once+"--min-busbw 1e-9 --min-efficiency 1e-9 --routine allreduce,gather").run(t).fails(1, "--min-efficiency cannot be judged on every curve")
 	onGPU(2, once+"--min-busbw 1e-9 --min-efficiency 1e-9").run(t).succeeds()
@@ -22,6 +23,7 @@ func TestThresholdsSetTheExitCode(t *testing.T) {
 }
 
 func TestABaseline(t *testing.T) {
+	t.Parallel()
 	doc, _ := onGPU(2, oneSmallCall).measure(t)
 	baseline := func(microseconds float64) string {
 		doc.Results[0].Time, doc.Results[0].Samples = microseconds, nil

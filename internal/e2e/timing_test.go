@@ -39,6 +39,7 @@ func readTrace(t *testing.T, path string) (calls []traced) {
 }
 
 func TestItersTimesExactlyThatManyCalls(t *testing.T) {
+	t.Parallel()
 	for name, on := range faultyBackends {
 		t.Run(name, func(t *testing.T) {
 			doc, calls := trace(t, on(2, "-b 4K -e 4K -n 7 -w 3 -c 0", "SIM_CALL_US=2000"), 1024)
@@ -55,6 +56,7 @@ func TestItersTimesExactlyThatManyCalls(t *testing.T) {
 }
 
 func TestTheMedianBatchIsReported(t *testing.T) {
+	t.Parallel()
 	for name, on := range backends {
 		t.Run(name, func(t *testing.T) {
 			doc, _ := on(3, "-b 4K -e 4K").measure(t)
@@ -71,6 +73,7 @@ func TestTheMedianBatchIsReported(t *testing.T) {
 }
 
 func TestRanksAreAveragedAndAWideDifferenceIsSaid(t *testing.T) {
+	t.Parallel()
 	l := withMPIFaults(2, "-b 4K -e 4K -n 1 -w 0", "SIM_FAULT=late", "SIM_FAULT_RANK=1")
 	doc, _ := l.measure(t)
 	row := doc.Results[0]
@@ -83,6 +86,7 @@ func TestRanksAreAveragedAndAWideDifferenceIsSaid(t *testing.T) {
 }
 
 func TestTimedDataStaysZeroAndOnlyTheCheckHasOther(t *testing.T) {
+	t.Parallel()
 	_, calls := trace(t, withMPIFaults(2, "-o prod,avg -b 4K -e 4K -n 2 -w 1"), 1024)
 	var nonzero []int
 	for _, c := range calls {
@@ -94,6 +98,7 @@ func TestTimedDataStaysZeroAndOnlyTheCheckHasOther(t *testing.T) {
 }
 
 func TestGPUBuffersRotate(t *testing.T) {
+	t.Parallel()
 	for placement, sendStride := range map[string]int64{"in": 1024, "out": 512} {
 		_, calls := trace(t, onGPU(2, "--routine allgather -b 1K -e 3K -i 2K -n 5 -w 0 -c 0 --placement "+placement), 128)
 		if len(calls) != 5 {
@@ -108,6 +113,7 @@ func TestGPUBuffersRotate(t *testing.T) {
 }
 
 func TestBlockingWaitsAfterEveryCall(t *testing.T) {
+	t.Parallel()
 	for flag, wantQueue := range map[string]bool{"-z 1": false, "-z 0": true} {
 		doc, calls := trace(t, onGPU(2, "-b 4K -e 4K -n 8 -w 0 -c 0 --timer host "+flag, "SIM_CALL_US=20000"), 1024)
 		queued := slices.ContainsFunc(calls, func(c traced) bool { return c.state > 0 })
@@ -118,6 +124,7 @@ func TestBlockingWaitsAfterEveryCall(t *testing.T) {
 }
 
 func TestGraphsAreCapturedOnceAndReplayed(t *testing.T) {
+	t.Parallel()
 	doc, calls := trace(t, onGPU(2, "-b 4K -e 4K -n 4 -G 3 -w 0", "SIM_CALL_US=2000"), 1024)
 	verified(t, doc, 1)
 	uncaptured := slices.ContainsFunc(calls, func(c traced) bool { return c.state != -1 })
@@ -129,6 +136,7 @@ func TestGraphsAreCapturedOnceAndReplayed(t *testing.T) {
 }
 
 func TestHostTuningIsSaidAndCanBeTurnedOff(t *testing.T) {
+	t.Parallel()
 	for _, setting := range []string{"on", "off"} {
 		if o := onHost(2, "-e 4M -n 1 --host-tuning "+setting).run(t).succeeds(); !strings.Contains(o.stdout, "# host tuning "+setting) {
 			o.fatalf("want the header to say so")

@@ -22,11 +22,13 @@ func execute(t *testing.T, env []string, command ...string) {
 func cudaToolkit(t *testing.T) string { return dependency(t, "nvidia/targets/x86_64-linux") }
 
 func TestBindingsMatchNVIDIAsHeaders(t *testing.T) {
+	t.Parallel()
 	execute(t, nil, "cc", "-fsyntax-only", "-Wall", "-Werror", "-isystem", cudaToolkit(t)+"/include",
 		"-isystem", dependency(t, "nvidia/include"), "testdata/nvidia_headers.c")
 }
 
 func TestTheMPIBindingMatchesEachRealHeader(t *testing.T) {
+	t.Parallel()
 	for name, find := range map[string]func(*testing.T) string{
 		"Debian's Open MPI": func(t *testing.T) string { return program(t, "mpicc.openmpi") },
 		"Debian's MPICH":    func(t *testing.T) string { return program(t, "mpicc.mpich") },
@@ -49,6 +51,7 @@ func TestTheMPIBindingMatchesEachRealHeader(t *testing.T) {
 
 // The stub has every symbol of the real driver, so reaching cuInit means that all of ours resolved.
 func TestEveryCUDASymbolResolvesInNVIDIAsStub(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	if err := os.Symlink(cudaToolkit(t)+"/lib/stubs/libcuda.so", dir+"/libcuda.so.1"); err != nil {
 		t.Fatal(err)
@@ -57,8 +60,8 @@ func TestEveryCUDASymbolResolvesInNVIDIAsStub(t *testing.T) {
 }
 
 func TestARealNCCLLoadsAndItsIDCrossesMPI(t *testing.T) {
-	uniqueID := filepath.Join(t.TempDir(), "uniqueid")
-	execute(t, nil, "go", "build", "-o", uniqueID, "./testdata/uniqueid")
+	t.Parallel()
+	uniqueID := filepath.Join(built, "uniqueid")
 	o := launch{ranks: 2, program: uniqueID, env: []string{"CONDA_PREFIX=" + dependency(t, "nvidia")}}.run(t).succeeds()
 	lines := regexp.MustCompile(`(?m)^2\.29\.3 [0-9a-f]{256}$`).FindAllString(o.stdout, -1)
 	if len(lines) != 2 || lines[0] != lines[1] || strings.HasSuffix(lines[0], strings.Repeat("0", 256)) {
@@ -68,5 +71,6 @@ func TestARealNCCLLoadsAndItsIDCrossesMPI(t *testing.T) {
 
 // The simulated driver takes gocomm as far as the real NCCL, which then finds no real driver.
 func TestARealNCCLsFailureIsReported(t *testing.T) {
+	t.Parallel()
 	onGPU(2, "", "GOCOMM_NCCL_LIB="+dependency(t, "nvidia/lib/libnccl.so.2")).run(t).fails(1, "ncclCommInitRank: unhandled cuda error")
 }

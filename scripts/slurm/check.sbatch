@@ -3,7 +3,7 @@
 #
 #   sbatch --nodes=4 --gpus-per-node=8 check.sbatch [gocomm's options]
 #
-# GOCOMM is the binary's path, and GOCOMM_LAUNCHER is srun (the default) or mpirun. See docs/slurm.md.
+# GOCOMM is the binary's path, and GOCOMM_LAUNCHER is srun (the default) or mpirun. See docs/install.md.
 #SBATCH --job-name=gocomm-check
 #SBATCH --output=gocomm-check-%j.out
 #SBATCH --exclusive
