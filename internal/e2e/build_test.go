@@ -59,7 +59,8 @@ func buildSimulation() error {
 	cuda, _ := filepath.Glob("testdata/sim/cuda_*.c")
 	nccl, _ := filepath.Glob("testdata/sim/nccl_*.c")
 	errs := []error{
-		buildLibrary("mpi_faults.so", "testdata/mpi_faults.c", "-ldl"),
+		buildLibrary("sleepy_mpi.so", "testdata/sleepy_mpi.c", "-ldl"),
+		buildLibrary("mpi_faults.so", "testdata/mpi_faults.c", "testdata/sleepy_mpi.c", "-ldl"),
 		buildLibrary("cuda/libnvidia-ml.so.1", "testdata/sim/nvml.c"),
 		buildLibrary("cuda/libcuda.so.1", append(cuda, "-Wl,-soname,libcuda.so.1")...),
 	}

@@ -104,10 +104,24 @@ func cleanEnvironment(home string) []string {
 		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",
 		"OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
 		"OMPI_MCA_oob_tcp_if_include=lo", "PRTE_MCA_if_include=lo", "HYDRA_IFACE=lo", "I_MPI_HYDRA_IFACE=lo",
-		"UCX_TLS=self,sm", "I_MPI_FABRICS=shm", "NCCL_SOCKET_IFNAME=lo",
-		// Several jobs share the cores, so a rank takes any of them, and gives it up while it waits.
-		"OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none", "OMPI_MCA_mpi_yield_when_idle=1",
-		"I_MPI_PIN=off", "I_MPI_THREAD_YIELD=1")
+		"UCX_TLS=self,sm", "I_MPI_FABRICS=shm", "NCCL_SOCKET_IFNAME=lo")
+}
+
+// sideBySide lets many jobs share a few cores.
+func sideBySide(t *testing.T) []string {
+	temporary, err := os.MkdirTemp(built, "") // t.TempDir's name can be too long for a socket's
+	if err != nil {
+		t.Fatal(err)
+	}
+	return []string{
+		// Two of Open MPI's launchers race to make and remove a session folder that they share.
+		"TMPDIR=" + temporary,
+		// A rank takes any core, and gives it up while it waits.
+		"OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none", "I_MPI_PIN=off",
+		"OMPI_MCA_mpi_yield_when_idle=1", "I_MPI_THREAD_YIELD=2", "I_MPI_SPIN_COUNT=1", "LD_PRELOAD=" + filepath.Join(built, "sleepy_mpi.so"),
+		// A short launch would spend much of its time on hwloc's probing of devices, and on PMIx's shared memory.
+		"HWLOC_PLUGINS_PATH=" + os.DevNull, "HWLOC_COMPONENTS=-linux:pci,-linux:io", "PMIX_MCA_gds=hash",
+	}
 }
 
 func openMPI() string {
@@ -150,7 +164,7 @@ func (l launch) start(t *testing.T) *process {
 	if l.each != "" {
 		command = append([]string{"sh", "-c", `RANK=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; ` + l.each + `; exec "$@"`, "sh"}, command...)
 	}
-	env := cleanEnvironment(t.TempDir())
+	env := append(cleanEnvironment(t.TempDir()), sideBySide(t)...)
 	if l.ranks > 0 {
 		mpirun := cmp.Or(l.mpirun, openMPI())
 		if l.hosts > 0 {

@@ -38,7 +38,7 @@ func (l lab) do(args string) {
 // launch has a rank on each host.
 func (l lab) launch(args string) launch {
 	mpirun := writeFile(l.t, l.t.TempDir()+"/mpirun", fmt.Sprintf(
-		"#!/bin/sh\nunset OMPI_MCA_oob_tcp_if_include\nNETLAB=%s MPIRUN=%s exec %s run -- \"$@\"", l.name, openMPI(), script(l.t, "netlab")))
+		"#!/bin/sh\nunset OMPI_MCA_oob_tcp_if_include\nNETLAB=%s MPIRUN=%s exec %s run -- -x LD_PRELOAD -x HWLOC_PLUGINS_PATH -x HWLOC_COMPONENTS \"$@\"", l.name, openMPI(), script(l.t, "netlab")))
 	if err := os.Chmod(mpirun, 0o755); err != nil {
 		l.t.Fatal(err)
 	}

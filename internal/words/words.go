@@ -65,9 +65,11 @@ func ranges(numbers []int) (all []string) {
 	return all
 }
 
+var withoutSeparators = strings.NewReplacer("_", "", "-", "")
+
 // Fold reduces a name to what its spellings share: all_reduce and AllReduce both give allreduce.
 func Fold(name string) string {
-	return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(strings.TrimSpace(name)))
+	return withoutSeparators.Replace(strings.ToLower(strings.TrimSpace(name)))
 }
 
 // Spelling returns a function that gives a name its standard form, or lower case if parse does not
