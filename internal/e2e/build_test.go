@@ -25,10 +25,10 @@ const (
 var built, gocomm, conformance string
 
 // testsPerCore is above one because a launch spends most of its time waiting: for its launcher, or for a timeout.
-const testsPerCore = 4
+const testsPerCore = 5
 
-// TestMain builds what the tests launch. Those that compare speeds then run one at a time, since another
-// job would disturb them. Every other test calls t.Parallel.
+// TestMain builds what the tests launch. Those that compare speeds then run first, since other
+// jobs would disturb them. Every other test calls t.Parallel.
 func TestMain(m *testing.M) {
 	err := flag.Set("test.parallel", strconv.Itoa(min(testsPerCore*runtime.GOMAXPROCS(0), 32))) // the command line overrides it
 	if err == nil {

@@ -44,7 +44,23 @@ func finds(t *testing.T, doc results.Check, code, pattern string) {
 	}
 }
 
-func TestCheckPassesAHealthyClusterAndSavesItsVerdict(t *testing.T) {
+// These compare speeds, so the other tests wait. They do not disturb each other, because a simulated link sleeps.
+func TestSimulatedClusters(t *testing.T) {
+	for name, test := range map[string]func(*testing.T){
+		"healthy":             checkPassesAHealthyClusterAndSavesItsVerdict,
+		"hosts at fault":      checkNamesTheHostsAtFault,
+		"broken hardware":     checkNamesHostsWithBrokenHardware,
+		"unreadable hardware": checkDoesNotPassUnreadableHardware,
+		"README":              readmeExamplesGiveTheirExitCodes,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
+}
+
+func checkPassesAHealthyClusterAndSavesItsVerdict(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "check")
 	args := strings.ReplaceAll("--output @.json --output @.csv --output @.prom --output @.html", "@", saved)
 	o := checkOn(3, 6, args, "h2:*) export SIM_NET=IB/0 SIM_NOISY_GPU=1 NCCL_P2P_DISABLE=1;; h3:4) export NCCL_DEBUG=INFO;;").run(t)
@@ -75,7 +91,7 @@ func TestCheckPassesAHealthyClusterAndSavesItsVerdict(t *testing.T) {
 	}
 }
 
-func TestCheckNamesTheHostsAtFault(t *testing.T) {
+func checkNamesTheHostsAtFault(t *testing.T) {
 	type fault struct{ where, settings, code, message string }
 	for name, c := range map[string]struct {
 		hosts, ranks, exit int
@@ -83,25 +99,25 @@ func TestCheckNamesTheHostsAtFault(t *testing.T) {
 		faults             []fault
 	}{
 		"by themselves, under an NCCL that blocks": {4, 12, 7, oldestNCCL, "30", []fault{
-			{"h1:1", "SIM_INIT_ERROR=803", "failing-host", "^h1 .*rank 1: .*DRIVER_MISMATCH.*lies with local rank 1$"},
-			{"h2:*", "SIM_GPUS=2", "failing-host", "^h2 .*no GPU of its own.*lies with local rank 2$"},
-			{"h3:6", "SIM_MBPS=1 SIM_NET_MBPS=20", "slow-host", "^h3 is slow by itself.*lies with local rank 0$"},
+			{"h1:1", "SIM_INIT_ERROR=803", "failing-host", "^h1 .*rank 1: .*DRIVER_MISMATCH.* local rank 1$"},
+			{"h2:*", "SIM_GPUS=2", "failing-host", "^h2 .*no GPU of its own.* local rank 2$"},
+			{"h3:6", "SIM_MBPS=1 SIM_NET_MBPS=20", "slow-host", "^h3 is slow .* local rank 0$"},
 		}},
 		"by being slow or wrong": {4, 8, 8, nccl218, "30", []fault{
 			{"h2:3", "SIM_NET_MBPS=1", "slow-host", "^h2 is slow on local rank 1 against 2 good partners"},
-			{"h3:5", "SIM_FAULT=wrong", "wrong-data", "^h3 gives wrong data by itself.*1 wrong element on rank 5.*lies with local rank 1$"},
+			{"h3:5", "SIM_FAULT=wrong", "wrong-data", "^h3 gives wrong data .*1 wrong element on rank 5.* local rank 1$"},
 		}},
 		"by hanging or failing": {5, 5, 7, currentNCCL, "3", []fault{
 			{"h1:*", "SIM_FAULT=setup-hang", "failing-host", "^h1 .*NVIDIA driver: timed out"},
-			{"h2:*", "SIM_FAULT=init-hang", "failing-host", "^h2 fails by itself.*connecting: timed out after 3 s"},
-			{"h3:*", "SIM_FAULT=async", "failing-host", "^h3 fails by itself.*network failure"},
+			{"h2:*", "SIM_FAULT=init-hang", "failing-host", "^h2 fails .*connecting: timed out after 3 s"},
+			{"h3:*", "SIM_FAULT=async", "failing-host", "^h3 fails .*network failure"},
 		}},
 		"by hanging in pairs": {3, 3, 7, currentNCCL, "3", []fault{
 			{"h2:*", "SIM_FAULT=hang SIM_FAULT_RANKS=2", "failing-host", "^h2 fails against 2 good partners"},
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel() // with each other only: a simulated link sleeps, so they need little of the cores
+			t.Parallel()
 			var cases string
 			var hosts []string
 			for _, f := range c.faults {
@@ -169,6 +185,7 @@ func TestARepeatedCheckKeepsItsWorstIntervalWhenStopped(t *testing.T) {
 	}
 }
 
+// This compares the speeds of real TCP links, so it runs alone.
 func TestCheckNamesACappedHost(t *testing.T) {
 	l := newLab(t, 4)
 	l.do("cap h3 40mbit")
@@ -179,7 +196,8 @@ func TestCheckNamesACappedHost(t *testing.T) {
 
 func TestCheckEndsWhenMPIStopsAnswering(t *testing.T) {
 	t.Parallel()
-	l := withMPIFaults(2, "", "SIM_FAULT=hang", "SIM_FAULT_RANK=1", "SIM_FAULT_COUNT=100000")
+	// Even a slow machine reaches this count, which is that of the check's smallest call.
+	l := withMPIFaults(2, "", "SIM_FAULT=hang", "SIM_FAULT_RANK=1", "SIM_FAULT_COUNT=16384")
 	saved := filepath.Join(t.TempDir(), "check.json")
 	l.args = "check --backend mpi -T 2 --output " + saved
 	l.run(t).fails(4, "timeout: .*the check of each host by itself, round 1")

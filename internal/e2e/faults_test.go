@@ -144,8 +144,13 @@ func TestStartUpHasItsOwnDeadline(t *testing.T) {
 	doc, _ := onHost(2, "-e 4K -n 1 -T 2").with(`[ $RANK = 0 ] || sleep 4`).measure(t)
 	verified(t, doc, 1)
 	onHost(2, "--startup-timeout 1").with(`[ $RANK = 0 ] || exec sleep 200`).run(t).fails(4, "timeout: .* 1 s in start-up")
-	onGPU(2, "--startup-timeout 3", "SIM_FAULT=init-hang").run(t).fails(4, "timeout: .* 3 s in start-up")
-	onGPU(2, "-e 4K -T 1 --startup-timeout 3", "SIM_FAULT=hang", "SIM_FAULT_COUNT=1").run(t).fails(4, "3 s in start-up, making the first connections for allreduce")
+}
+
+// These timeouts leave MPI time to start on a busy machine.
+func TestConnectingIsPartOfStartUp(t *testing.T) {
+	t.Parallel()
+	onGPU(2, "--startup-timeout 8", "SIM_FAULT=init-hang").run(t).fails(4, "timeout: .* 8 s in start-up")
+	onGPU(2, "-e 4K -T 1 --startup-timeout 8", "SIM_FAULT=hang", "SIM_FAULT_COUNT=1").run(t).fails(4, "8 s in start-up, making the first connections for allreduce")
 }
 
 func TestMemoryThatOneRankLacksEndsTheSweep(t *testing.T) {

@@ -124,15 +124,22 @@ func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
 		t.Errorf("the bundle has %d bytes", size)
 	}
 	launch{program: "tar", args: "-C " + dir + " -xzf " + archive}.run(t).succeeds()
-	run := launch{program: dir + "/gpu-check/run", args: dir, env: []string{simulated(currentNCCL), "SIM_GPUS=1", "GPUS=1", "MAX_BYTES=1M"}}
-	if o := run.run(t).succeeds(); !strings.Contains(o.stdout, "17 passed, 0 failed") {
-		o.fatalf("want every step to pass")
+	runBundle := func(t *testing.T, out string, env ...string) outcome {
+		env = append(env, simulated(currentNCCL), "SIM_GPUS=1", "GPUS=1", "MAX_BYTES=1M")
+		return launch{program: dir + "/gpu-check/run", args: out, env: env}.run(t)
 	}
-	if doc := decode(t, readFile(t, dir+"/allreduce.json")); doc.Ranks != 2 || !strings.HasPrefix(doc.Versions.MPIPath, dir) {
-		t.Errorf("ran %d ranks on %s", doc.Ranks, doc.Versions.MPIPath)
-	}
-	run.env = append(run.env, "SIM_FAULT=wrong")
-	if o := run.run(t); o.code != 1 || !strings.Contains(o.stdout, "FAIL  conformance ") {
-		o.fatalf("want wrong data to fail it")
-	}
+	t.Run("healthy", func(t *testing.T) {
+		t.Parallel()
+		out := t.TempDir()
+		runBundle(t, out).succeeds().prints("17 passed, 0 failed")
+		if doc := decode(t, readFile(t, out+"/allreduce.json")); doc.Ranks != 2 || !strings.HasPrefix(doc.Versions.MPIPath, dir) {
+			t.Errorf("ran %d ranks on %s", doc.Ranks, doc.Versions.MPIPath)
+		}
+	})
+	t.Run("wrong data", func(t *testing.T) {
+		t.Parallel()
+		if o := runBundle(t, t.TempDir(), "SIM_FAULT=wrong"); o.code != 1 || !strings.Contains(o.stdout, "FAIL  conformance ") {
+			o.fatalf("want wrong data to fail it")
+		}
+	})
 }

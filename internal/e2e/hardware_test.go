@@ -17,7 +17,7 @@ func TestAGPUWithoutNVLinksKeepsItsIdeal(t *testing.T) {
 }
 
 // Each of these hosts is as fast as the sound one, so only its inventory shows the fault.
-func TestCheckNamesHostsWithBrokenHardware(t *testing.T) {
+func checkNamesHostsWithBrokenHardware(t *testing.T) {
 	l := checkOn(5, 5, "", `h1:*) export SIM_GPUS=3;; h2:*) export SIM_NARROW_GPU=1;; h3:*) export SIM_LOST_GPU=3;;
 		h4:*) export SIM_WEAK_GPU=0;;`)
 	l.env = append(l.env, "SIM_GPUS=4")
@@ -29,7 +29,7 @@ func TestCheckNamesHostsWithBrokenHardware(t *testing.T) {
 	finds(t, doc, "untested-gpus", "h5, no rank tested 3 of 4 GPUs$")
 }
 
-func TestAHostWhoseHardwareCannotBeReadIsNotHealthy(t *testing.T) {
+func checkDoesNotPassUnreadableHardware(t *testing.T) {
 	doc := checkOn(2, 2, "-T 3", "h2:*) export SIM_NVML_HANG=1;;").run(t).concludes(1, "")
 	finds(t, doc, results.Unjudged, "^on h2, the hardware could not be read in time$")
 	if slices.ContainsFunc(doc.Findings, func(f results.Finding) bool { return f.Code == "differing-hardware" }) {

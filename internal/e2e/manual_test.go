@@ -9,7 +9,7 @@ import (
 
 // The examples run in order in one folder. A launch is cut down to two ranks, and srun's to a small size
 // on two simulated hosts. Each must exit with 0, unless its comment says otherwise, as in "# exits with 7".
-func TestTheREADMEsExamples(t *testing.T) {
+func readmeExamplesGiveTheirExitCodes(t *testing.T) {
 	example := regexp.MustCompile(`(?m)^    (?:(mpirun|srun) .*?)?\./gocomm ([^#\n]*)(?:#.*exits with (\d+))?`)
 	examples := example.FindAllStringSubmatch(string(readFile(t, root+"/README.md")), -1)
 	if len(examples) < 5 {

@@ -138,7 +138,7 @@ func TestPlanRunsItsSchedules(t *testing.T) {
 		}
 	}
 	onGPU(2, args, "SIM_MEMORY=4000").run(t).fails(1, "cannot run the largest call.*--scale")
-	onGPU(2, args+" -T 1 --startup-timeout 1", "SIM_FAULT=hang").run(t).fails(4, "all-gather")
+	onGPU(2, args+" -T 1 --startup-timeout 8", "SIM_FAULT=hang").run(t).fails(4, "all-gather")
 	onHost(2, args+" --trace /nonexistent/x").run(t).fails(2, "--trace")
 	launch{args: planLlama3 + " --steps 2"}.run(t).fails(2, "--steps goes with --run")
 }
