@@ -71,6 +71,15 @@ linters:
         dl:
           files: ["**/internal/dl/**", "!$test"]
           deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}, {pkg: gocomm/internal/topo}, {pkg: gocomm/internal/backend}, {pkg: gocomm/internal/job}, {pkg: gocomm/internal/input}, {pkg: gocomm/internal/coll}, {pkg: gocomm/internal/words}, {pkg: gocomm/internal/fault}]
+        report:
+          files: ["**/internal/report/**", "!$test"]
+          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}]
+        report-only-from-cli:
+          files: ["$all", "!**/internal/{cli,report,e2e}/**"]
+          deny: [{pkg: gocomm/internal/report}]
+        topo-knows-no-job:
+          files: ["**/internal/topo/**", "!$test"]
+          deny: [{pkg: gocomm/internal/job}, {pkg: gocomm/internal/backend}]
         bindings:
           files: ["**/{mpi,cuda,nccl}/*.go", "!$test"]
           allow: [$gostd, C, gocomm/cuda, gocomm/internal/dl, gocomm/internal/job/launcher]

@@ -34,19 +34,19 @@ var checkCommand = command{
 func checkFlags() []cli.Flag {
 	const measuring, judging, printing = "1. Measuring", "2. Thresholds", "3. Results"
 	return slices.Concat([]cli.Flag{
-		flag(measuring, "from", "", "FILE: measure nothing, and judge a check's JSON, or a CSV of host_a,host_b,busbw_gb_s"),
-		&cli.BoolFlag{Category: measuring, Name: "all-pairs", Usage: "pair every two hosts, which also finds a bad link between good ones"},
-		flag(measuring, "duration", "", "TIME: repeat the check for so long, in seconds or as in 30m, and report the worst interval"),
-		flag(measuring, "backend", "auto", "auto|nccl|mpi: auto is NCCL if any host has GPUs, and otherwise MPI on host memory"),
+		flag(measuring, "from", "", "FILE: diagnose a saved check's JSON, or a CSV of host_a,host_b,busbw_gb_s, without measuring"),
+		&cli.BoolFlag{Category: measuring, Name: "all-pairs", Usage: "measure every pair of hosts, which also finds a bad link between two good hosts"},
+		flag(measuring, "duration", "", "TIME: repeat the check for this long, such as 90 (seconds) or 30m, and report the worst interval"),
+		flag(measuring, "backend", "auto", "auto|nccl|mpi: nccl measures GPU memory, and mpi host memory. auto picks nccl if any host has GPUs"),
 		flag(measuring, "timeout", "60", "SECONDS: how long a group has to connect, and then for each measurement; 0 is no limit", "T"),
 		flag(measuring, "startup-timeout", strconv.Itoa(int(job.DefaultStartupTimeout.Seconds())), "SECONDS: how long starting MPI may take"),
 
 		flag(judging, "tolerance", strconv.Itoa(results.DefaultTolerance), "PERCENT: how far a bandwidth may be below its peers or the baseline"),
-		flag(judging, "min-busbw", "", "GB/S: the least bus bandwidth of the whole job's allreduce"),
-		flag(judging, "min-efficiency", "", "PERCENT: the same, as a share of the ideal"),
-		flag(judging, "baseline", "", "FILE: an earlier check, or a saved allreduce benchmark"),
+		flag(judging, "min-busbw", "", "GB/S: the minimum bus bandwidth of the whole job's allreduce"),
+		flag(judging, "min-efficiency", "", "PERCENT: the minimum bus bandwidth of that allreduce, as a share of the ideal"),
+		flag(judging, "baseline", "", "FILE: an earlier check or allreduce benchmark, to compare this check with"),
 
-		flag(printing, "format", "table", "table|csv|json: what stdout carries; csv is the transfers between hosts"),
+		flag(printing, "format", "table", "table|csv|json: the format of stdout. csv has the transfers between hosts"),
 		&cli.StringSliceFlag{
 			Category: printing, Name: "output", KeepSpace: true, Usage: "FILE: also save as .json, .csv, .txt, .html or Prometheus's .prom; may be repeated",
 		},

@@ -23,8 +23,8 @@ var compareCommand = command{
 	flags: func() []cli.Flag {
 		return slices.Concat([]cli.Flag{
 			logRoutineFlag(),
-			flag("2. Judging", "tolerance", strconv.Itoa(gate.DefaultTolerance),
-				"PERCENT: how much longer a row may take. A regression is beyond both this and the runs' spread, and exits with 7"),
+			flag("2. Threshold", "tolerance", strconv.Itoa(gate.DefaultTolerance),
+				"PERCENT: how much longer a call may take. If it is slower by more than both this and the runs' spread, compare exits with 7"),
 		}, answerFlags("3. Results"))
 	},
 	read: func(v *values) task {

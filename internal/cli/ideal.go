@@ -17,8 +17,8 @@ var idealCommand = command{
 	flags: func() []cli.Flag {
 		return slices.Concat([]cli.Flag{
 			flag("", "routine", "allreduce", "NAME: allreduce, allgather, reducescatter, broadcast, reduce or alltoall"),
-			flag("", "ranks", "", "N: the ranks in the group, one for each GPU"),
-			flag("", "nodes", "1", "N: the nodes that they span"),
+			flag("", "ranks", "", "N: the number of ranks in the group, one for each GPU"),
+			flag("", "nodes", "1", "N: the number of nodes that the ranks are on"),
 		}, linkFlags(""), answerFlags(""))
 	},
 	read: func(v *values) task {

@@ -43,20 +43,20 @@ var planCommand = command{
 func planFlags() []cli.Flag {
 	const graph, schedule = "1. Graph", "3. Schedule (K, M, G and T are powers of 1024)"
 	return slices.Concat([]cli.Flag{
-		flag(graph, "graph", "", "FILE: the nodes, in JSON"),
+		flag(graph, "graph", "", "FILE: the operations of one training step, in JSON"),
 		flag(graph, "transformer", "", "FILE: in place of --graph, a Hugging Face config.json of the Llama, GPT-2 or Mixtral family"),
-		flag(graph, "tokens", "", "N: the transformer's tokens on each rank in each step"),
+		flag(graph, "tokens", "", "N: the number of tokens that each rank processes in a step"),
 		flag(graph, "tflops", "", "F: the TFLOPS that each rank achieves, not its peak"),
-		flag(graph, "sequence", "", "N: the tokens in a sequence; by default as many as the context holds"),
-		flag(graph, "ranks", "", "N: the ranks that share the parameters; by default the model's, or else 8"),
+		flag(graph, "sequence", "", "N: the sequence length. The default is the longest that the config and --tokens allow"),
+		flag(graph, "ranks", "", "N: the number of ranks that the parameters are sharded over. The default is that of --model, or else 8"),
 		flag(graph, "pass", transformer.Both, "forward|backward|both: the part of the transformer's step to plan"),
-		flag(graph, "scale", "1", "FACTOR: at most 1; multiplies the graph's sizes, peaks and times"),
+		flag(graph, "scale", "1", "FACTOR: shrink the graph's sizes, memory peaks and times by this factor, which is at most 1"),
 
-		flag(schedule, "strategy", plan.Gocomm, "gocomm|deepcompile|none: whose schedule to write out"),
-		flag(schedule, "device-memory", "", "SIZE: one device's memory; with --run, by default the least that any rank has"),
-		flag(schedule, "memory-limit", "90", "PERCENT: of that, above which nothing is prefetched"),
-		flag(schedule, "max-buffered", "4000000000", "SIZE: the most that is fetched ahead"),
-		flag(schedule, "max-fused", "1000000000", "SIZE: a call of several tensors stays below this"),
+		flag(schedule, "strategy", plan.Gocomm, "gocomm|deepcompile|none: the schedule that goes into the JSON and the trace"),
+		flag(schedule, "device-memory", "", "SIZE: the memory of one GPU. With --run, the default is the least that any rank has"),
+		flag(schedule, "memory-limit", "90", "PERCENT: do not prefetch above this share of --device-memory"),
+		flag(schedule, "max-buffered", "4000000000", "SIZE: the most prefetched data to hold at once"),
+		flag(schedule, "max-fused", "1000000000", "SIZE: fuse all-gathers into one call only while it stays below this size"),
 
 		flag(answerHeading, "trace", "", "FILE: save the predicted timeline, for ui.perfetto.dev"),
 		flag(answerHeading, "save-graph", "", "FILE: save the graph as planned, in the form that --graph reads"),
@@ -118,9 +118,9 @@ func readTraining(v *values) transformer.Training {
 	return t
 }
 
-func (v *values) atMost(name string, number, most float64) float64 {
-	if number > most {
-		v.refuse("--%s: %g is more than %g", name, number, most)
+func (v *values) atMost(name string, number, limit float64) float64 {
+	if number > limit {
+		v.refuse("--%s: %g is more than %g", name, number, limit)
 	}
 	return number
 }

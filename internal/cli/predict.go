@@ -26,9 +26,9 @@ var predictCommand = command{
 	flags: func() []cli.Flag {
 		const heading = "1. What to predict"
 		return slices.Concat([]cli.Flag{
-			flag(heading, "patternfile", "", "FILE: a job's calls, in place of sizes; --routine, -d and -o fill in what it leaves out"),
+			flag(heading, "patternfile", "", "FILE: predict every call of a pattern CSV, in place of sizes. --routine, -d and -o fill in what it leaves out"),
 		}, modelFlags(), []cli.Flag{
-			flag("3. Method", "method", predict.Piecewise, "piecewise|alphabeta: straight lines between the points, or alpha + beta x size"),
+			flag("3. Method", "method", predict.Piecewise, "piecewise|alphabeta: interpolate between the measured sizes, or use alpha + beta x size"),
 		}, answerFlags(answerHeading))
 	},
 	read: func(v *values) task {
@@ -36,12 +36,12 @@ var predictCommand = command{
 		p := &predict.Predictor{Choice: choice, Method: v.choice("method", predict.Piecewise, predict.AlphaBeta)}
 		to := v.destination()
 		open := v.inputsKept(to)
-		ask := readQuestion(v, p, open)
+		run := readWhatToPredict(v, p, open)
 		return task{alone: func() error {
 			if err := open(model, func(r io.Reader) (err error) { p.Curves, err = curve.Read(r, choice); return err }); err != nil {
 				return err
 			}
-			doc, err := ask()
+			doc, err := run()
 			if err != nil {
 				return fault.Usage.Errorf("%w", err)
 			}
@@ -51,7 +51,7 @@ var predictCommand = command{
 	},
 }
 
-func readQuestion(v *values, p *predict.Predictor, open opener) func() (predict.Document, error) {
+func readWhatToPredict(v *values, p *predict.Predictor, open opener) func() (predict.Document, error) {
 	name := v.String("patternfile")
 	if v.Args().Present() == (name != "") {
 		v.refuse("give either sizes or --patternfile; see gocomm predict --help")

@@ -23,8 +23,8 @@ var reportCommand = command{
 	flags: func() []cli.Flag {
 		return slices.Concat([]cli.Flag{
 			logRoutineFlag(),
-			flag("1. Reading", "ranks", "", "N: the ranks of a run whose file does not say, as OSU's does not"),
-			flag("1. Reading", "nodes", "", "N: the nodes of a run whose file does not say, such as the end of a log"),
+			flag("1. Reading", "ranks", "", "N: the number of ranks, if the file does not give it. OSU's output never does"),
+			flag("1. Reading", "nodes", "", "N: the number of nodes, if the file does not give it"),
 		}, linkFlags("2. Ideal bandwidth, for a log or a CSV"), answerFlags("3. Results"))
 	},
 	read: func(v *values) task {
@@ -48,7 +48,7 @@ var reportCommand = command{
 
 func logRoutineFlag() cli.Flag {
 	return flag("1. Reading", "routine", "",
-		"NAMES: the collective of a log that neither names it nor shows it in its figures; for several such runs, a comma list in their order")
+		"NAMES: the collective of a log that does not show which one ran. For several such runs, give a comma list in their order")
 }
 
 // savedFiles reads logRoutineFlag.

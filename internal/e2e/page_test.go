@@ -52,7 +52,7 @@ func TestThePageInABrowser(t *testing.T) {
 		{"host_a": "b", "host_b": %[1]s, "busbw_gb_s": 40}, {"host_a": "b", "host_b": %[1]s, "busbw_gb_s": 12.345},
 		{"host_a": "a", "host_b": %[1]s, "busbw_gb_s": null}]}`, quoted))
 	run := tempFile(t, fmt.Sprintf(`{"schema": 1, "complete": true, "nccl_settings": {"NCCL_X": %[1]s}, "results": [
-		{"routine": "allreduce", "algo": %[1]s, "bytes": 1024, "time_us": 10, "busbw_gb_s": 0.1024, "ideal_gb_s": 50},
+		{"routine": "allreduce", "algo": %[1]s, "bytes": 524288, "time_us": 60, "busbw_gb_s": 8.7381, "ideal_gb_s": 50},
 		{"routine": "allreduce", "algo": %[1]s, "bytes": 1048576, "time_us": 81.25, "busbw_gb_s": 12.9056, "ideal_gb_s": 50, "samples_us": [80, 81.25, 90]},
 		{"routine": "allreduce", "algo": "Ring", "bytes": 1048576, "time_us": 100, "busbw_gb_s": 10.5}]}`, quoted))
 	page := filepath.Join(t.TempDir(), "report.html")
@@ -71,7 +71,8 @@ func TestThePageInABrowser(t *testing.T) {
 			"a size tells of every curve": s.ChartTip ==
 				"1 MiB (1048576 B)\n"+markup+": 81.25 µs (80.00 to 90.00), busbw 12.9056 GB/s\nRing: 100 µs, busbw 10.5 GB/s",
 		} {
-			if s.Text = ""; !holds {
+			s.Text = "" // too long to print
+			if !holds {
 				t.Errorf("dark %v: not so that %s: %+v", dark, what, s)
 			}
 		}

@@ -23,8 +23,8 @@ const (
 const (
 	// twice is the slowdown of a row that the spread does not excuse.
 	twice = 2
-	// sharedMemoryShift is how much of that must be left, in one host's memory, after the luck of the draw.
-	sharedMemoryShift = 1.8
+	// minSharedMemoryShift is how much of it must remain in one host's memory, once the variation between launches is taken out.
+	minSharedMemoryShift = 1.8
 )
 
 // Change is a row that both sides have.
@@ -53,8 +53,8 @@ type Change struct {
 	Verdict string   `json:"verdict"`
 
 	call results.Call
-	// doubt says why the verdict is inconclusive.
-	doubt string
+	// reason says why the verdict is inconclusive.
+	reason string
 }
 
 func newChange(old, r *results.Row, verdict string) Change {
@@ -77,10 +77,10 @@ func (c Change) passed() bool { return c.Verdict != regression && c.Verdict != i
 
 func (c Change) name() string { return words.Join([]string{c.heading(), words.Bytes(c.Bytes)}) }
 
-// suspect makes a row that has passed so far inconclusive.
-func (c *Change) suspect(doubt string) {
+// markInconclusive makes a row that has passed so far inconclusive.
+func (c *Change) markInconclusive(reason string) {
 	if c.passed() {
-		c.Verdict, c.doubt = inconclusive, doubt
+		c.Verdict, c.reason = inconclusive, reason
 	}
 }
 
@@ -97,7 +97,7 @@ func (r rule) row(p pair) Change {
 	change := newChange(p.old.Row, p.new.Row, unchanged)
 	if !p.timed() {
 		change.Percent = nil
-		change.suspect("a time of 0 cannot be judged")
+		change.markInconclusive("a time of 0 cannot be judged")
 		return change
 	}
 	likely, possible := r.spread(p)
@@ -109,14 +109,14 @@ func (r rule) row(p pair) Change {
 	case ratio > possible:
 		change.Verdict = regression
 	case ratio > likely:
-		change.suspect("a row is slower, and too few launches show the spread")
+		change.markInconclusive("a row is slower, and too few launches show the spread")
 	case r.doubled(p):
-		change.suspect("a row takes twice as long or more, and the spread cannot settle it")
+		change.markInconclusive("a row takes twice as long or more, and the spread cannot settle it")
 	default:
 		change.Verdict = unsure
 	}
 	if worst := slowest(p.new) / slowest(p.old); !p.hasSamples() && !p.launchesShowSpread() && worst >= twice && r.slower(worst) {
-		change.suspect("one measurement of a row takes twice as long or more")
+		change.markInconclusive("one measurement of a row takes twice as long or more")
 	}
 	return change
 }
@@ -124,5 +124,5 @@ func (r rule) row(p pair) Change {
 func (r rule) doubled(p pair) bool {
 	const rounding = 1e-9
 	shift := r.shift(p)
-	return p.ratio() >= twice-rounding && r.slower(shift) && (shift >= sharedMemoryShift || !r.sharedMemory(p))
+	return p.ratio() >= twice-rounding && r.slower(shift) && (shift >= minSharedMemoryShift || !r.sharedMemory(p))
 }

@@ -34,15 +34,15 @@ type Comparison struct {
 func Compare(before, after []results.Document, tolerance float64) Comparison {
 	c, all, old := compareRows(before, after, tolerance)
 	c.Differences = differences(before, after)
-	faults := soundness(after)
+	faults := runProblems(after)
 	decisions := slices.Concat(faults, []Decision{Baseline{Runs: before}.usable()}, c.gaps(all, old))
-	if obstacle := c.obstacle(before, after); obstacle != "" {
-		c.refuse(obstacle, faults)
+	if mismatch := c.whyNotComparable(before, after); mismatch != "" {
+		c.refuse(mismatch, faults)
 	} else {
 		c.Regressions = len(c.with(regression))
-		c.conclude(slices.Concat([]Decision{c.regressions()}, decisions, []Decision{c.doubts()})...)
+		c.conclude(slices.Concat([]Decision{c.regressions()}, decisions, []Decision{c.inconclusiveRows()})...)
 	}
-	c.Warnings = c.caveats(decisions)
+	c.Warnings = c.warnings(decisions)
 	return c
 }
 
@@ -60,8 +60,8 @@ func newComparison(tolerance float64) Comparison {
 
 // compareRows judges the rows that both sides have, for compare and --baseline alike.
 func compareRows(before, after []results.Document, tolerance float64) (c Comparison, all []matched, old references) {
-	c, old = newComparison(tolerance), newReferences(sites(before))
-	fresh := sites(after)
+	c, old = newComparison(tolerance), newReferences(hostSets(before))
+	fresh := hostSets(after)
 	for _, s := range fresh {
 		m := old.match(s)
 		all = append(all, m)
@@ -80,11 +80,11 @@ func (b Baseline) usable() Decision {
 	return Decision{Outcome: Pass}
 }
 
-// soundness returns what keeps runs from passing, however fast they are.
-func soundness(runs []results.Document) (decisions []Decision) {
+// runProblems returns what keeps runs from passing, however fast they are.
+func runProblems(runs []results.Document) (decisions []Decision) {
 	for _, run := range runs {
 		name := "the new run"
-		if hosts := sites([]results.Document{{Hosts: run.Hosts}})[0].name; len(runs) > 1 && hosts != "" {
+		if hosts := hostSets([]results.Document{{Hosts: run.Hosts}})[0].name; len(runs) > 1 && hosts != "" {
 			name += " on " + hosts
 		}
 		if len(runs) > 1 && run.Source != nil && run.Source.Line > 0 {

@@ -33,20 +33,20 @@ func CompareChecks(old, fresh *results.Check, tolerance float64) Comparison {
 		decisions = append(decisions, Inconclusive.Because("the new check lacks %s", words.List(absent)))
 	}
 	compared := len(c.Parts) + c.compareParts(old.Measurements, fresh.Measurements)
-	obstacle := mixedBackends(before, after)
+	mismatch := mixedBackends(before, after)
 	if compared == 0 {
-		obstacle = "the checks are not comparable: they have no bandwidth in common"
+		mismatch = "the checks are not comparable: they have no bandwidth in common"
 	}
-	if obstacle != "" {
+	if mismatch != "" {
 		c.Parts = []Part{}
-		c.refuse(obstacle, slices.DeleteFunc([]Decision{health}, Decision.Passed))
+		c.refuse(mismatch, slices.DeleteFunc([]Decision{health}, Decision.Passed))
 	} else {
 		c.conclude(append([]Decision{c.slowerParts(compared)}, decisions...)...)
 	}
 	if c.Verdict == regression && c.Regressions == 0 {
 		c.Verdict = results.Unhealthy
 	}
-	c.Warnings = c.caveats(decisions)
+	c.Warnings = c.warnings(decisions)
 	return c
 }
 

@@ -34,22 +34,22 @@ func (r rule) curve(pairs []pair) []Change {
 	if len(pairs) == 0 || slices.ContainsFunc(pairs, func(p pair) bool { return !p.timed() }) {
 		return changes
 	}
-	r.together(pairs, changes)
+	r.judgeTogether(pairs, changes)
 	if first := len(pairs) - len(plateau(pairs, func(p pair) int64 { return p.new.Bytes })); first > 0 {
-		r.together(pairs[first:], changes[first:])
+		r.judgeTogether(pairs[first:], changes[first:])
 	}
 	return changes
 }
 
-// together revises the changes of some sizes by what they show as a whole.
-func (r rule) together(pairs []pair, changes []Change) {
-	old, fresh := passes(pairs, func(p pair) series.Point { return p.old }), passes(pairs, func(p pair) series.Point { return p.new })
-	if culprit, found := r.slowPass(pairs, old, fresh); found {
+// judgeTogether revises the changes of some sizes by what they show as a whole.
+func (r rule) judgeTogether(pairs []pair, changes []Change) {
+	old, fresh := repetitions(pairs, func(p pair) series.Point { return p.old }), repetitions(pairs, func(p pair) series.Point { return p.new })
+	if culprit, found := r.slowRepetition(pairs, old, fresh); found {
 		for i, p := range pairs {
 			for _, m := range p.new.Measurements {
-				if m.Pass == culprit && r.slower(m.Time/p.old.Time) {
+				if m.Repetition == culprit && r.slower(m.Time/p.old.Time) {
 					changes[i] = newChange(p.old.Row, m.Row, regression)
-					changes[i].Run = r.passName(culprit, fresh)
+					changes[i].Run = r.repetitionName(culprit, fresh)
 				}
 			}
 		}
@@ -67,37 +67,37 @@ func (r rule) together(pairs []pair, changes []Change) {
 		if r.slower(p.ratio()) && settled {
 			changes[i].Verdict = regression
 		} else if r.slower(p.ratio()) {
-			changes[i].suspect("a whole curve is slower by more than the tolerance, and the spread cannot settle it")
+			changes[i].markInconclusive("a whole curve is slower by more than the tolerance, and the spread cannot settle it")
 		}
 	}
 }
 
-// pass is one time through some sizes. Its times are relative to the old side's, and are the median size's.
-type pass struct {
-	series.Pass
+// repetition is one time through some sizes. Its times are ratios to the old side's, at the median over the sizes.
+type repetition struct {
+	series.Repetition
 	time, fastest, slowest float64
 }
 
-// passes returns those of one side, in the order in which they were made.
-func passes(pairs []pair, side func(pair) series.Point) (all []pass) {
+// repetitions returns those of one side, in the order in which they were made.
+func repetitions(pairs []pair, side func(pair) series.Point) (all []repetition) {
 	type ratios struct{ time, fastest, slowest []float64 }
-	byPass := map[series.Pass]ratios{}
+	byRepetition := map[series.Repetition]ratios{}
 	for _, p := range pairs {
 		for _, m := range side(p).Measurements {
-			r, unit := byPass[m.Pass], p.old.Time
-			byPass[m.Pass] = ratios{append(r.time, m.Time/unit), append(r.fastest, m.Fastest/unit), append(r.slowest, m.Slowest/unit)}
+			r, unit := byRepetition[m.Repetition], p.old.Time
+			byRepetition[m.Repetition] = ratios{append(r.time, m.Time/unit), append(r.fastest, m.Fastest/unit), append(r.slowest, m.Slowest/unit)}
 		}
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(byPass), func(a, b series.Pass) int {
+	for _, key := range slices.SortedFunc(maps.Keys(byRepetition), func(a, b series.Repetition) int {
 		return cmp.Or(cmp.Compare(a.Launch, b.Launch), cmp.Compare(a.Cycle, b.Cycle))
 	}) {
-		r := byPass[key]
-		all = append(all, pass{key, stats.MedianLow(r.time), stats.MedianLow(r.fastest), stats.MedianLow(r.slowest)})
+		r := byRepetition[key]
+		all = append(all, repetition{key, stats.MedianLow(r.time), stats.MedianLow(r.fastest), stats.MedianLow(r.slowest)})
 	}
 	return all
 }
 
-func sample(all []pass) *benchmath.Sample {
+func sample(all []repetition) *benchmath.Sample {
 	times := make([]float64, len(all))
 	for i, p := range all {
 		times[i] = p.time
@@ -105,7 +105,7 @@ func sample(all []pass) *benchmath.Sample {
 	return benchmath.NewSample(times, &benchmath.DefaultThresholds)
 }
 
-func cycles(all []pass, launch int) (n int) {
+func cycles(all []repetition, launch int) (n int) {
 	for _, p := range all {
 		if p.Launch == launch {
 			n++
@@ -114,57 +114,59 @@ func cycles(all []pass, launch int) (n int) {
 	return n
 }
 
-// slowPass finds what a median would hide: the cycle in which a soak collapses, or else a launch or
+// slowRepetition finds what a median would hide: the cycle in which a soak collapses, or else a launch or
 // cycle that is far slower than any old one.
-func (r rule) slowPass(pairs []pair, old, fresh []pass) (culprit series.Pass, found bool) {
+func (r rule) slowRepetition(pairs []pair, old, fresh []repetition) (culprit series.Repetition, found bool) {
 	if len(fresh) == 1 {
 		return culprit, false
 	}
 	middle := pairs[(len(pairs)-1)/2]
 	oldTimes := sample(old).Values
-	oldSlowest, oldHeld := 1.0, 1.0
+	oldSlowest, oldSustained := 1.0, 1.0
 	for i, p := range old {
 		oldSlowest = max(oldSlowest, p.slowest)
-		if held := heldInSoak(old, i); held > 0 {
-			oldHeld = max(oldHeld, held)
+		if held := sustainedTime(old, i); held > 0 {
+			oldSustained = max(oldSustained, held)
 		} else if p.Cycle == 0 && !continues(old, i) {
-			oldHeld = max(oldHeld, p.time)
+			oldSustained = max(oldSustained, p.time)
 		}
 	}
 	for i, p := range fresh {
-		if ratio := heldInSoak(fresh, i) / oldHeld; r.slower(ratio) && (ratio >= twice || !r.sharedMemory(middle)) {
-			return p.Pass, true
+		if ratio := sustainedTime(fresh, i) / oldSustained; r.slower(ratio) && (ratio >= twice || !r.sharedMemory(middle)) {
+			return p.Repetition, true
 		}
 	}
 	margin := min(oldTimes[len(oldTimes)-1]/oldTimes[0]*(1+r.tolerance/100), twice)
 	if r.sharedMemory(middle) {
-		margin = max(r.widest(middle), twice)
+		margin = max(r.maxRatio(middle), twice)
 	} else if middle.hasSamples() {
-		margin = max(margin, widestSpread)
+		margin = max(margin, maxSpread)
 	}
 	worst := 0.0
 	for i, p := range fresh {
 		ratio, isCycle := p.fastest/oldSlowest, p.Cycle > 0 || continues(fresh, i)
 		if r.slower(ratio) && ratio > max(margin, worst) && (ratio >= twice || !isCycle) {
-			culprit, worst = p.Pass, ratio
+			culprit, worst = p.Repetition, ratio
 		}
 	}
 	return culprit, worst > 0
 }
 
-// continues reports whether a pass has another after it in the same launch.
-func continues(all []pass, i int) bool { return i+1 < len(all) && all[i+1].Launch == all[i].Launch }
+// continues reports whether a repetition has another after it in the same launch.
+func continues(all []repetition, i int) bool {
+	return i+1 < len(all) && all[i+1].Launch == all[i].Launch
+}
 
-// heldInSoak returns the time that a cycle and the next both take, or 0 if they are not cycles of a soak.
-// Two cycles make no soak, since nccl-tests' table has some rows twice.
-func heldInSoak(all []pass, i int) float64 {
+// sustainedTime returns the shorter time of a cycle and the next, or 0 if they are not cycles of a soak test.
+// That needs three cycles, since nccl-tests' table has some rows twice.
+func sustainedTime(all []repetition, i int) float64 {
 	if !continues(all, i) || all[i].Cycle == 0 && !continues(all, i+1) {
 		return 0
 	}
 	return min(all[i].time, all[i+1].time)
 }
 
-func (r rule) passName(p series.Pass, all []pass) (name string) {
+func (r rule) repetitionName(p series.Repetition, all []repetition) (name string) {
 	if n := cycles(all, p.Launch); n > 1 {
 		name = fmt.Sprintf("cycle %d of %d", p.Cycle+1, n)
 	}

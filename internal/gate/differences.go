@@ -16,15 +16,15 @@ type Difference struct {
 	Old  string `json:"old"`
 	New  string `json:"new"`
 
-	unlike bool // it changes what the figures mean
+	decisive bool // it changes what the times mean
 }
 
 func differences(before, after []results.Document) []Difference {
 	found := []Difference{}
-	add := func(what string, unlike bool, value func(results.Document) string) {
+	add := func(what string, decisive bool, value func(results.Document) string) {
 		old, fresh := distinct(before, value), distinct(after, value)
 		if len(old) > 0 && len(fresh) > 0 && !slices.Equal(old, fresh) {
-			found = append(found, Difference{what, strings.Join(old, " | "), strings.Join(fresh, " | "), unlike})
+			found = append(found, Difference{what, strings.Join(old, " | "), strings.Join(fresh, " | "), decisive})
 		}
 	}
 	for _, fact := range results.Facts {

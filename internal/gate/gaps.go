@@ -46,15 +46,15 @@ func (c *Comparison) gaps(all []matched, old references) (decisions []Decision) 
 	return decisions
 }
 
-// missingFrom returns the old sites that nothing has taken the place of. Other hosts may do so, if they ran the same rows.
-func (r references) missingFrom(all []matched) (missing []*site) {
-	used, replaced, otherHosts := map[*site]bool{}, map[*site]bool{}, false
+// missingFrom returns the old host sets that nothing has taken the place of. Other hosts may do so, if they ran the same rows.
+func (r references) missingFrom(all []matched) (missing []*hostSet) {
+	used, replaced, otherHosts := map[*hostSet]bool{}, map[*hostSet]bool{}, false
 	for _, m := range all {
-		used[m.old], replaced[r.standsFor[m.old]] = true, true
+		used[m.old], replaced[r.fastestFor[m.old]] = true, true
 		otherHosts = otherHosts || r.byKey[m.new.key] == nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.byKey)) {
-		if s := r.byKey[key]; !used[s] && (!otherHosts || !replaced[r.standsFor[s]]) {
+		if s := r.byKey[key]; !used[s] && (!otherHosts || !replaced[r.fastestFor[s]]) {
 			missing = append(missing, s)
 		}
 	}
@@ -66,12 +66,12 @@ func (c curve) reachesPlateau() bool {
 	return len(c.pairs) > 0 && c.pairs[len(c.pairs)-1].new.Bytes >= largest/plateauRatio
 }
 
-// fewestSizes returns how many sizes the shortest pass has.
+// fewestSizes returns how many sizes the shortest repetition has.
 func fewestSizes(s series.Series) int {
-	sizes := map[series.Pass]int{}
+	sizes := map[series.Repetition]int{}
 	for _, p := range s.Points {
 		for _, m := range p.Measurements {
-			sizes[m.Pass]++
+			sizes[m.Repetition]++
 		}
 	}
 	fewest := len(s.Points)

@@ -9,21 +9,21 @@ import (
 	"gocomm/internal/results/stats"
 )
 
-// The batches of a launch share whatever that launch drew, such as its cores, so their range says
-// nothing about the next launch. Until a side has enoughLaunches to show that spread, it is estimated.
+// All batches of a launch run on the same cores and memory, so their range says nothing about the next
+// launch. The spread between launches is estimated until each side has enoughLaunches to measure it.
 const (
 	enoughLaunches = 5
 
-	scatterGain, widestSpread = 4, 1.3
-	// In one host's memory a launch moves all sizes together, and those that fit in the caches by far.
-	sharedMemoryGain, widestCachedSpread = 40, 6
-	cachedBelow                          = 32 << 20
+	scatterGain, maxSpread = 4, 1.3
+	// In one host's memory all sizes of a launch are fast or slow together, most of all those that fit in the caches.
+	sharedMemoryGain, maxCachedSpread = 40, 6
+	cachedBelow                       = 32 << 20
 )
 
 // noise is what two sides show of the difference between launches. Its values are logarithms of ratios.
 type noise struct {
 	hostMemory bool
-	// scatter is the median disagreement of neighbouring sizes about the change. A quiet machine has little.
+	// scatter is how much the change differs from one size to the next, at the median. It is small on a quiet machine.
 	scatter    float64
 	hasScatter bool
 	// speedUp is the most that a row got faster. Unlike the scatter, no slow row can raise it.
@@ -59,12 +59,12 @@ func (p pair) hasSamples() bool {
 	return len(p.old.Samples)+len(p.new.Samples) > 0 || p.old.Spread != nil || p.new.Spread != nil
 }
 
-// widest returns the largest factor by which two sound launches are taken to differ.
-func (n noise) widest(p pair) float64 {
+// maxRatio returns the largest factor by which two sound launches are taken to differ.
+func (n noise) maxRatio(p pair) float64 {
 	if n.sharedMemory(p) && p.new.Bytes < cachedBelow {
-		return widestCachedSpread
+		return maxCachedSpread
 	}
-	return widestSpread
+	return maxSpread
 }
 
 // spread returns two factors between the sides' times. Noise explains a change up to the first, and
@@ -75,7 +75,7 @@ func (n noise) spread(p pair) (likely, possible float64) {
 		slow, fast = fast, slow
 	}
 	measured := fast.Slowest / fast.Time * slow.Time / slow.Fastest
-	estimate := func(logarithm float64) float64 { return measured * min(math.Exp(logarithm), n.widest(p)) }
+	estimate := func(logarithm float64) float64 { return measured * min(math.Exp(logarithm), n.maxRatio(p)) }
 	switch {
 	case p.launchesShowSpread():
 		return measured, measured
@@ -84,13 +84,13 @@ func (n noise) spread(p pair) (likely, possible float64) {
 	case !n.sharedMemory(p):
 		return measured, estimate(scatterGain * n.scatter)
 	case !n.hasScatter:
-		return measured, measured * n.widest(p)
+		return measured, measured * n.maxRatio(p)
 	default:
 		return estimate(sharedMemoryGain * n.speedUp), estimate(sharedMemoryGain * max(n.speedUp, n.scatter))
 	}
 }
 
-// shift is the ratio of the times, less what enough launches show to be the luck of the draw.
+// shift is the ratio of the times, less the variation between launches, if there are enough to measure that.
 func (n noise) shift(p pair) float64 {
 	old, fresh := p.old.Measurements, p.new.Measurements
 	switch {
@@ -99,8 +99,8 @@ func (n noise) shift(p pair) float64 {
 	case !n.sharedMemory(p):
 		return min(p.ratio(), fresh[0].Time/old[0].Time)
 	default: // a launch is either fast or slow, by its cores, so one side may have no fast one
-		const luck = 1.05
-		return max(leastRatioByRank(old, fresh)/luck, leastRatioByRank(old[1:], fresh[:len(fresh)-1]))
+		const margin = 1.05
+		return max(leastRatioByRank(old, fresh)/margin, leastRatioByRank(old[1:], fresh[:len(fresh)-1]))
 	}
 }
 

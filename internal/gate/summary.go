@@ -12,8 +12,8 @@ import (
 	"gocomm/internal/words"
 )
 
-// obstacle says why the sides cannot be compared at all, or returns "".
-func (c Comparison) obstacle(before, after []results.Document) string {
+// whyNotComparable says why the sides cannot be compared at all, or returns "".
+func (c Comparison) whyNotComparable(before, after []results.Document) string {
 	if mixed := mixedBackends(before, after); mixed != "" || len(c.Changes) > 0 {
 		return mixed
 	}
@@ -50,7 +50,7 @@ func (c *Comparison) conclude(decisions ...Decision) {
 }
 
 // refuse concludes for sides that cannot be compared. A fault of the new side is still reported as such.
-func (c *Comparison) refuse(obstacle string, faults []Decision) {
+func (c *Comparison) refuse(mismatch string, faults []Decision) {
 	for i := range c.Changes {
 		c.Changes[i].Verdict = notComparable
 	}
@@ -58,7 +58,7 @@ func (c *Comparison) refuse(obstacle string, faults []Decision) {
 		c.conclude(faults...)
 		return
 	}
-	c.Verdict, c.Summary = notComparable, words.Printable(obstacle, math.MaxInt)
+	c.Verdict, c.Summary = notComparable, words.Printable(mismatch, math.MaxInt)
 }
 
 func (c Comparison) with(verdict string) []Change {
@@ -90,17 +90,17 @@ func (c Comparison) regressions() Decision {
 	return Decision{Fail, text}
 }
 
-func (c Comparison) doubts() Decision {
-	doubtful := c.with(inconclusive)
-	if len(doubtful) == 0 {
+func (c Comparison) inconclusiveRows() Decision {
+	rows := c.with(inconclusive)
+	if len(rows) == 0 {
 		return Decision{Outcome: Pass}
 	}
-	worst := worstOf(doubtful)
-	return Inconclusive.Because("%s: %s went from %s to %s", worst.doubt, worst.name(), results.Duration(worst.OldTime), results.Duration(worst.NewTime))
+	worst := worstOf(rows)
+	return Inconclusive.Because("%s: %s went from %s to %s", worst.reason, worst.name(), results.Duration(worst.OldTime), results.Duration(worst.NewTime))
 }
 
-// caveats returns the warnings, among them each decision that the summary does not give.
-func (c Comparison) caveats(decisions []Decision) []string {
+// warnings returns the warnings, among them each decision that the summary does not give.
+func (c Comparison) warnings(decisions []Decision) []string {
 	const maxDecisions = 20
 	warnings := []string{}
 	add := func(applies bool, format string, args ...any) {
@@ -109,7 +109,7 @@ func (c Comparison) caveats(decisions []Decision) []string {
 		}
 	}
 	for _, d := range c.Differences {
-		add(d.unlike, "warning: the runs differ in %s (%s, then %s), so their figures are not strictly comparable", d.What, d.Old, d.New)
+		add(d.decisive, "warning: the runs differ in %s (%s, then %s), so their times are not strictly comparable", d.What, d.Old, d.New)
 	}
 	if c.Verdict == notComparable {
 		return warnings

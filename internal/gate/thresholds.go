@@ -21,19 +21,19 @@ type Thresholds struct {
 // Set reports whether there is any threshold.
 func (t Thresholds) Set() bool { return t != Thresholds{} }
 
-// Evaluation is what the thresholds made of one curve.
+// Evaluation is the result of applying the thresholds to one curve.
 type Evaluation struct {
 	Decision
-	// Unsuited says, for each threshold's flag, why it does not apply to such a curve. It is "" if it does.
-	Unsuited map[string]string
+	// NotApplicable says, for each threshold's flag, why it does not apply to such a curve. It is "" if it does.
+	NotApplicable map[string]string
 	// Retry has the sizes that might pass if they were measured again.
 	Retry map[int64]bool
 }
 
 func (j *Evaluation) add(d Decision) { j.Decision = Worst(j.Decision, d) }
 
-func (j *Evaluation) unsuited(flag, why string) {
-	j.Unsuited[flag] = why
+func (j *Evaluation) notApplicable(flag, why string) {
+	j.NotApplicable[flag] = why
 	j.add(Inconclusive.Because("%s cannot be judged on every curve: %s", flag, why))
 }
 
@@ -54,12 +54,12 @@ func (t Thresholds) Curve(run results.Document, baseline Baseline) Evaluation {
 		j.add(WrongData.Because("%s had wrong data", callName(run.Results[0].Call())))
 	}
 	if !run.Complete {
-		j.add(cutShort())
+		j.add(stoppedForMemory())
 	}
 	return j
 }
 
-func cutShort() Decision {
+func stoppedForMemory() Decision {
 	return Inconclusive.Because("the thresholds cannot be judged, because some sizes did not fit in memory; use smaller sizes")
 }
 
@@ -84,9 +84,9 @@ func (j *Evaluation) atLeast(flag string, least float64, unit string, rows []res
 			miss += fmt.Sprintf(" in %s on %s", words.Ranks(weakest.Ranks), words.List(weakest.Hosts))
 		}
 	}
-	j.Unsuited[flag] = ""
+	j.NotApplicable[flag] = ""
 	if best < 0 {
-		j.unsuited(flag, whyUnknown+", for "+callName(rows[0].Call()))
+		j.notApplicable(flag, whyUnknown+", for "+callName(rows[0].Call()))
 	} else if best < least {
 		j.add(Fail.Because("%s, below %s %g", miss, flag, least))
 		j.Retry[rows[len(rows)-1].Bytes] = true
@@ -97,15 +97,15 @@ func (j *Evaluation) atLeast(flag string, least float64, unit string, rows []res
 // pass. The baseline may have more rows than the run.
 func (j *Evaluation) against(baseline Baseline, run results.Document, tolerance float64) {
 	const flag = "--baseline"
-	j.Unsuited[flag] = ""
+	j.NotApplicable[flag] = ""
 	if usable := baseline.usable(); !usable.Passed() {
 		j.add(usable)
 		return
 	}
 	before, after := baseline.runs(), []results.Document{run}
 	c, _, _ := compareRows(before, after, tolerance)
-	if obstacle := c.obstacle(before, after); obstacle != "" {
-		j.unsuited(flag, obstacle)
+	if mismatch := c.whyNotComparable(before, after); mismatch != "" {
+		j.notApplicable(flag, mismatch)
 		return
 	}
 	after[0].Results = plateau(run.Results, func(r results.Row) int64 { return r.Bytes })
@@ -125,19 +125,19 @@ func (j *Evaluation) against(baseline Baseline, run results.Document, tolerance 
 		j.add(Inconclusive.Because("the baseline lacks the sizes to be judged: it has none of those from %s to %s for %s",
 			words.Bytes(after[0].Results[0].Bytes), words.Bytes(largest.Bytes), callName(largest.Call())))
 	}
-	j.add(c.doubts())
+	j.add(c.inconclusiveRows())
 }
 
 func callName(c results.Call) string {
 	return fmt.Sprintf("%s (%s, %s)", c.Routine, c.DType, map[string]string{results.InPlace: "in place", results.OutOfPlace: "out of place"}[c.Placement])
 }
 
-// Sweep returns how a benchmark ends: nil if every curve passed, and memory left none of them out. A
-// threshold that suits no curve is bad usage.
+// Sweep returns how a benchmark ends: nil if every curve passed, and none was skipped for lack of memory.
+// A threshold that applies to no curve is bad usage.
 func Sweep(curves []Evaluation, outOfMemory bool) error {
 	worst, misses := Decision{Outcome: Pass}, 0
 	if outOfMemory {
-		worst = cutShort()
+		worst = stoppedForMemory()
 	}
 	for _, j := range curves {
 		worst = Worst(worst, j.Decision)
@@ -152,9 +152,9 @@ func Sweep(curves []Evaluation, outOfMemory bool) error {
 		return worst.Err()
 	}
 	if !outOfMemory {
-		for _, flag := range slices.Sorted(maps.Keys(curves[0].Unsuited)) {
-			if !slices.ContainsFunc(curves, func(j Evaluation) bool { return j.Unsuited[flag] == "" }) {
-				return fault.Usage.Errorf("%s cannot be judged: %s", flag, curves[0].Unsuited[flag])
+		for _, flag := range slices.Sorted(maps.Keys(curves[0].NotApplicable)) {
+			if !slices.ContainsFunc(curves, func(j Evaluation) bool { return j.NotApplicable[flag] == "" }) {
+				return fault.Usage.Errorf("%s cannot be judged: %s", flag, curves[0].NotApplicable[flag])
 			}
 		}
 	}

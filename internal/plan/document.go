@@ -142,19 +142,19 @@ func thousands(n int64) string {
 func (r *Report) comparison() string {
 	const measuredColumn = 2
 	labels := map[string]string{None: "no prefetch", DeepCompile: "DeepCompile", Gocomm: "gocomm"}
-	rows := [][]string{{"schedule", "step (us)", "measured (us)", "exposed (us)", "peak memory", "calls", "limits", ""}}
+	rows := [][]string{{"schedule", "step (us)", "measured (us)", "exposed (us)", "peak memory", "calls", "status", ""}}
 	for _, o := range r.Outcomes {
-		verdict, mark := "kept", ""
+		status, mark := "within limits", ""
 		if !o.WithinLimits {
-			verdict = "broken"
+			status = "over the limit"
 		} else if o.Peak > r.limits.Memory {
-			verdict = "graph over"
+			status = "does not fit"
 		}
 		if o == r.Chosen {
 			mark = "chosen"
 		}
 		rows = append(rows, []string{
-			labels[o.Strategy], results.Rounded(o.Time), results.OrNA(o.Measured), results.Rounded(o.Exposed), words.Bytes(o.Peak), fmt.Sprint(o.Calls), verdict, mark,
+			labels[o.Strategy], results.Rounded(o.Time), results.OrNA(o.Measured), results.Rounded(o.Exposed), words.Bytes(o.Peak), fmt.Sprint(o.Calls), status, mark,
 		})
 	}
 	rows = append(rows, []string{"lower bound", results.Rounded(r.lowerBound), ""})

@@ -25,7 +25,7 @@ const assumedRanks = 8
 // Source names what to plan. It has either a Graph or a Transformer.
 type Source struct {
 	Graph, Transformer, Model string
-	// Training may leave Sequence and Ranks 0, for the config and the model to settle.
+	// Training may leave Sequence and Ranks 0, to take them from the config and the model.
 	Training transformer.Training
 	Choice   curve.Key
 	Scale    float64
@@ -93,7 +93,7 @@ func (p *Problem) readModel(r io.Reader, choice curve.Key, jobRanks int) error {
 	}
 	p.Curve, p.warnings = c, slices.Concat(set.Warnings, notes)
 	if measured := c.Key[curve.Routine]; measured != "" && measured != allGather && choice[curve.Routine] == "" {
-		p.warnings = append(p.warnings, fmt.Sprintf("warning: the model has no allgather curve, so %s stands in", measured))
+		p.warnings = append(p.warnings, fmt.Sprintf("warning: the model has no allgather curve, so its %s curve is used instead", measured))
 	}
 	if measured := c.Key.Ranks(); jobRanks > 0 && measured > 0 && measured != jobRanks {
 		p.warnings = append(p.warnings, fmt.Sprintf("warning: the model was measured on %s, and this job has %d", words.Count(measured, "rank"), jobRanks))

@@ -125,7 +125,7 @@ func (r *Report) checkGraph() {
 
 func (r *Report) checkChosen() {
 	if node, excess := r.worstOverrun(r.Chosen); excess > 0 {
-		r.warn("the %s schedule breaks the memory limit of %s by up to %s, at node %.60q; the default strategy keeps it",
+		r.warn("the %s schedule breaks the memory limit of %s by up to %s, at node %.60q; the default strategy stays within it",
 			r.Chosen.Strategy, words.Bytes(r.limits.Memory), words.Bytes(excess), r.Nodes[node].Name)
 	}
 	model := r.problem.Curve.Summary()

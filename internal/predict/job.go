@@ -36,7 +36,7 @@ func (p *Predictor) Job(file *pattern.File) (Document, error) {
 		rows[i] = each
 		total += each.Total
 		if row.Routine != file.Rows[0].Routine && slices.ContainsFunc(j.used, func(k curve.Key) bool { return k[curve.Routine] == "" }) {
-			p.warn("warning: the model names no routine, so one curve stands for all of the job's")
+			p.warn("warning: the model names no routine, so one curve stands for all of the job's routines")
 		}
 	}
 	doc := p.document(j.models, rows)
@@ -46,7 +46,7 @@ func (p *Predictor) Job(file *pattern.File) (Document, error) {
 
 func (j *job) predictRow(row pattern.Row) (prediction, error) {
 	if row.Assumed {
-		j.warn("warning: some rows do not state their routine or type; --routine and -d stand in")
+		j.warn("warning: some rows do not state their routine or type; those of --routine and -d are used")
 	}
 	if row.Calls == nil {
 		j.warn("note: a row with no number of calls counts once")

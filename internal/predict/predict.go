@@ -44,9 +44,9 @@ func (p *Predictor) pick(required, preferred curve.Key) (source, error) {
 }
 
 func (p *Predictor) warn(warnings ...string) {
-	const most = 20
+	const maxWarnings = 20
 	for _, warning := range warnings {
-		if warning != "" && len(p.warnings) < most && !slices.Contains(p.warnings, warning) {
+		if warning != "" && len(p.warnings) < maxWarnings && !slices.Contains(p.warnings, warning) {
 			p.warnings = append(p.warnings, warning)
 		}
 	}

@@ -39,7 +39,7 @@ func (f Files) Read(names ...string) ([]Report, error) {
 	}
 	for _, name := range f.Routines {
 		if !present[name] {
-			f.Warn("warning: --routine " + name + " has no effect: every run's own text or figures give another collective")
+			f.Warn("warning: --routine " + name + " has no effect: the files show another collective for every run")
 		}
 	}
 	return all, nil

@@ -75,8 +75,8 @@ func withNames(doc results.Document) results.Document {
 	m := &doc.Method
 	m.Routines, m.DTypes, m.Algos, m.Protos = nil, nil, nil, nil
 	add := func(names *[]string, name string) {
-		const most = 64 // which keeps the search short, whatever the file
-		if name != "" && len(*names) < most && !slices.Contains(*names, name) {
+		const maxNames = 64 // which keeps the search short, whatever the file
+		if name != "" && len(*names) < maxNames && !slices.Contains(*names, name) {
 			*names = append(*names, name)
 		}
 	}

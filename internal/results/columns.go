@@ -88,7 +88,7 @@ func columns(doc *Document) (shown []column, leftOut []string) {
 	if has("TOTALBYTES") || has("size(B)") {
 		size.drop = dropRepeated
 	}
-	return narrowed(append(all, size,
+	return dropToFit(append(all, size,
 		numberColumn("time", "(us)", timeWidth, func(r Row) *float64 { return &r.Time }),
 		percentColumn("spread", func(r Row) *float64 { return r.Spread }).with(dropSpread),
 		numberColumn("algbw", "(GB/s)", rateWidth, func(r Row) *float64 { return r.AlgBW }).with(dropAlgBW),
@@ -99,8 +99,8 @@ func columns(doc *Document) (shown []column, leftOut []string) {
 	))
 }
 
-// narrowed drops the columns that are least missed, from the right, until the rest fit.
-func narrowed(all []column) (shown []column, leftOut []string) {
+// dropToFit drops the columns that are least missed, from the right, until the rest fit.
+func dropToFit(all []column) (shown []column, leftOut []string) {
 	room := func(c column) int { return max(c.width, -c.width) + 1 }
 	width := -1
 	for _, c := range all {
@@ -115,7 +115,7 @@ func narrowed(all []column) (shown []column, leftOut []string) {
 	}
 	for _, c := range all {
 		if c.cell == nil && c.inFile != "" {
-			leftOut = append(leftOut, words.Printable(c.inFile, longestName))
+			leftOut = append(leftOut, words.Printable(c.inFile, maxNameLength))
 		}
 	}
 	return slices.DeleteFunc(all, func(c column) bool { return c.cell == nil }), leftOut
@@ -144,7 +144,7 @@ func (p *Pattern) columns(m Method) []column {
 
 func (p *Pattern) column(i int, m Method) column {
 	name := p.Columns[i]
-	if cell := inForce(name); cell != nil {
+	if cell := tuningCell(name); cell != nil {
 		chosen := m.Protos
 		if strings.EqualFold(name, "algo") {
 			chosen = m.Algos
@@ -156,7 +156,7 @@ func (p *Pattern) column(i int, m Method) column {
 		}
 		return c
 	}
-	width := max(min(utf8.RuneCountInString(name), longestHeading), 1)
+	width := max(min(utf8.RuneCountInString(name), maxHeadingLength), 1)
 	if p.widths != nil {
 		width = max(width, p.widths[i])
 	}

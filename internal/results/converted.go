@@ -60,7 +60,7 @@ func (s Saved) converted() converted {
 	}
 	for i := range s.Results {
 		r := &s.Results[i]
-		c.Results[i] = convertedRow{r, Known(r.GroupSize), Known(r.GroupNodes), Known(r.Calls), r.overRanks(r.TimeMin), r.overRanks(r.TimeMax)}
+		c.Results[i] = convertedRow{r, Known(r.GroupSize), Known(r.GroupNodes), Known(r.Calls), r.rankTime(r.TimeMin), r.rankTime(r.TimeMax)}
 	}
 	return c
 }

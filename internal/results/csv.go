@@ -46,12 +46,12 @@ func csvColumns(doc *Document) []column {
 		text("wrong", func(r Row) string { return orElse(r.Wrong, "", plain) }),
 		text("root", func(r Row) string { return orElse(r.Root, "", plain) }),
 		text("group_nodes", func(r Row) string { return Stated(r.GroupNodes) }),
-		text("ALGO", inForce("ALGO")),
-		text("PROTOCOL", inForce("PROTOCOL")),
+		text("ALGO", tuningCell("ALGO")),
+		text("PROTOCOL", tuningCell("PROTOCOL")),
 		text("timer", func(r Row) string { return r.Timer }),
 		text("statistic", func(r Row) string { return r.Statistic }),
-		number("time_min_us", func(r Row) *float64 { return r.overRanks(r.TimeMin) }),
-		number("time_max_us", func(r Row) *float64 { return r.overRanks(r.TimeMax) }),
+		number("time_min_us", func(r Row) *float64 { return r.rankTime(r.TimeMin) }),
+		number("time_max_us", func(r Row) *float64 { return r.rankTime(r.TimeMax) }),
 		number("spread_pct", func(r Row) *float64 { return r.Spread }),
 		text("uneven", func(r Row) string { return strconv.FormatBool(r.Uneven) }),
 		text("notes", func(r Row) string { return joinNotes(doc.csvNotes(r)) }),
@@ -84,7 +84,7 @@ func (p *Pattern) csvColumns(results []column) []column {
 		own = append(own, column{heading: name, cell: func(r Row) string { return r.Pattern.Cells[i] }})
 		switch k := slices.IndexFunc(results, func(c column) bool { return strings.EqualFold(c.heading, name) }); {
 		case k < 0:
-		case earlierResults || results[k].heading == "routine" || inForce(name) != nil:
+		case earlierResults || results[k].heading == "routine" || tuningCell(name) != nil:
 			own[i] = results[k]
 			results = slices.Delete(results, k, k+1)
 		default:

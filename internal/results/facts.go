@@ -39,7 +39,7 @@ var Facts = []Fact{
 	{"host tuning", true, func(d Document) string { return orElse(d.Method.HostTuning, "", onOff) }},
 }
 
-// ofMethod passes over a method that was not recorded, which has no timer.
+// ofMethod gives "" for a run whose method was not recorded. Such a method has no timer.
 func ofMethod(value func(Method) string) func(Document) string {
 	return func(d Document) string {
 		if d.Method.Timer == "" {
@@ -49,7 +49,7 @@ func ofMethod(value func(Method) string) func(Document) string {
 	}
 }
 
-// Stated writes a count that is 0 only if it is unknown.
+// Stated writes a count, or "" for 0, which means unknown.
 func Stated(n int) string {
 	if n == 0 {
 		return ""

@@ -35,17 +35,17 @@ var (
 
 // Render returns a whole run.
 func Render(format Format, doc *Document) ([]byte, error) {
-	text := bytes.NewBuffer(format.Head(doc.whole()))
+	text := bytes.NewBuffer(format.Head(doc.finished()))
 	if err := WriteRows(text, format, doc); err != nil {
 		return nil, err
 	}
-	tail, err := format.Tail(doc.whole())
+	tail, err := format.Tail(doc.finished())
 	return append(text.Bytes(), tail...), err
 }
 
 // WriteRows writes the rows of a whole run.
 func WriteRows(w io.Writer, format Format, doc *Document) error {
-	doc = doc.whole()
+	doc = doc.finished()
 	text := func(row Row) []byte { return format.Row(doc, row) }
 	switch format { // these work out their columns only once
 	case Table:

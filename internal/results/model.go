@@ -6,14 +6,14 @@ import (
 	"gocomm/internal/words"
 )
 
-// Model is what a profile makes of one routine's rows.
+// Model is the cost model that a profile fits to one routine's rows.
 type Model struct {
 	Routine       string   `json:"routine"`
 	Alpha         float64  `json:"alpha_us"`
 	Beta          float64  `json:"beta_us_per_gb"`
 	Peak          *float64 `json:"peak_algbw_gb_s"`
 	HalfPeakBytes *int64   `json:"half_peak_bytes"`
-	// The errors are absolute values, over the Unseen sizes.
+	// The errors are absolute values, over the held-out sizes.
 	MedianError *float64  `json:"median_error_pct"`
 	MaxError    *float64  `json:"max_error_pct"`
 	Unseen      []HeldOut `json:"unseen,omitempty"`
@@ -34,7 +34,7 @@ func (m Model) summary() []string {
 	}
 	if m.MedianError != nil && m.MaxError != nil {
 		lines = append(lines, fmt.Sprintf("  error on %s: median %.1f%%, worst %.1f%%",
-			words.Count(len(m.Unseen), "unseen size"), *m.MedianError, *m.MaxError))
+			words.Count(len(m.Unseen), "held-out size"), *m.MedianError, *m.MaxError))
 	}
 	return lines
 }

@@ -37,8 +37,8 @@ var meanings = []struct {
 	{WholeJob, "nranks is unknown or does not divide this job, so the row ran on all ranks."},
 	{PlacementAssumed, "the file gives no nnodes, so the groups are consecutive ranks. If the job's\n" +
 		"groups spanned more hosts, they were slower than this."},
-	{OtherHosts, "this job cannot spread the groups over nnodes hosts, and took the nearest it could."},
-	{DefaultsAssumed, "the file does not know the row's routine or type, so a default stood in."},
+	{OtherHosts, "this job cannot spread the groups over nnodes hosts, and used the nearest number that it could."},
+	{DefaultsAssumed, "the file does not give the row's routine or type, so a default was used."},
 	{Unaligned, "a rank's share is not a multiple of 16 bytes, which NCCL moves more slowly."},
 	{RowsSkipped, "the replay skipped some rows of its file, so these add up to less than the total."},
 }

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	costliestRows = 5
+	maxCostliest = 5
 	// A table cuts longer headings and cells. CSV and JSON keep them whole.
-	longestHeading, longestCell, longestName = 12, 32, 40
+	maxHeadingLength, maxCellLength, maxNameLength = 12, 32, 40
 )
 
 // Pattern is the file that a run replayed.
@@ -51,8 +51,8 @@ func NewPattern(file string, columns []string) *Pattern {
 	return &Pattern{File: file, Columns: columns, Costliest: []Cost{}}
 }
 
-// inForce returns what a column of the logged algorithm or protocol holds in a replay, or nil.
-func inForce(column string) func(Row) string {
+// tuningCell returns the cell of an ALGO or PROTOCOL column, which shows what the run used. It is nil for any other.
+func tuningCell(column string) func(Row) string {
 	switch strings.ToUpper(column) {
 	case "ALGO":
 		return func(r Row) string { return orElse(r.Algo, "Default", plain) }
@@ -68,11 +68,11 @@ func (p *Pattern) MakeRoom(cells []string) {
 		p.widths = make([]int, len(p.Columns))
 	}
 	for i, cell := range cells {
-		p.widths[i] = max(p.widths[i], min(utf8.RuneCountInString(cell), longestCell))
+		p.widths[i] = max(p.widths[i], min(utf8.RuneCountInString(cell), maxCellLength))
 	}
 }
 
-// AddUp totals the results of a file of so many rows. A row that ran several ways counts at its fastest.
+// AddUp totals the results, given the number of rows in the file. A row that ran in several variants counts at its fastest.
 func (p *Pattern) AddUp(results []Row, rows int) {
 	var costs []Cost
 	for _, r := range results {
@@ -84,7 +84,8 @@ func (p *Pattern) AddUp(results []Row, rows int) {
 			costs = append(costs, Cost{Line: r.Pattern.Line, Routine: r.Routine, Bytes: r.Bytes, Calls: *r.Pattern.Calls, Total: *r.Pattern.Total})
 		}
 	}
-	if p.Uncounted = rows - len(costs); len(costs) == 0 {
+	p.Uncounted = rows - len(costs)
+	if len(costs) == 0 {
 		return
 	}
 	p.Total = new(float64)
@@ -92,7 +93,7 @@ func (p *Pattern) AddUp(results []Row, rows int) {
 		*p.Total += c.Total
 	}
 	slices.SortStableFunc(costs, func(a, b Cost) int { return cmp.Compare(b.Total, a.Total) })
-	for _, c := range costs[:min(len(costs), costliestRows)] {
+	for _, c := range costs[:min(len(costs), maxCostliest)] {
 		if c.Total > 0 {
 			c.Share = 100 * c.Total / *p.Total
 			p.Costliest = append(p.Costliest, c)

@@ -41,8 +41,8 @@ func (doc *Document) Origin() string {
 	}
 }
 
-// overRanks is nil for the time of the fastest or slowest rank, in a row that was read without them.
-func (r Row) overRanks(time float64) *float64 {
+// rankTime returns the time of the fastest or the slowest rank, or nil if the row's file did not have them.
+func (r Row) rankTime(time float64) *float64 {
 	if r.TimeMax == 0 && r.Time > 0 {
 		return nil
 	}

@@ -22,13 +22,13 @@ func (doc Document) wrongDataBesideRows() bool {
 	return inFooter || strings.HasPrefix(doc.Error, WrongDataError)
 }
 
-// Incomplete reports whether a run crashed or ended early. So did a log that has both an error and a footer.
+// Incomplete reports whether a run crashed or ended early. A log with an error counts too, even if it has a footer.
 func (doc Document) Incomplete() bool {
 	return !doc.Complete || doc.Source != nil && doc.Error != "" && !doc.wrongDataBesideRows()
 }
 
-// whole returns the document to write all at once, when each row can say how the run ended.
-func (doc Document) whole() *Document {
+// finished returns a copy for writing all at once. Each row of its CSV can then say how the run ended.
+func (doc Document) finished() *Document {
 	doc.CutShort = doc.Incomplete()
 	return &doc
 }

@@ -127,10 +127,10 @@ func tableRows(doc *Document) func(Row) []byte {
 
 // outliers describes the slowest few of the groups that stand out.
 func outliers(groups []Group) (lines []string) {
-	const most = 4
+	const maxListed = 4
 	slowestFirst := slices.SortedStableFunc(slices.Values(groups), func(a, b Group) int { return cmp.Compare(b.Time, a.Time) })
 	for i, g := range slowestFirst {
-		if g.Outlier && i < most {
+		if g.Outlier && i < maxListed {
 			lines = append(lines, fmt.Sprintf("  outlier: %s on %s took %s, and the median group %s",
 				words.Ranks(g.Ranks), words.List(g.Hosts), Duration(g.Time), Duration(slowestFirst[len(groups)/2].Time)))
 		} else if g.Outlier {

@@ -70,7 +70,8 @@ func (p *Publisher) PrintTo(stdout io.Writer) {
 	p.stdout = stdout
 }
 
-// Hold replaces the document, unless Close has been called. Its lists may grow afterwards, but not change.
+// Hold replaces the document, unless Close has been called. The caller may append to its lists
+// afterwards, but must not change their entries.
 func (p *Publisher) Hold(c results.Check) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

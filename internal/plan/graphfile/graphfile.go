@@ -3,7 +3,6 @@ package graphfile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,9 +49,12 @@ func Read(r io.Reader) (*prefetch.Graph, error) {
 			return nil, ErrTooManyNodes
 		}
 		var written node
-		decodeErr := jsonfile.Explain(decoder.Decode(&written))
-		next, err := written.resolve(peak)
-		if err = cmp.Or(decodeErr, err); err != nil {
+		var next prefetch.Node
+		err := jsonfile.Explain(decoder.Decode(&written))
+		if err == nil {
+			next, err = written.resolve(peak)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("line %d, node %d (%.60q): %w", file.LineAt(decoder.InputOffset()), len(nodes)+1, written.Name, err)
 		}
 		nodes, peak = append(nodes, next), next.Peak
@@ -77,9 +79,12 @@ func (n node) resolve(previousPeak int64) (prefetch.Node, error) {
 	if n.Kind == prefetch.AllGather && n.Bytes == nil {
 		return prefetch.Node{}, errors.New(`its size is missing: an allgather needs "bytes"`)
 	}
-	size, sizeErr := wholeBytes("bytes", n.Bytes, 0)
-	peak, peakErr := wholeBytes("peak_bytes", n.Peak, previousPeak)
-	return prefetch.Node{Name: n.Name, Kind: n.Kind, Bytes: size, Time: n.Time, Peak: peak}, cmp.Or(sizeErr, peakErr)
+	size, err := wholeBytes("bytes", n.Bytes, 0)
+	if err != nil {
+		return prefetch.Node{}, err
+	}
+	peak, err := wholeBytes("peak_bytes", n.Peak, previousPeak)
+	return prefetch.Node{Name: n.Name, Kind: n.Kind, Bytes: size, Time: n.Time, Peak: peak}, err
 }
 
 func wholeBytes(field string, value *float64, absent int64) (int64, error) {

@@ -107,10 +107,11 @@ func (set *Set) build(s *series) (*Curve, error) {
 	}
 	c := &Curve{Model: model, Key: s.key}
 	c.Alpha, c.Beta = model.AlphaBeta()
-	// A profile's own constants name only their routine, so they hold only if that settles the curve.
+	// A profile's own constants name only their routine, so they apply only if the routine has one curve.
 	stated := slices.DeleteFunc(slices.Clone(set.models), func(m results.Model) bool { return routineName(m.Routine) != s.key[Routine] })
 	if len(stated) == 1 && len(matching(set.series, Routine, s.key[Routine])) == 1 {
-		if c.Alpha, c.Beta = stated[0].Alpha, stated[0].Beta; min(c.Alpha, c.Beta) < 0 || max(c.Alpha, c.Beta) > 1e30 {
+		c.Alpha, c.Beta = stated[0].Alpha, stated[0].Beta
+		if min(c.Alpha, c.Beta) < 0 || max(c.Alpha, c.Beta) > 1e30 {
 			return nil, fmt.Errorf("the model's alpha_us, %g, or its beta_us_per_gb, %g, is out of range", c.Alpha, c.Beta)
 		}
 	}

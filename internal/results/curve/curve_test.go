@@ -34,7 +34,8 @@ func TestPick(t *testing.T) {
 		want                string // the time for 100 bytes and the notes, or the error
 	}{
 		{Key{}, Key{}, "choose one with --routine: allreduce, allgather, broadcast, reduce"},
-		{Key{Routine: "All_Reduce"}, Key{}, "3 [note: the model has curves for out, in; using --placement in note: the model has curves for float32, bfloat16; using --dtype bfloat16]"},
+		{Key{Routine: "All_Reduce"}, Key{}, "3 [note: the model has in-place and out-of-place curves. Using in-place; --placement changes that " +
+			"note: the model has curves that differ in dtype (float32, bfloat16). Using bfloat16; --dtype changes that]"},
 		{Key{Routine: "allreduce", Placement: "out"}, Key{}, "1 []"},
 		{Key{Routine: "allreduce", Placement: "in", DType: "float"}, Key{}, "2 []"},
 		{Key{Placement: "in"}, Key{Routine: "allreduce", DType: "float32"}, "2 []"},

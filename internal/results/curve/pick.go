@@ -37,12 +37,19 @@ func (set *Set) Pick(required, preferred Key) (c *Curve, notes []string, err err
 			return nil, nil, fmt.Errorf("the model has several curves; choose one with --%s: %s", trait.flag, listed(choices))
 		default:
 			chosen = usual(choices, trait.usual)
-			notes = append(notes, fmt.Sprintf("note: the model has curves for %s; using --%s %s", listed(choices), trait.flag, label(chosen)))
+			notes = append(notes, choiceNote(t, choices, chosen))
 		}
 		left = matching(left, t, chosen)
 	}
 	c, err = set.build(left[0])
 	return c, notes, err
+}
+
+func choiceNote(t Trait, choices []string, chosen string) string {
+	if t == Placement && !slices.Contains(choices, "") {
+		return "note: the model has in-place and out-of-place curves. Using in-place; --placement changes that"
+	}
+	return fmt.Sprintf("note: the model has curves that differ in %[1]s (%[2]s). Using %[3]s; --%[1]s changes that", traits[t].flag, listed(choices), label(chosen))
 }
 
 func matching(all []*series, t Trait, value string) []*series {

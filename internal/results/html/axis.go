@@ -31,7 +31,7 @@ func (a axis) at(value float64) coordinate {
 func (a *axis) mark(value float64, label string) { a.Ticks = append(a.Ticks, tick{a.at(value), label}) }
 
 func sizeAxis(least, most, start, end float64) axis {
-	const mostTicks, margin = 6, 0.03
+	const maxTicks, margin = 6, 0.03
 	low, high := math.Log2(least), math.Log2(most)
 	if high-low < 2 { // so that there are two ticks
 		low, high = math.Floor(low), math.Ceil(high)
@@ -40,7 +40,7 @@ func sizeAxis(least, most, start, end float64) axis {
 	a := axis{scale: math.Log2, low: low - pad, high: high + pad, start: start, end: end}
 	step := 1.0
 	for _, step = range []float64{1, 2, 5, 10} { // which all land on 1 KiB, 1 MiB and 1 GiB
-		if (high-low)/step <= mostTicks {
+		if (high-low)/step <= maxTicks {
 			break
 		}
 	}
@@ -52,11 +52,11 @@ func sizeAxis(least, most, start, end float64) axis {
 
 // rateAxis starts at 0, so that heights compare.
 func rateAxis(_, most, start, end float64) axis {
-	const mostTicks, headroom = 6, 1.04
+	const maxTicks, headroom = 6, 1.04
 	most = max(most*headroom, 1e-9)
-	unit, step := math.Pow(10, math.Floor(math.Log10(most/mostTicks))), 0.0
+	unit, step := math.Pow(10, math.Floor(math.Log10(most/maxTicks))), 0.0
 	for _, multiple := range []float64{1, 2, 5, 10} {
-		if step = unit * multiple; most/step <= mostTicks {
+		if step = unit * multiple; most/step <= maxTicks {
 			break
 		}
 	}
@@ -69,10 +69,10 @@ func rateAxis(_, most, start, end float64) axis {
 }
 
 func timeAxis(least, most, start, end float64) axis {
-	const mostTicks = 8
+	const maxTicks = 8
 	a := axis{scale: math.Log10, low: math.Floor(math.Log10(least)), start: start, end: end}
 	a.high = max(math.Ceil(math.Log10(most)), a.low+1)
-	for power := a.low; power <= a.high; power += math.Ceil((a.high - a.low) / mostTicks) {
+	for power := a.low; power <= a.high; power += math.Ceil((a.high - a.low) / maxTicks) {
 		switch value := math.Pow(10, power); {
 		case power >= 6:
 			a.mark(value, short(value/1e6)+" s")

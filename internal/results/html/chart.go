@@ -25,7 +25,7 @@ type quantity struct {
 	isRate bool
 }
 
-// plottable keeps a damaged file's figure from breaking an axis.
+// plottable keeps a damaged file's number from breaking an axis.
 func plottable(value float64) bool { return value >= 0 && value < 1e30 }
 
 var (
@@ -67,7 +67,7 @@ type note struct {
 // drawn returns the points that a log axis can hold, thinned evenly if there are too many.
 func (q quantity) drawn(c *curve) []series.Point {
 	var points []series.Point
-	stride := (len(c.Points) + mostPoints - 1) / mostPoints
+	stride := (len(c.Points) + maxPoints - 1) / maxPoints
 	for i, p := range c.Points {
 		wanted := i%stride == 0 || i == len(c.Points)-1 || slices.ContainsFunc(c.features, func(f series.Feature) bool { return f.At == i })
 		if _, low, high, known := q.of(p); wanted && known && p.Bytes > 0 && plottable(low) && plottable(high) {
@@ -129,7 +129,8 @@ func (ch *chart) addLine(q quantity, c *curve, points []series.Point) {
 			}
 		}
 	}
-	if l.Path = strings.Join(middle, " "); !slices.Equal(upper, lower) {
+	l.Path = strings.Join(middle, " ")
+	if !slices.Equal(upper, lower) {
 		slices.Reverse(lower)
 		l.Band = strings.Join(append(upper, lower...), " ")
 	}

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// mostPanels and mostPoints keep the page of a huge file usable.
-	mostPanels, mostPoints = 60, 300
-	// mostFeatures is for each curve.
-	mostFeatures = 4
+	// maxPanels and maxPoints keep the page of a huge file usable.
+	maxPanels, maxPoints = 60, 300
+	// maxFeatures is for each curve.
+	maxFeatures = 4
 )
 
 // shapes tell curves apart without colour. page.css has a colour for each.
@@ -65,7 +65,7 @@ func panels(docs []results.Saved) (all []panel, undrawn int) {
 			})
 		}
 	}
-	all, undrawn = all[:min(len(all), mostPanels)], max(len(all)-mostPanels, 0)
+	all, undrawn = all[:min(len(all), maxPanels)], max(len(all)-maxPanels, 0)
 	for i := range all {
 		all[i].label()
 		all[i].remark()
@@ -102,14 +102,14 @@ func (p *panel) label() {
 
 func (p *panel) remark() {
 	for _, c := range p.Curves {
-		if more := len(c.features) - mostFeatures; more > 1 { // the last may be about the curve's end
-			c.features = slices.Delete(c.features, mostFeatures-1, len(c.features)-1)
+		if more := len(c.features) - maxFeatures; more > 1 { // the last may be about the curve's end
+			c.features = slices.Delete(c.features, maxFeatures-1, len(c.features)-1)
 			p.Remarks = append(p.Remarks, c.Label+": has "+words.Count(more, "more dip")+" than are marked")
 		}
 		for _, f := range c.features {
 			p.Remarks = append(p.Remarks, c.Label+": "+f.Text)
 		}
-		if len(c.Points) > mostPoints {
+		if len(c.Points) > maxPoints {
 			p.Remarks = append(p.Remarks, c.Label+": has too many sizes to draw them all")
 		}
 	}

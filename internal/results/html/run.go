@@ -12,8 +12,8 @@ import (
 	"gocomm/internal/words"
 )
 
-// mostRows is for the whole page, though every run may show fewestRows.
-const mostRows, fewestRows = 5000, 10
+// maxRows is for the whole page, though every run may show minRows.
+const maxRows, minRows = 5000, 10
 
 // run is a document's environment and table.
 type run struct {
@@ -42,8 +42,9 @@ func newRun(doc results.Saved, documents int) run {
 	for _, skipped := range doc.Skipped {
 		r.Notes = append(r.Notes, skipped.String())
 	}
-	listed := doc.Results[:min(len(doc.Results), max(mostRows/documents, fewestRows))]
-	if r.Unlisted = len(doc.Results) - len(listed); len(listed) > 0 {
+	listed := doc.Results[:min(len(doc.Results), max(maxRows/documents, minRows))]
+	r.Unlisted = len(doc.Results) - len(listed)
+	if len(listed) > 0 {
 		r.Table = [][]string{{"call", "size (B)", "time (µs)", "spread (%)", "algbw (GB/s)", "busbw (GB/s)", "ideal (GB/s)", "efficiency (%)", "wrong", "notes"}}
 	}
 	for _, row := range listed {

@@ -25,12 +25,12 @@ func ReadCheck(r io.Reader) (*results.Check, error) {
 	case err != nil:
 		return nil, err
 	case all[0].Check == nil:
-		return nil, errors.New("this is a benchmark's result. Give a check's JSON or a CSV of host_a,host_b,busbw_gb_s; gocomm report and compare read benchmarks")
+		return nil, errors.New("this file holds a benchmark's results, which gocomm report and gocomm compare read. A check needs bandwidths between pairs of hosts: give the JSON of gocomm check, or a CSV with the columns host_a, host_b and busbw_gb_s")
 	case len(all) > 1:
 		return nil, fmt.Errorf("it has %d documents; keep one check in a file", len(all))
 	}
 	c := all[0].Check
-	if c.Complete && len(c.Inspection)+len(c.Within)+len(c.Job) == 0 && !slices.ContainsFunc(c.Pairs, counts) {
+	if c.Complete && len(c.Inspection)+len(c.Within)+len(c.Job) == 0 && !slices.ContainsFunc(c.Pairs, isMeasurement) {
 		return nil, errors.New("nothing in it was measured between two different hosts")
 	}
 	for _, h := range c.Hosts {
@@ -49,8 +49,8 @@ func OnlyCheck(all []results.Saved) (*results.Check, error) {
 	return all[0].Check, nil
 }
 
-// counts is false on the diagonal of a matrix. The CSV of a one-host check has such a row too, with a round.
-func counts(p results.HostPair) bool { return !p.IsDiagonal() || p.Broken() || p.Round > 0 }
+// isMeasurement is false on the diagonal of a matrix. The CSV of a one-host check has such a row too, with a round.
+func isMeasurement(p results.HostPair) bool { return !p.IsDiagonal() || p.Broken() || p.Round > 0 }
 
 func readCheck(object jsonfile.Object, kind string) (*results.Check, error) {
 	c := newCheck(kind)

@@ -149,7 +149,7 @@ func (c cells) measurement(size, time *sheet.Column) results.Row {
 	return row
 }
 
-// shape passes over other text, since a pattern file's own column may have that name.
+// shape ignores other text, since a pattern file's own column may have that name.
 func (c cells) shape() (shape results.Shape) {
 	for part := range strings.SplitSeq(c.text(shapeColumn), "x") {
 		length, err := strconv.ParseInt(part, 10, 64)
@@ -182,7 +182,7 @@ func (c cells) whole(column *sheet.Column) int {
 func required[T any](c cells, column *sheet.Column, read func(*sheet.Column) (T, bool)) T {
 	value, known := read(column)
 	if !known {
-		c.Refuse(column, "is not a figure; every row needs its size and its time")
+		c.Refuse(column, "is not a number; every row needs its size and its time")
 	}
 	return value
 }

@@ -85,7 +85,7 @@ func checkSchema(object jsonfile.Object) (kind string, err error) {
 	return kind, nil
 }
 
-// checkRows finds the missing figures that would otherwise read as 0.
+// checkRows finds the missing numbers that would otherwise read as 0.
 func checkRows(object jsonfile.Object, kind string) error {
 	var doc struct {
 		Results []struct {

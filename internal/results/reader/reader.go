@@ -96,8 +96,8 @@ func converted(docs []results.Document, err error) ([]results.Saved, error) {
 	return all, nil
 }
 
-// ReadFor returns a file's runs, for a caller that wants rows. Those of a log that does not settle its
-// collective take the routine. If they cannot, they are an error, unless another run has that routine.
+// ReadFor returns a file's runs, for a caller that wants rows. A run whose log does not show its
+// collective takes the routine. If that does not fit the run, it is an error, unless another run has the routine.
 func ReadFor(r io.Reader, routine string) ([]results.Document, error) {
 	all, err := ReadAny(r)
 	if err != nil {
@@ -109,21 +109,21 @@ func ReadFor(r io.Reader, routine string) ([]results.Document, error) {
 // Runs is ReadFor for documents that have been read.
 func Runs(all []results.Saved, routine string) ([]results.Document, error) {
 	var docs []results.Document
-	var misfit error
+	var unnamed error
 	for _, saved := range all {
 		if saved.HasPairs() {
 			return nil, fmt.Errorf(`this %q document has no "results"`, saved.Kind)
 		}
 		if perflog.Unnamed(&saved.Document) {
 			if _, err := perflog.Name(&saved.Document, slices.DeleteFunc([]string{routine}, func(name string) bool { return name == "" })); err != nil {
-				misfit = err
+				unnamed = err
 				continue
 			}
 		}
 		docs = append(docs, saved.Document)
 	}
-	if misfit != nil && !slices.ContainsFunc(docs, func(doc results.Document) bool { return slices.Contains(doc.Method.Routines, routine) }) {
-		return nil, misfit
+	if unnamed != nil && !slices.ContainsFunc(docs, func(doc results.Document) bool { return slices.Contains(doc.Method.Routines, routine) }) {
+		return nil, unnamed
 	}
 	return docs, nil
 }

@@ -28,13 +28,13 @@ type Point struct {
 // Measurement is a row, with its place among the others of its call and size.
 type Measurement struct {
 	*results.Row
-	Pass
+	Repetition
 	// Fastest and Slowest are the extremes of its batches.
 	Fastest, Slowest float64
 }
 
-// Pass is one time through a sweep. A soak makes several in one launch. Both fields count from 0.
-type Pass struct{ Launch, Cycle int }
+// Repetition is one time through a sweep. A soak makes several in one launch. Both fields count from 0.
+type Repetition struct{ Launch, Cycle int }
 
 // Of returns the series of some launches, in the order of their first rows.
 func Of(launches ...results.Document) []Series { return By(results.Row.Call, launches) }
@@ -51,7 +51,7 @@ func By(callOf func(results.Row) results.Call, launches []results.Document) []Se
 				calls = append(calls, call)
 			}
 			fastest, slowest := extremes(&row)
-			byCall[call] = append(earlier, Measurement{&doc.Results[i], Pass{Launch: launch}, fastest, slowest})
+			byCall[call] = append(earlier, Measurement{&doc.Results[i], Repetition{Launch: launch}, fastest, slowest})
 		}
 	}
 	all := make([]Series, len(calls))

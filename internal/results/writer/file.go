@@ -58,8 +58,8 @@ func (f file) check(flag string) error {
 
 // followLinks also follows a link whose target does not exist yet.
 func followLinks(path string) string {
-	const mostLinks = 40
-	for range mostLinks {
+	const maxLinks = 40
+	for range maxLinks {
 		target, err := os.Readlink(path)
 		if err != nil {
 			break

@@ -28,7 +28,7 @@ func (l Links) Ideal(r routine.Routine) topo.Capacity {
 		return topo.Capacity{Unknown: err.Error()}
 	}
 	intra, inter := l.weakest()
-	if unknown := cmp.Or(l.outsideTheModel(r), intra.Unknown, inter.Unknown); unknown != "" {
+	if unknown := cmp.Or(l.whyNoFormula(r), intra.Unknown, inter.Unknown); unknown != "" {
 		return topo.Capacity{Unknown: unknown}
 	}
 	c.Intra, c.Inter = intra.GBps, inter.GBps
@@ -71,7 +71,7 @@ func Weaker(a, b topo.Capacity) topo.Capacity {
 	return b
 }
 
-func (l Links) outsideTheModel(r routine.Routine) string {
+func (l Links) whyNoFormula(r routine.Routine) string {
 	fabrics := map[string]bool{}
 	for _, s := range l.shares {
 		switch {

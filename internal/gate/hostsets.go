@@ -12,16 +12,16 @@ import (
 	"gocomm/internal/words"
 )
 
-// site is the launches that ran on the same hosts and GPUs, and so are samples of one thing.
-type site struct {
+// hostSet is the launches that ran on the same hosts and GPUs, and so are samples of one thing.
+type hostSet struct {
 	hosts, key string
 	name       string
 	launches   []results.Document
 }
 
-// sites sorts launches by where they ran, in the order of the first of each.
-func sites(docs []results.Document) (all []*site) {
-	byKey, onHosts := map[string]*site{}, map[string]int{}
+// hostSets sorts launches by where they ran, in the order of the first of each.
+func hostSets(docs []results.Document) (all []*hostSet) {
+	byKey, onHosts := map[string]*hostSet{}, map[string]int{}
 	for _, doc := range docs {
 		hosts := slices.Sorted(maps.Keys(hostNames([]results.Document{doc})))
 		if doc.Source != nil && doc.Source.Job != "" { // the log tells its jobs apart, but not their hosts
@@ -34,7 +34,7 @@ func sites(docs []results.Document) (all []*site) {
 		slices.Sort(gpus)
 		key := fmt.Sprint(hosts, gpus)
 		if byKey[key] == nil {
-			s := &site{hosts: strings.Join(hosts, " "), key: key, name: words.List(hosts)}
+			s := &hostSet{hosts: strings.Join(hosts, " "), key: key, name: words.List(hosts)}
 			byKey[key], all = s, append(all, s)
 			onHosts[s.hosts]++
 		}
@@ -83,15 +83,15 @@ func launchesIn(doc results.Document) []results.Document {
 	return launches
 }
 
-// groupSites has a site for each of the groups that ran at once, since a row's time is their mean.
-func groupSites(launches []results.Document) (all []*site) {
-	byKey := map[string]*site{}
+// groupHostSets has a host set for each of the groups that ran at once, since a row's time is their mean.
+func groupHostSets(launches []results.Document) (all []*hostSet) {
+	byKey := map[string]*hostSet{}
 	for launch, doc := range launches {
 		for _, row := range doc.Results {
 			for _, g := range row.Groups {
 				key := fmt.Sprint(g.Hosts, g.Ranks)
 				if byKey[key] == nil {
-					s := &site{hosts: strings.Join(g.Hosts, " "), key: key, name: words.Ranks(g.Ranks) + " on " + words.List(g.Hosts)}
+					s := &hostSet{hosts: strings.Join(g.Hosts, " "), key: key, name: words.Ranks(g.Ranks) + " on " + words.List(g.Hosts)}
 					s.launches = slices.Repeat([]results.Document{{Backend: doc.Backend}}, len(launches))
 					byKey[key], all = s, append(all, s)
 				}
@@ -104,19 +104,19 @@ func groupSites(launches []results.Document) (all []*site) {
 	return all
 }
 
-// references are the old sites, arranged for finding the one that a new site is held to.
+// references are the old host sets, arranged for finding the one that a new host set is held to.
 type references struct {
-	byKey   map[string]*site
-	byHosts map[string][]*site
-	// fastest has one site for each different set of rows, and standsFor leads from any site to it.
-	fastest   []*site
-	standsFor map[*site]*site
+	byKey   map[string]*hostSet
+	byHosts map[string][]*hostSet
+	// fastest has one host set for each different set of rows, and fastestFor leads from any host set to it.
+	fastest    []*hostSet
+	fastestFor map[*hostSet]*hostSet
 }
 
-func newReferences(all []*site) references {
-	r := references{byKey: map[string]*site{}, byHosts: map[string][]*site{}, standsFor: map[*site]*site{}}
-	place, times := map[string]int{}, map[*site]float64{}
-	rowsOf := map[*site]string{}
+func newReferences(all []*hostSet) references {
+	r := references{byKey: map[string]*hostSet{}, byHosts: map[string][]*hostSet{}, fastestFor: map[*hostSet]*hostSet{}}
+	place, times := map[string]int{}, map[*hostSet]float64{}
+	rowsOf := map[*hostSet]string{}
 	for _, s := range all {
 		r.byKey[s.key], r.byHosts[s.hosts] = s, append(r.byHosts[s.hosts], s)
 		if len(all) > 1 {
@@ -129,13 +129,13 @@ func newReferences(all []*site) references {
 		}
 	}
 	for _, s := range all {
-		r.standsFor[s] = r.fastest[place[rowsOf[s]]]
+		r.fastestFor[s] = r.fastest[place[rowsOf[s]]]
 	}
 	return r
 }
 
-// summary returns a list of a site's rows, and the sum of their times' logarithms.
-func (s *site) summary() (rows string, time float64) {
+// summary returns a list of a host set's rows, and the sum of their times' logarithms.
+func (s *hostSet) summary() (rows string, time float64) {
 	var text strings.Builder
 	for _, curve := range series.Of(s.launches...) {
 		text.WriteString(untuned(curve.Call).String())
@@ -147,9 +147,9 @@ func (s *site) summary() (rows string, time float64) {
 	return text.String(), time
 }
 
-// matched is a new site and the old one that it is held to.
+// matched is a new host set and the old one that it is held to.
 type matched struct {
-	old, new  *site
+	old, new  *hostSet
 	curves    []curve
 	unmatched []series.Series // of the old
 }
@@ -161,21 +161,22 @@ func (m matched) rows() (n int) {
 	return n
 }
 
-// match holds a site to its own past. One that has none is held to the fastest old site with its
+// match holds a host set to its own past. One that has none is held to the fastest old host set with its
 // rows, so that a slow host does not lower the standard.
-func (r references) match(s *site) matched {
-	best := matched{old: &site{}, new: s}
+func (r references) match(s *hostSet) matched {
+	best := matched{old: &hostSet{}, new: s}
 	best.curves, _ = match(nil, s.launches)
 	own := r.byHosts[s.hosts]
 	if same := r.byKey[s.key]; same != nil {
-		own = []*site{same}
+		own = []*hostSet{same}
 	} else if len(own) > 1 {
 		own = nil
 	}
-	for _, candidates := range [][]*site{own, r.fastest} {
+	for _, candidates := range [][]*hostSet{own, r.fastest} {
 		for _, old := range candidates {
 			m := matched{old: old, new: s}
-			if m.curves, m.unmatched = match(old.launches, s.launches); m.rows() > best.rows() {
+			m.curves, m.unmatched = match(old.launches, s.launches)
+			if m.rows() > best.rows() {
 				best = m
 			}
 		}
@@ -201,8 +202,8 @@ func (m matched) changes(tolerance float64, named bool) (changes []Change) {
 
 // slowGroups returns the rows that do not pass in one of the groups that ran at once.
 func (m matched) slowGroups(tolerance float64) (changes []Change) {
-	old := newReferences(groupSites(m.old.launches))
-	for _, group := range groupSites(m.new.launches) {
+	old := newReferences(groupHostSets(m.old.launches))
+	for _, group := range groupHostSets(m.new.launches) {
 		changes = append(changes, slices.DeleteFunc(old.match(group).changes(tolerance, true), Change.passed)...)
 	}
 	return changes
