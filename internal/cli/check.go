@@ -77,7 +77,8 @@ func readCheck(v *values) task {
 			if errors.Is(baselineErr, errOverwritesInput) {
 				return baselineErr
 			}
-			if publisher, err = publish.NewPublisher(v.stderr, to); err != nil {
+			publisher, err = publish.NewPublisher(v.stderr, to)
+			if err != nil {
 				return err
 			}
 			saver.OnExit(publisher.Close)

@@ -36,7 +36,7 @@ func TestAProfileIsAModel(t *testing.T) {
 				if !slices.IsSorted(sizes) || sizes[0] != 4 || last.Bytes != 100<<10 || last.Calls != 1 || last.DType != "bfloat16" {
 					t.Errorf("sizes %v end with %+v", sizes, last)
 				}
-				seen := slices.ContainsFunc(m.Unseen, func(u results.Trial) bool { return slices.Contains(sizes, u.Bytes) })
+				seen := slices.ContainsFunc(m.Unseen, func(u results.HeldOut) bool { return slices.Contains(sizes, u.Bytes) })
 				if m.Alpha != alpha || math.Abs(m.Beta*float64(last.Bytes)/1e9/last.Time-1) > 1e-9 || len(m.Unseen) < 5 || seen {
 					t.Errorf("%+v", m)
 				}

@@ -52,15 +52,15 @@ type report struct {
 // Job returns the hosts on rank 0. All ranks call it.
 func Job(j *job.Job) ([]Host, error) {
 	j.Watchdog.Expect("reading the hardware", job.DefaultStartupTimeout)
-	return collect(j, look(j.Rank, j.LocalRank, ncclenv.Settings(), true))
+	return collect(j, readHost(j.Rank, j.LocalRank, ncclenv.Settings(), true))
 }
 
 // Within is Job for hosts whose driver may hang. One that takes longer than limit has only a name.
-// The settings choose among the NICs only forNCCL.
+// The settings select NICs only if forNCCL is set.
 func Within(j *job.Job, settings map[string]string, forNCCL bool, limit time.Duration) ([]Host, error) {
-	own, err := deadline.Get(deadline.After(limit), func() (report, error) { return look(j.Rank, j.LocalRank, settings, forNCCL), nil })
+	own, err := deadline.Get(deadline.After(limit), func() (report, error) { return readHost(j.Rank, j.LocalRank, settings, forNCCL), nil })
 	if err != nil {
-		own = report{Rank: placed(j.Rank), TimedOut: true}
+		own = report{Rank: rankPlacement(j.Rank), TimedOut: true}
 		if j.LocalRank == 0 {
 			own.Host = &Host{Name: j.Hostname, Problems: []string{"reading the hardware " + err.Error()}}
 		}
@@ -95,13 +95,13 @@ func collect(j *job.Job, own report) (hosts []Host, err error) {
 
 // Alone describes this machine when MPI could not be started.
 func Alone(noMPI error) []Host {
-	own := look(0, 0, ncclenv.Settings(), true)
+	own := readHost(0, 0, ncclenv.Settings(), true)
 	own.Host.Ranks, own.Host.Problems = []Rank{own.Rank}, append(own.Host.Problems, noMPI.Error())
 	return []Host{*own.Host}
 }
 
-func look(rank, localRank int, settings map[string]string, forNCCL bool) report {
-	own := report{Rank: placed(rank)}
+func readHost(rank, localRank int, settings map[string]string, forNCCL bool) report {
+	own := report{Rank: rankPlacement(rank)}
 	info, err := gpu.Describe(localRank)
 	if info.Device != nil {
 		own.Rank.GPU = &info.Device.PCIBusID
@@ -125,9 +125,9 @@ func look(rank, localRank int, settings map[string]string, forNCCL bool) report 
 	return own
 }
 
-func placed(rank int) Rank {
+func rankPlacement(rank int) Rank {
 	var set unix.CPUSet
-	if unix.SchedGetaffinity(os.Getpid(), &set) != nil { // a machine of over 1,024
+	if unix.SchedGetaffinity(os.Getpid(), &set) != nil { // it has over 1,024 CPUs
 		return Rank{Rank: rank, CPUs: words.Count(runtime.NumCPU(), "CPU")}
 	}
 	var cpus []int

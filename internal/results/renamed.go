@@ -1,7 +1,0 @@
-package results
-
-// AtBend is Refinement.
-const AtBend = Refinement
-
-// Trial is HeldOut.
-type Trial = HeldOut
