@@ -30,8 +30,8 @@ type Runner struct {
 	Job     *job.Job
 	Options Options
 	World   backend.Comm
-	// Protocol starts as the options ask. A source may change it before it measures.
-	Protocol Protocol
+	// Method starts as the options ask. A source may change it between points.
+	Method measure.Method
 	// Doc is whole only on rank 0. The recorder reads its lists and pointers at any time, so a source
 	// may append to a list or replace it, but must not change it in place.
 	Doc results.Document
@@ -102,7 +102,9 @@ func (r *Runner) start(open openWorld) error {
 	if err := r.Options.validateFor(info); err != nil {
 		return err
 	}
-	r.World, r.Protocol = world, r.Options.protocol(info, r.Job.Hosts)
+	onHost := info.Backend == backend.MPI
+	r.Options.HostClock = onHost || r.Options.Timer == results.HostTimer
+	r.World, r.Method = world, r.Options.method(onHost && r.Job.Hosts == 1)
 	r.Doc, err = newDocument(r.Job, r.Options, info, settings)
 	if err != nil {
 		return err

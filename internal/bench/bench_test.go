@@ -88,7 +88,7 @@ func sweepOf(first, last int64, routines ...routine.Routine) Sweep {
 func TestEveryRoutineIsTimedVerifiedAndFreed(t *testing.T) {
 	sweep := sweepOf(96, 96, routine.All()...)
 	sweep.Placements = []string{results.OutOfPlace, results.InPlace}
-	o := launch(t, 3, Options{Check: true, Root: 1}, sweep, nil)
+	o := launch(t, 3, Options{Checks: 1, Root: 1}, sweep, nil)
 	if o.err != nil || !o.doc.Complete || len(o.rows) != 16 || !cmp.Equal(o.rows, o.doc.Results) {
 		t.Fatalf("%v, with %d rows: %+v", o.err, len(o.rows), o.doc)
 	}
@@ -106,7 +106,7 @@ func TestEveryRoutineIsTimedVerifiedAndFreed(t *testing.T) {
 
 func TestAPointIsWarmedUpTimedAndVerifiedInThatOrder(t *testing.T) {
 	var calls []int64
-	o := launch(t, 2, Options{Warmup: 5, Iters: 7, Check: true}, sweepOf(64, 128, routine.AllReduce), func(rank int, b *backendtest.Backend, _ *Options) {
+	o := launch(t, 2, Options{Warmup: 5, Iters: 7, Checks: 1}, sweepOf(64, 128, routine.AllReduce), func(rank int, b *backendtest.Backend, _ *Options) {
 		b.Elapsed = func(batch backend.Batch) (time.Duration, error) {
 			if rank == 1 {
 				calls = append(calls, batch.Calls)
@@ -152,7 +152,7 @@ func TestAllRanksSkipWhatOneHasNoMemoryFor(t *testing.T) {
 }
 
 func TestIdleRanksLearnOfSkipsAndStayOutOfTheTime(t *testing.T) {
-	options := Options{Check: true, Groups: groups.Rule{Members: []int{1, 3}}}
+	options := Options{Checks: 1, Groups: groups.Rule{Members: []int{1, 3}}}
 	o := launch(t, 4, options, sweepOf(64, 64, routine.Gather, routine.AllReduce), func(_ int, b *backendtest.Backend, _ *Options) {
 		b.Unsupported = []routine.Routine{routine.Gather}
 	})
@@ -162,7 +162,7 @@ func TestIdleRanksLearnOfSkipsAndStayOutOfTheTime(t *testing.T) {
 }
 
 func TestEachGroupHasItsOwnTime(t *testing.T) {
-	o := launch(t, 4, Options{Check: true, Groups: groups.Rule{Size: 2}}, sweepOf(64, 64, routine.AllGather), nil)
+	o := launch(t, 4, Options{Checks: 1, Groups: groups.Rule{Size: 2}}, sweepOf(64, 64, routine.AllGather), nil)
 	if o.err != nil {
 		t.Fatal(o.err)
 	}
@@ -173,7 +173,7 @@ func TestEachGroupHasItsOwnTime(t *testing.T) {
 
 func TestAnErrorInAnyBatchOfOneRankEndsEveryRank(t *testing.T) {
 	for failing := range 6 {
-		o := launch(t, 3, Options{Warmup: 1, Iters: 2, Check: true}, sweepOf(64, 128, routine.AllReduce), func(rank int, b *backendtest.Backend, _ *Options) {
+		o := launch(t, 3, Options{Warmup: 1, Iters: 2, Checks: 1}, sweepOf(64, 128, routine.AllReduce), func(rank int, b *backendtest.Backend, _ *Options) {
 			batches := 0
 			b.Elapsed = func(backend.Batch) (time.Duration, error) {
 				if batches++; rank == 2 && batches > failing {
@@ -190,7 +190,7 @@ func TestAnErrorInAnyBatchOfOneRankEndsEveryRank(t *testing.T) {
 }
 
 func TestWrongDataIsCountedAndTheRunGoesOn(t *testing.T) {
-	o := launch(t, 3, Options{Check: true}, sweepOf(96, 192, routine.AllGather), func(rank int, b *backendtest.Backend, _ *Options) { b.Corrupt = rank > 0 })
+	o := launch(t, 3, Options{Checks: 1}, sweepOf(96, 192, routine.AllGather), func(rank int, b *backendtest.Backend, _ *Options) { b.Corrupt = rank > 0 })
 	o.wantError(t, fault.WrongData, "2 elements on ranks 1-2 on h; the first on rank 1 is at index 0")
 	if len(o.rows) != 2 || *o.rows[1].Wrong != 2 || o.rows[1].WrongRanks != 2 || !slices.Contains(o.doc.Warnings, o.err.Error()) {
 		t.Errorf("%+v", o.doc)
@@ -223,7 +223,7 @@ func TestAReplayRunsEachRowInItsOwnGroups(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	o := launch(t, 4, Options{Check: true}, Replay{Placements: []string{results.InPlace}, File: file}, nil)
+	o := launch(t, 4, Options{Checks: 1}, Replay{Placements: []string{results.InPlace}, File: file}, nil)
 	if o.err != nil || len(o.rows) != 2 {
 		t.Fatalf("%v: %+v", o.err, o.doc)
 	}
@@ -237,7 +237,7 @@ func TestAnOpenEndedProfileIsCompleteWhereMemoryEnds(t *testing.T) {
 		Routines: []routine.Routine{routine.AllReduce}, Type: dtype.Float32, Placement: results.InPlace,
 		MinBytes: 4, MaxBytes: 1 << 20, Budget: time.Hour, OpenEnded: true,
 	}
-	o := launch(t, 2, Options{Check: true}, profile, func(_ int, b *backendtest.Backend, _ *Options) {
+	o := launch(t, 2, Options{Checks: 1}, profile, func(_ int, b *backendtest.Backend, _ *Options) {
 		b.MaxBytes = 5000
 		b.Elapsed = func(batch backend.Batch) (time.Duration, error) { // with a step, to be refined
 			return time.Duration(1+min(batch.Call.BlockBytes()/700, 1)) * 30 * time.Millisecond, nil

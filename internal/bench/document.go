@@ -32,13 +32,16 @@ func newDocument(j *job.Job, o Options, info backend.Info, settings map[string]s
 			NCCL: info.NCCLVersion, NCCLPath: info.NCCLPath, CUDA: info.CUDAVersion,
 		},
 		Method: results.Method{
-			Timer: o.timer(info), Warmup: o.Warmup, Blocking: o.Blocking, GraphLaunches: o.GraphLaunches,
-			Check: o.Check, Algos: o.Algos, Protos: o.Protos,
+			Timer: results.EventTimer, Warmup: o.Warmup, Blocking: o.Wait != backend.WaitAtEnd, GraphLaunches: o.GraphLaunches,
+			Check: o.Checks > 0, Algos: o.Algos, Protos: o.Protos,
 		},
 		NCCLSettings: settings, Devices: []results.Device{}, Warnings: []string{}, Skipped: []results.Skipped{}, Results: []results.Row{},
 	}
 	if info.Backend == backend.MPI {
 		doc.Method.HostTuning = &o.Backend.TuneHost
+	}
+	if o.HostClock {
+		doc.Method.Timer = results.HostTimer
 	}
 	if o.Iters > 0 {
 		doc.Method.Iters = &o.Iters

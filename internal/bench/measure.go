@@ -125,18 +125,18 @@ func (r *Runner) Measure(p *Plan, pt Point) (results.Row, error) {
 
 func (r *Runner) measure(p *Plan, pt Point) (results.Row, error) {
 	timer := r.timer(pt, pt.String())
-	if pt.Bytes() >= trimFrom && r.Protocol.Warmup > 0 { // the warm-up then faults the scratch memory in again
+	if pt.Bytes() >= trimFrom && r.Method.Warmup > 0 { // the warm-up then faults the scratch memory in again
 		r.comms.trim()
 	}
 	if err := pt.tuning.apply(); err != nil {
 		return results.Row{}, err
 	}
-	result, err := timer.Measure(r.batch(p, pt), r.Protocol.Method)
+	result, err := timer.Measure(r.batch(p, pt), r.Method)
 	if err != nil {
 		return results.Row{}, err
 	}
 	row, err := r.row(pt, result)
-	for i := int64(0); i < r.Protocol.Checks && err == nil && !row.IsWrong(); i++ {
+	for i := int64(0); i < r.Options.Checks && err == nil && !row.IsWrong(); i++ {
 		err = r.verify(timer, p, pt, &row)
 	}
 	return row, err
@@ -156,7 +156,7 @@ func (r *Runner) Warm(p *Plan, pt Point, calls int64) error {
 
 func (r *Runner) batch(p *Plan, pt Point) backend.Batch {
 	batch := p.buffers.Batch(pt.comm, pt.ownCall())
-	batch.Style = r.Protocol.Style
+	batch.Style = r.Options.Style
 	return batch
 }
 

@@ -38,21 +38,15 @@ type Options struct {
 	Warmup int64
 	// Iters is the number of calls in the one batch that is timed. With 0, the ranks choose the batches.
 	Iters int64
-	// Timer is results.HostTimer or results.EventTimer. Anything else picks the backend's own.
-	Timer         string
-	Blocking      bool
-	GraphLaunches int64
-	Check         bool
-	// NoHints leaves out the notes about the launch and NCCL's settings.
-	NoHints bool
-}
-
-// Protocol is how each point is timed and verified.
-type Protocol struct {
-	measure.Method
-	Style backend.Style
+	// Average is whose time a row reports.
+	Average measure.OverRanks
+	// Timer is results.HostTimer or results.EventTimer. Anything else picks the backend's own. It sets HostClock.
+	Timer string
+	backend.Style
 	// Checks is how often a point is verified, unless it is found to be wrong sooner.
 	Checks int64
+	// NoHints leaves out the notes about the launch and NCCL's settings.
+	NoHints bool
 }
 
 // validateFor finds the errors that show only once the backend is known.
@@ -72,33 +66,17 @@ func (o Options) validateFor(info backend.Info) error {
 	return nil
 }
 
-func (o Options) timer(info backend.Info) string {
-	if info.Backend == backend.MPI || o.Timer == results.HostTimer {
-		return results.HostTimer
-	}
-	return results.EventTimer
-}
-
-func (o Options) protocol(info backend.Info, hosts int) Protocol {
-	p := Protocol{
-		Method: measure.Method{Warmup: o.Warmup, Statistic: measure.Typical},
-		Style:  backend.Style{HostClock: o.timer(info) == results.HostTimer, GraphLaunches: o.GraphLaunches},
-	}
+func (o Options) method(onSharedMemory bool) measure.Method {
+	m := measure.Method{Warmup: o.Warmup, Statistic: measure.Statistic{Batches: measure.Median, Ranks: o.Average}}
 	switch {
 	case o.Iters > 0:
-		p.Sampler, p.Statistic.Batches = measure.Fixed(1, o.Iters), measure.Mean
+		m.Sampler, m.Statistic.Batches = measure.Fixed(1, o.Iters), measure.Mean
 	case o.GraphLaunches > 0:
-		p.Sampler = measure.Adaptive(batchTarget, maxGraphCalls)
-	case info.Backend == backend.MPI && hosts == 1:
-		p.Sampler = measure.Adaptive(sharedMemoryBatchTarget, maxCalls)
+		m.Sampler = measure.Adaptive(batchTarget, maxGraphCalls)
+	case onSharedMemory:
+		m.Sampler = measure.Adaptive(sharedMemoryBatchTarget, maxCalls)
 	default:
-		p.Sampler = measure.Adaptive(batchTarget, maxCalls)
+		m.Sampler = measure.Adaptive(batchTarget, maxCalls)
 	}
-	if o.Blocking {
-		p.Style.Wait = backend.WaitEachCall
-	}
-	if o.Check {
-		p.Checks = 1
-	}
-	return p
+	return m
 }

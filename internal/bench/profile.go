@@ -41,7 +41,7 @@ func (s Profile) Measure(r *Runner) error {
 	}
 	r.Describe(s.Routines, []dtype.Type{s.Type})
 	r.Doc.Kind, r.Doc.Method.OneByOne = "profile", true
-	r.Protocol.Sampler = measure.SingleCalls
+	r.Method.Sampler = measure.SingleCalls
 	for _, each := range s.Routines {
 		c := &curve{Profile: s, runner: r, layout: layout, routine: each, cost: map[int64]time.Duration{}}
 		if err := c.measure(s.Budget / time.Duration(len(s.Routines))); err != nil {

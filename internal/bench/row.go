@@ -9,6 +9,7 @@ import (
 	"gocomm/internal/job"
 	"gocomm/internal/measure"
 	"gocomm/internal/results"
+	"gocomm/internal/topo"
 	"gocomm/internal/topo/ideal"
 )
 
@@ -158,7 +159,7 @@ func addIdeal(pt Point, row *results.Row) {
 	}
 }
 
-func efficiency(bus *float64, bound ideal.Figure) (ideal, percent *float64) {
+func efficiency(bus *float64, bound topo.Capacity) (ideal, percent *float64) {
 	if bound.Unknown != "" {
 		return nil, nil
 	}

@@ -25,8 +25,8 @@ type Sweep struct {
 
 // Validate finds the errors that do not depend on the job.
 func (s Sweep) Validate(options Options) error {
-	if options.Blocking && options.GraphLaunches > 0 {
-		return fault.Usage.Errorf("--blocking 1 and --cudagraph exclude each other: a graph cannot wait between its calls")
+	if options.Wait != backend.WaitAtEnd && options.GraphLaunches > 0 {
+		return fault.Usage.Errorf("-z/--blocking and -G/--cudagraph exclude each other: a graph cannot wait between its calls")
 	}
 	_, err := s.ListSizes(options)
 	return err

@@ -44,9 +44,9 @@ func (r *runner) transferIdeal(hosts diagnose.Match, local int) *results.Ideal {
 	switch {
 	case r.Links.Inter > 0 && r.onGPUs():
 		ranks := max(len(r.hosts[hosts[0]].Ranks), len(r.hosts[hosts[1]].Ranks))
-		return expectation(ideal.Figure{GBps: r.Links.Inter / float64(ranks), Link: "--inter-bw"})
+		return expectation(topo.Capacity{GBps: r.Links.Inter / float64(ranks), Link: "--inter-bw"})
 	case r.Links.Inter > 0:
-		return expectation(ideal.Figure{GBps: r.Links.Inter, Link: "--inter-bw"})
+		return expectation(topo.Capacity{GBps: r.Links.Inter, Link: "--inter-bw"})
 	case a.Fabric != "" && a.Fabric == b.Fabric && r.onGPUs(): // they do not use their NICs
 		return nil
 	}
@@ -55,7 +55,7 @@ func (r *runner) transferIdeal(hosts diagnose.Match, local int) *results.Ideal {
 
 // expectation holds only NVLink, RDMA and what the user gave to a share of the ideal. What PCIe and
 // plain Ethernet attain depends on the host.
-func expectation(bound ideal.Figure) *results.Ideal {
+func expectation(bound topo.Capacity) *results.Ideal {
 	if bound.Unknown != "" {
 		return nil
 	}

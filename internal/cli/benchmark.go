@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"slices"
+
 	"gocomm/bw"
 	"gocomm/internal/backend"
 	"gocomm/internal/bench"
@@ -91,7 +93,7 @@ func readConfig(v *values) benchmark {
 	b.Algos, b.Protos = v.names("algo", bench.Algos), v.names("proto", bench.Protos)
 	b.Thresholds = readThresholds(v)
 	b.Warmup, b.Iters = v.whole("warmup", 0), int64(v.optionalWhole("iters"))
-	b.Blocking, b.GraphLaunches = v.choice("blocking", "0", "1") == "1", v.whole("cudagraph", 0)
+	b.Wait, b.GraphLaunches = byIndex(v, "blocking", []backend.Wait{backend.WaitAtEnd, backend.WaitEachCall}), v.whole("cudagraph", 0)
 	if v.err == nil {
 		v.err = s.Validate(b.Options)
 	}
@@ -101,10 +103,16 @@ func readConfig(v *values) benchmark {
 // readRun reads runFlags, groupFlags, linkFlags and the root.
 func readRun(v *values) bench.Options {
 	o := bench.Options{Options: readJob(v)}
-	o.Timer, o.Check = v.choice("timer", "auto", results.EventTimer, results.HostTimer), v.choice("check", "0", "1") == "1"
+	o.Timer, o.Checks = v.choice("timer", "auto", results.EventTimer, results.HostTimer), byIndex(v, "check", []int64{0, 1})
 	o.Root, o.Groups = int(v.whole("root", 0)), readGroups(v)
 	o.Links = ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")}
 	return o
+}
+
+// byIndex reads the number of one of up to four choices, which count from 0.
+func byIndex[T any](v *values, name string, choices []T) T {
+	numbers := []string{"0", "1", "2", "3"}[:len(choices)]
+	return choices[max(slices.Index(numbers, v.choice(name, numbers...)), 0)]
 }
 
 // readJob reads jobFlags.

@@ -104,8 +104,11 @@ func readStandIn(v *values, args []string) task {
 func readStandInConfig(v *values, each routine.Routine) nccltests.Config {
 	c := nccltests.Config{
 		Options: bench.Options{
-			Options: readJob(v), Timer: results.HostTimer,
-			Warmup: v.whole("warmup_iters", 0), Iters: v.whole("iters", 1), GraphLaunches: v.whole("cudagraph", 0),
+			Options: readJob(v), Warmup: v.whole("warmup_iters", 0), Iters: v.whole("iters", 1), Checks: v.whole("check", 0),
+			Average: byIndex(v, "average", nccltests.Averages),
+			Style: backend.Style{
+				Wait: byIndex(v, "blocking", nccltests.Waits), CallsPerGroup: v.whole("agg_iters", 1), GraphLaunches: v.whole("cudagraph", 0),
+			},
 		},
 		Sweep: bench.Sweep{
 			Routines: []routine.Routine{each}, Placements: bothPlacements, Paired: true,
@@ -113,9 +116,7 @@ func readStandInConfig(v *values, each routine.Routine) nccltests.Config {
 			Ops:   oneOrAll(v, "op", slices.Sorted(slices.Values(dtype.Ops())), nccltests.ParseOp),
 			Sizes: bw.Sweep{Min: v.size("minbytes"), Max: v.size("maxbytes"), Step: v.size("stepbytes")},
 		},
-		Aggregate: v.whole("agg_iters", 1), Cycles: v.whole("run_cycles", 0), Checks: v.whole("check", 0),
-		Wait: byIndex(v, "blocking", nccltests.Waits), Average: byIndex(v, "average", nccltests.Averages),
-		Register: byIndex(v, "local_register", nccltests.Registrations),
+		Cycles: v.whole("run_cycles", 0), Register: byIndex(v, "local_register", nccltests.Registrations),
 	}
 	c.Backend.Name = v.choice("backend", backend.NCCL, backend.MPI)
 	if factor := v.whole("stepfactor", 0); factor > 1 {
@@ -125,9 +126,6 @@ func readStandInConfig(v *values, each routine.Routine) nccltests.Config {
 		c.AllRoots = each.Rooted()
 	} else if root := v.whole("root", 0); each.Rooted() {
 		c.Root = int(root)
-	}
-	if c.Wait != backend.WaitAtEnd && c.GraphLaunches > 0 {
-		v.refuse("%s and %s exclude each other: a graph cannot wait between its calls", v.spelling("blocking"), v.spelling("cudagraph"))
 	}
 	if v.err == nil {
 		v.err = c.Sweep.Validate(c.Options)
@@ -140,12 +138,6 @@ func oneOrAll[T any](v *values, name string, all []T, parse func(string) (T, err
 		return all
 	}
 	return []T{read(v, name, parse)}
-}
-
-// byIndex reads the number of one of up to four choices, which count from 0.
-func byIndex[T any](v *values, name string, choices []T) T {
-	numbers := []string{"0", "1", "2", "3"}[:len(choices)]
-	return choices[max(slices.Index(numbers, v.choice(name, numbers...)), 0)]
 }
 
 // recordStandIn leaves an earlier JSON file where it is, and takes another name, as nccl-tests does.

@@ -28,9 +28,9 @@ func parseStandIn(args []string) (config nccltests.Config, err error) {
 
 func TestTheStandInHasNCCLTestsDefaults(t *testing.T) {
 	c, err := parseStandIn(strings.Fields("-y 0 -C 0 -S 0 -D 0 -V 16 -M 0 -u 0 -I 0 -K 0 -f 1"))
-	if err != nil || c.Aggregate != 1 || c.Wait != backend.WaitAtEnd || c.Register != backend.Unregistered || c.Average != measure.MeanOfRanks ||
+	if err != nil || c.CallsPerGroup != 1 || c.Wait != backend.WaitAtEnd || c.Register != backend.Unregistered || c.Average != measure.MeanOfRanks ||
 		c.Cycles != 1 || c.Checks != 1 || c.AllRoots || c.Sweep.Sizes != (bw.Sweep{Min: 32 << 20, Max: 32 << 20, Step: 1 << 20}) ||
-		c.Iters != 20 || c.Warmup != 1 || c.Timer != "host" || c.Backend.Name != "nccl" {
+		c.Iters != 20 || c.Warmup != 1 || c.Backend.Name != "nccl" {
 		t.Errorf("%v: %+v", err, c)
 	}
 }

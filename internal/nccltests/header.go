@@ -90,7 +90,7 @@ func (t *Table) header(doc *results.Document) []byte {
 		fmt.Sprintf(" nccl-tests version %s nccl-headers=%d nccl-library=%[2]d", release, ncclCode(doc)),
 		" Collective test starting: " + t.program(),
 		fmt.Sprintf(" nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: 0",
-			max(t.Threads, 1), max(t.GPUs, 1), sizes.Min, sizes.Max, step, c.Warmup, c.Iters, c.Aggregate, c.Checks, c.GraphLaunches),
+			max(t.Threads, 1), max(t.GPUs, 1), sizes.Min, sizes.Max, step, c.Warmup, c.Iters, max(c.CallsPerGroup, 1), c.Checks, c.GraphLaunches),
 	}
 	if wait := waits[c.Wait]; wait != "" {
 		lines = append(lines, " Blocking Enabled: "+wait)

@@ -87,7 +87,7 @@ func (j JSON) Tail(doc *results.Document) ([]byte, error) {
 		Gocomm: producer{doc.Versions.Gocomm, doc.Backend}, Results: append([]line{}, t.kept...), Errors: []string{},
 		Config: settings{
 			Threads: t.Threads, GPUs: t.GPUs, MinBytes: sizes.Min, MaxBytes: sizes.Max, StepFactor: sizes.Factor,
-			Warmup: c.Warmup, Iters: c.Iters, Aggregate: c.Aggregate, Checks: c.Checks, Graph: c.GraphLaunches,
+			Warmup: c.Warmup, Iters: c.Iters, Aggregate: c.CallsPerGroup, Checks: c.Checks, Graph: c.GraphLaunches,
 			Blocking: c.Wait != backend.WaitAtEnd, ParallelInit: t.ParallelInit, Devices: t.devices(doc),
 		},
 	}

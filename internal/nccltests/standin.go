@@ -9,6 +9,7 @@ import (
 	"gocomm/internal/job"
 	"gocomm/internal/job/launcher"
 	"gocomm/internal/measure"
+	"gocomm/internal/results"
 )
 
 // The values of -z, -R and -a are indexes into these.
@@ -18,20 +19,15 @@ var (
 	Averages      = []measure.OverRanks{measure.ThisRank, measure.MeanOfRanks, measure.FastestRank, measure.SlowestRank}
 )
 
-// Config is a run in nccl-tests' terms. Iters counts iterations of Aggregate calls, and Warmup is for
+// Config is a run in nccl-tests' terms. Iters counts iterations of CallsPerGroup calls, and Warmup is for
 // each doubling of the size. It must be the same on all ranks.
 type Config struct {
 	bench.Options
-	Sweep     bench.Sweep
-	AllRoots  bool
-	Aggregate int64
-	Wait      backend.Wait
-	Register  backend.Registration
-	Average   measure.OverRanks
+	Sweep    bench.Sweep
+	AllRoots bool
+	Register backend.Registration
 	// Cycles is how often each series of sizes runs. 0 is for ever.
 	Cycles int64
-	// Checks is how often each point is verified.
-	Checks int64
 }
 
 // StandIn is a run under one of nccl-tests' names. Its table is the format of the recorder's stdout.
@@ -44,6 +40,8 @@ type StandIn struct {
 // Run is bench.Run, followed by holding the mean bandwidth to NCCL_TESTS_MIN_BW.
 func (s *StandIn) Run(j *job.Job, recorder bench.Recorder) error {
 	options := s.Config.Options
+	options.Timer, options.SkipGraphWarmup = results.HostTimer, true
+	options.Warmup, options.Iters = 1, options.Iters*options.CallsPerGroup
 	options.NoHints = true // scripts merge stderr into the table
 	if s.firstGPU != nil {
 		options.Backend.GPU = &backend.ChosenGPU{Ordinal: *s.firstGPU, Setting: "NCCL_TESTS_DEVICE"}
@@ -79,13 +77,6 @@ func (s source) Measure(r *bench.Runner) error {
 	}
 	if err := s.addPoints(r, p); err != nil {
 		return err
-	}
-	r.Protocol = bench.Protocol{
-		Method: measure.Method{
-			Warmup: 1, Sampler: measure.Fixed(1, s.Iters*s.Aggregate), Statistic: measure.Statistic{Batches: measure.Mean, Ranks: s.Average},
-		},
-		Style:  backend.Style{HostClock: true, Wait: s.Wait, CallsPerGroup: s.Aggregate, GraphLaunches: s.GraphLaunches, SkipGraphWarmup: true},
-		Checks: s.Checks,
 	}
 	return r.WithBuffers(p, func() error {
 		for rest := p.Points; len(rest) > 0; {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"gocomm/internal/backend"
 	"gocomm/internal/bench"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/gate"
@@ -40,13 +39,7 @@ type Table struct {
 
 // SweepTable returns the table for one of gocomm's own sweeps, and the source to run in its place.
 func SweepTable(options bench.Options, sweep bench.Sweep) (*Table, bench.Source) {
-	t := &Table{Config: Config{Options: options, Sweep: sweep, Aggregate: 1, Cycles: 1}}
-	if options.Blocking {
-		t.Config.Wait = backend.WaitEachCall
-	}
-	if options.Check {
-		t.Config.Checks = 1
-	}
+	t := &Table{Config: Config{Options: options, Sweep: sweep}}
 	return t, tableSweep{sweep, t}
 }
 
