@@ -196,7 +196,7 @@ func (r *Runner) verify(timer measure.Timer, p *Plan, pt Point, row *results.Row
 		return err
 	}
 	row.Wrong, row.WrongRanks = results.Some(int64(total[0])), int(total[1])
-	if !row.IsWrong() || r.wrongData != nil {
+	if isFirst := row.IsWrong() && r.wrongData == nil; !isFirst {
 		return nil
 	}
 	evidence, err := job.Decide(r.Job, mismatch, r.describeMismatches)

@@ -135,7 +135,7 @@ func (c *comm) prepare(batch backend.Batch) (C.struct_gpu_batch, error) {
 			rank: C.int(c.Rank()), ranks: C.int(c.Size()), to: C.int(call.To), from: C.int(call.From),
 			comm: C.nccl_comm(c.gpus.Handle()), stream: C.nccl_stream(c.stream.Handle()),
 		},
-		plan: plan, tensor_op: C.enum_tensor_op(chunks.OpOf(call.Routine)), calls: C.int64_t(batch.Calls), slots: C.int64_t(batch.Slots),
+		plan: plan, tensor_op: chunks.OpOf(call.Routine), calls: C.int64_t(batch.Calls), slots: C.int64_t(batch.Slots),
 		send_stride: C.size_t(batch.SendStride), recv_stride: C.size_t(batch.RecvStride),
 		calls_per_mark: C.int64_t(cmp.Or(batch.CallsPerBeat, math.MaxInt64)),
 		mark_source:    C.cuda_address(c.timer.markSource), mark: (*C.uint32_t)(unsafe.Pointer(unsafe.SliceData(c.timer.mark))),

@@ -70,7 +70,7 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 		return C.struct_host_call{}, err
 	}
 	prepared := C.struct_host_call{
-		loop: loops[call.Routine], tensor_op: C.enum_tensor_op(chunks.OpOf(call.Routine)),
+		loop: loops[call.Routine], tensor_op: chunks.OpOf(call.Routine),
 		send: C.uintptr_t(call.Send), recv: C.uintptr_t(call.Recv), result: C.uintptr_t(call.Recv),
 		count: C.int64_t(call.Count), _type: datatype(call.Type), comm: C.mpi_comm(c.group.Handle()),
 		root: C.int(call.Root), to: peer(call.To), from: peer(call.From),
