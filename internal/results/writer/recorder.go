@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"gocomm/internal/fault"
 	"gocomm/internal/results"
 )
 
@@ -57,9 +56,10 @@ func NewRecorder(stdout, stderr io.Writer, format results.Format, names []string
 
 // AddFile adds a file, in a format of its own, that a flag other than --output asks for.
 func (r *Recorder) AddFile(flag, name string, format results.Format) error {
-	f := file{name: name, path: followLinks(name), format: format}
-	if err := f.writable(); err != nil {
-		return fault.Usage.Errorf("--%s: %w", flag, f.explain(err))
+	f := fileAt(name)
+	f.format = format
+	if err := f.check(flag); err != nil {
+		return err
 	}
 	r.files = append(r.files, f)
 	return nil

@@ -1,4 +1,0 @@
-package gate
-
-// Judgement is Evaluation.
-type Judgement = Evaluation
