@@ -15,8 +15,8 @@ func Algorithm(bytes int64, microseconds float64) float64 {
 	return float64(bytes) / microseconds / 1e3
 }
 
-// Bus turns the algorithm bandwidth of a routine, such as "allreduce", into bus bandwidth: a figure
-// that does not depend on the number of ranks and so compares with the speed of a link.
+// Bus turns the algorithm bandwidth of a routine, such as "allreduce", into bus bandwidth: a value
+// that does not depend on the number of ranks, and so can be compared with the speed of a link.
 func Bus(routineName string, algorithm float64, ranks int) (float64, error) {
 	r, err := routine.Parse(routineName)
 	if err != nil {

@@ -26,7 +26,7 @@ func (l Limits) Ideal() float64 { return min(l.Intra, l.Inter) }
 
 // Limits returns what c's links allow a routine, such as "allreduce". It assumes equal nodes, a
 // non-blocking fabric, no latency, and no reduction inside switches. The error says why there is no
-// figure, as for gather, scatter and sendrecv.
+// ideal, as for gather, scatter and sendrecv.
 func (c Cluster) Limits(routineName string) (Limits, error) {
 	r, err := routine.Parse(routineName)
 	if err == nil {

@@ -10,10 +10,10 @@ import (
 type allocation struct {
 	memory  backend.Memory // nil once freed
 	session *session
-	// used and written are the last asynchronous calls to have done so, both on one communicator.
-	used, written ticket
-	// sharers counts the results on one rank that are this memory itself. Each is freed in its turn.
-	sharers int
+	// used and written are the last asynchronous calls that used and that wrote it, on one communicator.
+	used, written asyncCall
+	// aliases counts the results that are this memory itself, as with one rank. Each may be freed once.
+	aliases int
 	named   bool
 }
 
@@ -36,8 +36,8 @@ func (a *allocation) check(holder string) error {
 	return nil
 }
 
-// handTo waits for another communicator's use of the memory. Its own calls run in order anyway.
-func (a *allocation) handTo(c *Comm) error {
+// waitForOtherComm waits until no communicator but c is using the memory. c's own calls run in order.
+func (a *allocation) waitForOtherComm(c *Comm) error {
 	if a == nil || a.used.comm == c {
 		return nil
 	}

@@ -82,7 +82,7 @@ func (c *Comm) begin(o operation, in *Tensor, out Output) (h Handle, err error) 
 	if err := in.usable(); err != nil {
 		return h, err
 	}
-	if err := in.data.handTo(c); err != nil {
+	if err := in.data.waitForOtherComm(c); err != nil {
 		return h, err
 	}
 	to, err := c.find(out)
@@ -97,10 +97,11 @@ func (c *Comm) begin(o operation, in *Tensor, out Output) (h Handle, err error) 
 		if err != nil {
 			return err
 		}
-		if h.result, err = to.tensor(c, in, c.resultShape); err != nil {
+		h.result, err = to.tensor(c, in, c.resultShape)
+		if err != nil {
 			return err
 		}
-		h.ticket, err = c.launch(call, o.async, &in.data, &h.result.data)
+		h.asyncCall, err = c.launch(call, o.async, &in.data, &h.result.data)
 		return err
 	})
 	return h, err
@@ -111,7 +112,8 @@ func (c *Comm) plan(o operation, in *Tensor) (call backend.Call, err error) {
 	if err := c.compareShapes(o, in); err != nil { // first, since what follows may fail on some ranks only
 		return call, err
 	}
-	if c.resultShape, err = o.appendShape(c.resultShape[:0], in.shape, c.Size()); err != nil {
+	c.resultShape, err = o.appendShape(c.resultShape[:0], in.shape, c.Size())
+	if err != nil {
 		return call, err
 	}
 	call = backend.Call{
@@ -136,7 +138,7 @@ func (o operation) appendShape(result, in []int, ranks int) ([]int, error) {
 	}
 	result = append(result, in...)
 	switch length := &result[o.axis]; {
-	case o.routine == routine.AllGather && *length > mostBytes/ranks:
+	case o.routine == routine.AllGather && *length > maxBytes/ranks:
 		return result, fmt.Errorf("axis %d of shape %v overflows when %d ranks join it", o.axis, in, ranks)
 	case o.routine == routine.AllGather:
 		*length *= ranks
@@ -148,21 +150,21 @@ func (o operation) appendShape(result, in []int, ranks int) ([]int, error) {
 	return result, nil
 }
 
-func (c *Comm) launch(call backend.Call, async bool, in, out *Buffer) (ticket, error) {
+func (c *Comm) launch(call backend.Call, async bool, in, out *Buffer) (asyncCall, error) {
 	if call.Count == 0 || *in == *out {
 		return in.written, nil
 	}
 	call.Send, call.Recv = in.address(), out.address()
 	if !async {
-		return ticket{}, c.backend.Do(call)
+		return asyncCall{}, c.backend.Do(call)
 	}
 	request, err := c.backend.Start(call)
 	if err != nil {
-		return ticket{}, err
+		return asyncCall{}, err
 	}
 	c.started.Store(uint64(request))
-	c.session.rouse()
-	started := ticket{c, request}
+	c.session.wakePoller()
+	started := asyncCall{c, request}
 	in.used, out.used, out.written = started, started, started
 	return started, nil
 }

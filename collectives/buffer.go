@@ -18,15 +18,17 @@ type Buffer struct {
 // Alloc returns a buffer of zeros. It is not collective.
 func (c *Comm) Alloc(t DType, length int) (*Buffer, error) {
 	b := &Buffer{dtype: dtype.Type(t), length: int64(length)}
-	if !b.dtype.Valid() || length < 0 || b.length > mostBytes/b.dtype.Size() {
+	if !b.dtype.Valid() || length < 0 || b.length > maxBytes/b.dtype.Size() {
 		return nil, fmt.Errorf("cannot allocate %d elements of %s", length, t)
 	}
-	if err := c.use(func() (err error) {
-		if b.allocation, err = c.allocate(b.bytes()); err != nil || length == 0 {
+	err := c.use(func() (err error) {
+		b.allocation, err = c.allocate(b.bytes())
+		if err != nil || length == 0 {
 			return err
 		}
 		return b.memory.Zero(0, b.bytes())
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	return b, nil
@@ -72,8 +74,8 @@ func (b *Buffer) Free() error {
 		return err
 	}
 	switch {
-	case b.sharers > 0:
-		b.sharers--
+	case b.aliases > 0:
+		b.aliases--
 		return nil
 	case b.named:
 		return errors.New("a named buffer is freed by closing its communicator")

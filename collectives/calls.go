@@ -76,7 +76,7 @@ func (c *Comm) collective(call backend.Call, send, recv *Buffer) error {
 func (c *Comm) run(call backend.Call, buffers operands, named ...int) error {
 	for _, b := range []*Buffer{buffers.send, buffers.recv} {
 		if b != nil {
-			if err := b.handTo(c); err != nil {
+			if err := b.waitForOtherComm(c); err != nil {
 				return fmt.Errorf("%s: %w", call.Routine, err)
 			}
 		}

@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"cmp"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -30,9 +29,9 @@ type Comm struct {
 	descriptions backend.Memory // see compareShapes
 }
 
-// FromBackend is for package world, which alone can supply its argument. Calling end retires
-// everything made from the communicator. If the program succeeded on all ranks, it also finishes their
-// asynchronous operations and closes it.
+// FromBackend is for package world, which alone can supply its argument. After end, nothing made from
+// the communicator can be used. If the program succeeded on all ranks, end also waits for its
+// asynchronous operations and closes the communicator.
 func FromBackend(b backend.Comm) (comm *Comm, end func(succeeded bool) error) {
 	s := newSession()
 	c := s.join(b, false)
@@ -41,7 +40,8 @@ func FromBackend(b backend.Comm) (comm *Comm, end func(succeeded bool) error) {
 		if succeeded {
 			err = s.drain()
 		}
-		if s.end(); !succeeded || err != nil {
+		s.end()
+		if !succeeded || err != nil {
 			return err
 		}
 		c.mu.Lock()
@@ -86,16 +86,16 @@ func (c *Comm) close() error {
 	err := c.backend.Wait(c.last().request)
 	if err == nil {
 		c.finished.Store(c.started.Load())
-		c.session.rouse() // to free what those calls kept
+		c.session.wakePoller() // to free what those calls kept
 	}
 	c.closed = true
 	for _, b := range c.buffers {
-		err = cmp.Or(err, b.release())
+		err = errors.Join(err, b.release())
 	}
 	if c.descriptions != nil {
-		err = cmp.Or(err, c.descriptions.Free())
+		err = errors.Join(err, c.descriptions.Free())
 	}
-	return cmp.Or(err, c.backend.Close())
+	return errors.Join(err, c.backend.Close())
 }
 
 func (c *Comm) use(work func() error) error {

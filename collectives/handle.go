@@ -9,7 +9,7 @@ import (
 // Handle is an asynchronous tensor operation that has started. It may be copied, and used from any
 // goroutine, any number of times. It need not be waited for.
 type Handle struct {
-	ticket
+	asyncCall
 	result *Tensor
 }
 
@@ -31,22 +31,24 @@ func (h Handle) Done() (bool, error) {
 	return done, err
 }
 
-// ticket is a call that a communicator has started. The zero value has finished.
-type ticket struct {
+// asyncCall is a call that a communicator has started. The zero value has finished.
+type asyncCall struct {
 	comm    *Comm
 	request backend.Request
 }
 
-func (c *Comm) last() ticket { return ticket{c, backend.Request(c.started.Load())} }
+func (c *Comm) last() asyncCall { return asyncCall{c, backend.Request(c.started.Load())} }
 
 // oldest returns the first call that is not known to have finished, or the last if all have.
-func (c *Comm) oldest() ticket {
-	return ticket{c, backend.Request(min(c.finished.Load()+1, c.started.Load()))}
+func (c *Comm) oldest() asyncCall {
+	return asyncCall{c, backend.Request(min(c.finished.Load()+1, c.started.Load()))}
 }
 
-func (t ticket) finished() bool { return t.comm == nil || t.comm.finished.Load() >= uint64(t.request) }
+func (t asyncCall) finished() bool {
+	return t.comm == nil || t.comm.finished.Load() >= uint64(t.request)
+}
 
-func (t ticket) wait() error {
+func (t asyncCall) wait() error {
 	if t.finished() {
 		return nil
 	}
@@ -59,8 +61,8 @@ func (t ticket) wait() error {
 	return err
 }
 
-// poll leaves a communicator that is in use to its user, who moves its calls on.
-func (t ticket) poll() (bool, error) {
+// poll skips a communicator that is in use, since its user is already making progress on its calls.
+func (t asyncCall) poll() (bool, error) {
 	if t.finished() || !t.comm.mu.TryLock() {
 		return t.finished(), nil
 	}
@@ -69,7 +71,7 @@ func (t ticket) poll() (bool, error) {
 }
 
 // update records what the backend says of the call. The caller holds the communicator.
-func (t ticket) update(ask func() (bool, error)) (bool, error) {
+func (t asyncCall) update(ask func() (bool, error)) (bool, error) {
 	if t.finished() {
 		return true, nil
 	}

@@ -1,7 +1,7 @@
 package collectives
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 )
 
@@ -27,4 +27,4 @@ func (c *Comm) Mesh(x, y int) (*Mesh, error) {
 }
 
 // Close releases both groups. It is collective.
-func (m *Mesh) Close() error { return cmp.Or(m.X.Close(), m.Y.Close()) }
+func (m *Mesh) Close() error { return errors.Join(m.X.Close(), m.Y.Close()) }

@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -17,13 +16,16 @@ type operands struct {
 // bind checks the buffers against each other, and returns the call with their addresses, type and count.
 func (o operands) bind(call backend.Call, rank, ranks int) (backend.Call, error) {
 	sendBlocks, recvBlocks := call.Routine.SendBlocks(ranks), call.Routine.RecvBlocks(ranks)
-	// The buffer that is used stands in for one that is not.
+	// A buffer that this rank does not use may be nil, so the other takes its place.
 	if !o.sends {
 		o.send, sendBlocks = o.recv, recvBlocks
 	} else if !o.receives {
 		o.recv, recvBlocks = o.send, sendBlocks
 	}
-	if err := cmp.Or(o.send.usable(), o.recv.usable()); err != nil {
+	if err := o.send.usable(); err != nil {
+		return call, err
+	}
+	if err := o.recv.usable(); err != nil {
 		return call, err
 	}
 	call.Send, call.Recv, call.Type, call.Count = o.send.address(), o.recv.address(), o.send.dtype, o.send.length/sendBlocks

@@ -42,18 +42,19 @@ func (c *Comm) find(out Output) (d destination, err error) {
 	case nil:
 		return d, nil
 	case *Tensor:
-		return destination{given: out}, out.allocation().handTo(c)
+		return destination{given: out}, out.allocation().waitForOtherComm(c)
 	case Named:
-		if err := c.use(func() error {
+		err := c.use(func() error {
 			if c.buffers[out] == nil {
 				c.buffers[out] = new(namedBuffer)
 			}
 			d.named = c.buffers[out]
 			return nil
-		}); err != nil {
+		})
+		if err != nil {
 			return d, err
 		}
-		return d, d.named.memory.handTo(c)
+		return d, d.named.memory.waitForOtherComm(c)
 	default:
 		return d, errors.New("the output is not nil, a *Tensor or a Named")
 	}
@@ -75,7 +76,7 @@ func (d destination) tensor(c *Comm, in *Tensor, shape []int) (*Tensor, error) {
 		return d.alias(in, shape), nil
 	case d.named == nil:
 		data.allocation, err = c.allocate(data.bytes())
-		return new(Tensor).become(data, shape), err
+		return new(Tensor).reset(data, shape), err
 	case d.named.memory == in.allocation():
 		return nil, errOverlap
 	}
@@ -83,7 +84,7 @@ func (d destination) tensor(c *Comm, in *Tensor, shape []int) (*Tensor, error) {
 		return nil, err
 	}
 	data.allocation = d.named.memory
-	return d.named.tensor.become(data, shape), nil
+	return d.named.tensor.reset(data, shape), nil
 }
 
 func (t *Tensor) canHold(in *Tensor, shape []int, ranks int) error {
@@ -104,15 +105,15 @@ func (t *Tensor) canHold(in *Tensor, shape []int, ranks int) error {
 // alias returns the input as a result.
 func (d destination) alias(in *Tensor, shape []int) *Tensor {
 	if d.named == nil {
-		in.data.sharers++
+		in.data.aliases++
 	}
 	switch {
 	case slices.Equal(in.shape, shape):
 		return in
 	case d.named == nil:
-		return new(Tensor).become(in.data, shape)
+		return new(Tensor).reset(in.data, shape)
 	default:
-		return d.named.tensor.become(in.data, shape)
+		return d.named.tensor.reset(in.data, shape)
 	}
 }
 

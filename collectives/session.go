@@ -1,7 +1,7 @@
 package collectives
 
 import (
-	"cmp"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,20 +14,20 @@ import (
 const pollInterval = 200 * time.Microsecond
 
 // session is what the communicators and buffers of one world.Run share. Its goroutine polls their
-// asynchronous calls, which MPI does not move by itself.
+// asynchronous calls, since MPI makes no progress by itself.
 type session struct {
 	ended         atomic.Bool
 	wake, stopped chan struct{}
 
-	mu      sync.Mutex // whoever holds it must not wait for a communicator's
-	comms   []*Comm
-	orphans []orphan
-	freeErr error
+	mu           sync.Mutex // whoever holds it must not wait for a communicator's
+	comms        []*Comm
+	pendingFrees []pendingFree
+	freeErr      error
 }
 
-// orphan is memory that was freed while a call was using it.
-type orphan struct {
-	user   ticket
+// pendingFree is memory that was freed while a call was using it.
+type pendingFree struct {
+	user   asyncCall
 	memory backend.Memory
 }
 
@@ -45,7 +45,7 @@ func newSession() *session {
 	return s
 }
 
-func (s *session) rouse() {
+func (s *session) wakePoller() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -64,22 +64,22 @@ func (s *session) poll() (busy bool) {
 			}
 		}
 	}
-	s.freeOrphans()
+	s.freeFinished()
 	return busy
 }
 
-func (s *session) freeAfter(user ticket, memory backend.Memory) {
+func (s *session) freeAfter(user asyncCall, memory backend.Memory) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.orphans = append(s.orphans, orphan{user, memory})
-	s.rouse()
+	s.pendingFrees = append(s.pendingFrees, pendingFree{user, memory})
+	s.wakePoller()
 }
 
-func (s *session) freeOrphans() {
-	s.orphans = slices.DeleteFunc(s.orphans, func(o orphan) bool {
+func (s *session) freeFinished() {
+	s.pendingFrees = slices.DeleteFunc(s.pendingFrees, func(o pendingFree) bool {
 		finished := o.user.finished()
 		if finished {
-			s.freeErr = cmp.Or(s.freeErr, o.memory.Free())
+			s.freeErr = errors.Join(s.freeErr, o.memory.Free())
 		}
 		return finished
 	})
@@ -105,17 +105,17 @@ func (s *session) drain() (err error) {
 	comms := slices.Clone(s.comms)
 	s.mu.Unlock()
 	for _, c := range comms {
-		err = cmp.Or(err, c.last().wait())
+		err = errors.Join(err, c.last().wait())
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.freeOrphans()
-	return cmp.Or(err, s.freeErr)
+	s.freeFinished()
+	return errors.Join(err, s.freeErr)
 }
 
-// end returns once the goroutine has left MPI for good.
+// end returns once the goroutine has made its last MPI call.
 func (s *session) end() {
 	s.ended.Store(true)
-	s.rouse()
+	s.wakePoller()
 	<-s.stopped
 }

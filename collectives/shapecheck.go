@@ -60,7 +60,8 @@ func (c *Comm) gatherDescriptions(own string) (all []byte, err error) {
 	all = make([]byte, descriptionBytes*c.Size())
 	copy(all[c.Rank()*descriptionBytes:], own)
 	if c.descriptions == nil {
-		if c.descriptions, err = c.backend.Alloc(int64(len(all))); err != nil {
+		c.descriptions, err = c.backend.Alloc(int64(len(all)))
+		if err != nil {
 			return nil, err
 		}
 	}

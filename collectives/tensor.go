@@ -8,8 +8,8 @@ import (
 	"gocomm/internal/coll/dtype"
 )
 
-// mostBytes leaves room to add two sizes.
-const mostBytes = math.MaxInt64 / 2
+// maxBytes leaves room to add two sizes.
+const maxBytes = math.MaxInt64 / 2
 
 // Tensor is a row-major array in the backend's memory, with any number of axes. Like a [Buffer], it
 // works with every communicator of the job until it is freed or world.Run returns, and one goroutine
@@ -34,17 +34,19 @@ func (c *Comm) NewTensor(t DType, shape ...int) (*Tensor, error) {
 	return &Tensor{data: *data, shape: slices.Clone(shape)}, nil
 }
 
-// elements checks a shape. An empty axis does not excuse the others, whose products are taken too.
+// elements checks a shape. The other axes must not overflow even if one is empty, since their products
+// are used too.
 func elements(t dtype.Type, shape []int) (int64, error) {
 	if !t.Valid() {
 		return 0, fmt.Errorf("%s is not an element type", t)
 	}
-	room := mostBytes / t.Size()
+	room := maxBytes / t.Size()
 	for _, length := range shape {
 		if length < 0 {
 			return 0, fmt.Errorf("shape %v has a negative length", shape)
 		}
-		if room /= int64(max(length, 1)); room == 0 {
+		room /= int64(max(length, 1))
+		if room == 0 {
 			return 0, fmt.Errorf("shape %v of %s overflows the address space", shape, t)
 		}
 	}
@@ -78,7 +80,7 @@ func (t *Tensor) Buffer() *Buffer {
 	return &data
 }
 
-// Piece returns the tensor at an index of the first axis, which it lacks. It shares t's memory.
+// Piece returns the tensor at an index of the first axis, without that axis. It shares t's memory.
 func (t *Tensor) Piece(index int) (*Tensor, error) {
 	if err := t.usable(); err != nil {
 		return nil, err
@@ -116,8 +118,8 @@ func (t *Tensor) allocation() *allocation {
 	return t.data.allocation
 }
 
-// become makes t another tensor, at no cost if it is that already.
-func (t *Tensor) become(data Buffer, shape []int) *Tensor {
+// reset gives t other data and another shape. It does nothing if t has them already.
+func (t *Tensor) reset(data Buffer, shape []int) *Tensor {
 	if t.data != data || !slices.Equal(t.shape, shape) {
 		t.data, t.shape = data, append(t.shape[:0], shape...)
 		clear(t.pieces)

@@ -54,7 +54,7 @@ func CopyIn[T Element](to *Tensor, from []T) error {
 	if t == typeOf[T]() {
 		return to.data.write(0, bytesOf(from))
 	}
-	return inWindows(from, t, func(offset int64, values []T, encoded []byte) error {
+	return inChunks(from, t, func(offset int64, values []T, encoded []byte) error {
 		for i, v := range values {
 			t.Round(encoded[int64(i)*t.Size():], float64(v))
 		}
@@ -71,7 +71,7 @@ func CopyOut[T Element](to []T, from *Tensor) error {
 	if t == typeOf[T]() {
 		return from.data.read(0, bytesOf(to))
 	}
-	return inWindows(to, t, func(offset int64, values []T, encoded []byte) error {
+	return inChunks(to, t, func(offset int64, values []T, encoded []byte) error {
 		if err := from.data.read(offset, encoded); err != nil {
 			return err
 		}
@@ -128,14 +128,14 @@ func bytesOf[T Element](values []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), int64(len(values))*typeOf[T]().Size())
 }
 
-type window [256 << 10]byte
+type chunk [256 << 10]byte
 
-var windows = sync.Pool{New: func() any { return new(window) }}
+var chunkPool = sync.Pool{New: func() any { return new(chunk) }}
 
-// inWindows visits the values a part at a time, with room for that part in another type.
-func inWindows[T Element](values []T, t dtype.Type, visit func(offset int64, part []T, encoded []byte) error) error {
-	w := windows.Get().(*window)
-	defer windows.Put(w)
+// inChunks visits the values a part at a time, with room for that part in another type.
+func inChunks[T Element](values []T, t dtype.Type, visit func(offset int64, part []T, encoded []byte) error) error {
+	w := chunkPool.Get().(*chunk)
+	defer chunkPool.Put(w)
 	var offset int64
 	for part := range slices.Chunk(values, len(w)/int(t.Size())) {
 		bytes := int64(len(part)) * t.Size()

@@ -9,8 +9,8 @@ import (
 	"slices"
 )
 
-// longestTime, about 30 years, keeps every prediction and every sum of them finite.
-const longestTime = 1e15
+// maxTime, about 30 years, keeps every prediction and every sum of them finite.
+const maxTime = 1e15
 
 // Point is a measurement. Bytes is the larger buffer: for an all-gather, the gathered size.
 type Point struct {
@@ -32,8 +32,8 @@ func New(points []Point) (*Model, error) {
 		if p.Bytes < 0 {
 			return nil, fmt.Errorf("the size %d is negative", p.Bytes)
 		}
-		if !(p.Time >= 0 && p.Time <= longestTime) {
-			return nil, fmt.Errorf("the time for %d bytes, %g µs, is not between 0 and %g", p.Bytes, p.Time, longestTime)
+		if !(p.Time >= 0 && p.Time <= maxTime) {
+			return nil, fmt.Errorf("the time for %d bytes, %g µs, is not between 0 and %g", p.Bytes, p.Time, maxTime)
 		}
 	}
 	m := &Model{points: append([]Point{{}}, points...)}
@@ -42,9 +42,10 @@ func New(points []Point) (*Model, error) {
 	if last.Bytes == 0 {
 		return nil, errors.New("the model is empty: it has no time for any size above 0")
 	}
-	end := m.reaching(last.Bytes)
+	end := m.firstAtLeast(last.Bytes)
 	from, to := m.points[end-1], m.points[end]
-	if m.tail = (to.Time - from.Time) / float64(to.Bytes-from.Bytes); m.tail < 0 {
+	m.tail = (to.Time - from.Time) / float64(to.Bytes-from.Bytes)
+	if m.tail < 0 {
 		m.tail = last.Time / float64(last.Bytes)
 	}
 	return m, nil
@@ -52,9 +53,9 @@ func New(points []Point) (*Model, error) {
 
 func (m *Model) last() Point { return m.points[len(m.points)-1] }
 
-// reaching returns the first point of at least so many bytes. A planner calls it millions of times,
+// firstAtLeast returns the first point of at least that size. A planner calls it millions of times,
 // which is too often for a comparison through a function.
-func (m *Model) reaching(bytes int64) int {
+func (m *Model) firstAtLeast(bytes int64) int {
 	low, high := 1, len(m.points)-1
 	for low < high {
 		if middle := (low + high) >> 1; m.points[middle].Bytes < bytes {
@@ -75,7 +76,7 @@ func (m *Model) Predict(bytes int64) float64 {
 	if last := m.last(); bytes > last.Bytes {
 		return last.Time + m.tail*float64(bytes-last.Bytes)
 	}
-	end := m.reaching(bytes)
+	end := m.firstAtLeast(bytes)
 	from, to := m.points[end-1], m.points[end]
 	if bytes == to.Bytes {
 		return to.Time
@@ -93,7 +94,7 @@ func (m *Model) Points() []Point { return slices.Clone(m.points[1:]) }
 // no point there, the time of the smallest. Beta is the largest point's time per 10⁹ bytes.
 func (m *Model) AlphaBeta() (alpha, beta float64) {
 	const smallest, largest = 4, 64
-	alpha, found := m.points[m.reaching(1)].Time, false
+	alpha, found := m.points[m.firstAtLeast(1)].Time, false
 	for _, p := range m.points {
 		if p.Bytes >= smallest && p.Bytes <= largest && (!found || p.Time < alpha) {
 			alpha, found = p.Time, true

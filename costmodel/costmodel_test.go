@@ -78,7 +78,7 @@ func TestAlphaBeta(t *testing.T) {
 func TestEveryPredictionIsATime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		point := rapid.Custom(func(t *rapid.T) Point {
-			return Point{rapid.Int64Range(1, 1<<50).Draw(t, "bytes"), rapid.Float64Range(0, longestTime).Draw(t, "time")}
+			return Point{rapid.Int64Range(1, 1<<50).Draw(t, "bytes"), rapid.Float64Range(0, maxTime).Draw(t, "time")}
 		})
 		points, size := rapid.SliceOfN(point, 1, 8).Draw(t, "points"), rapid.Int64().Draw(t, "size")
 		model, beyond := mustNew(t, points...), true

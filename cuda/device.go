@@ -4,7 +4,7 @@ package cuda
 import "C"
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"runtime"
 	"unsafe"
@@ -32,9 +32,10 @@ func DeviceCount() (int, error) {
 }
 
 func deviceHandle(ordinal int) (handle C.int, err error) {
-	if err = load(); err == nil {
-		err = check("cuDeviceGet", C.cuda_DeviceGet(&handle, C.int(ordinal)))
+	if err := load(); err != nil {
+		return 0, err
 	}
+	err = check("cuDeviceGet", C.cuda_DeviceGet(&handle, C.int(ordinal)))
 	return handle, err
 }
 
@@ -47,13 +48,14 @@ func GetDevice(ordinal int) (Device, error) {
 	var major, minor C.int
 	var name, bus [256]C.char
 	var uuid C.struct_CUuuid_st
-	if err := cmp.Or(
+	err = errors.Join(
 		check("cuDeviceGetName", C.cuda_DeviceGetName(&name[0], C.int(len(name)), handle)),
 		check("cuDeviceGetPCIBusId", C.cuda_DeviceGetPCIBusId(&bus[0], C.int(len(bus)), handle)),
 		check("cuDeviceGetUuid", C.cuda_DeviceGetUuid(&uuid, handle)),
 		check("cuDeviceGetAttribute", C.cuda_DeviceGetAttribute(&major, C.CUDA_CAPABILITY_MAJOR, handle)),
 		check("cuDeviceGetAttribute", C.cuda_DeviceGetAttribute(&minor, C.CUDA_CAPABILITY_MINOR, handle)),
-	); err != nil {
+	)
+	if err != nil {
 		return Device{}, err
 	}
 	id := C.GoBytes(unsafe.Pointer(&uuid), C.sizeof_struct_CUuuid_st)

@@ -4,7 +4,7 @@ package cuda
 import "C"
 
 import (
-	"cmp"
+	"errors"
 	"unsafe"
 )
 
@@ -70,15 +70,17 @@ func (s *Stream) Capture(enqueue func() error) (*Graph, error) {
 		return nil, err
 	}
 	var captured C.cuda_graph
-	enqueueErr := enqueue()
-	if err := check("cuStreamEndCapture", C.cuda_StreamEndCapture(s.handle, &captured)); err != nil {
-		return nil, cmp.Or(enqueueErr, err)
+	err := enqueue()
+	endErr := check("cuStreamEndCapture", C.cuda_StreamEndCapture(s.handle, &captured))
+	if endErr != nil {
+		return nil, errors.Join(err, endErr)
 	}
-	g, err := new(Graph), enqueueErr
+	g := new(Graph)
 	if err == nil {
 		err = check("cuGraphInstantiate", C.cuda_GraphInstantiateWithFlags(&g.handle, captured, 0))
 	}
-	if err = cmp.Or(err, check("cuGraphDestroy", C.cuda_GraphDestroy(captured))); err != nil {
+	err = errors.Join(err, check("cuGraphDestroy", C.cuda_GraphDestroy(captured)))
+	if err != nil {
 		return nil, err
 	}
 	return g, nil

@@ -67,7 +67,7 @@ func Finalize() error {
 	if code := C.mpi_Finalize(); code != 0 {
 		return fmt.Errorf("MPI_Finalize failed with code %d", code)
 	}
-	// Recent MPICH takes leave of the launcher only at exit. Without that, the first rank to end counts
+	// Recent MPICH disconnects from the launcher only at exit. Without that, the first rank to end counts
 	// as having crashed, and the launcher kills the rest.
 	if C.gocomm_mpi.open_mpi == 0 {
 		file.RunExitHandlers()

@@ -59,8 +59,6 @@ enum { NCCL_CONSTANTS(NCCL_ENUMERATOR) };
   X(CommDestroy, (nccl_comm c), (c))                                                                \
   X(CommAbort, (nccl_comm c), (c))                                                                  \
   X(CommGetAsyncError, (nccl_comm c, nccl_result *error), (c, error))                               \
-  X(CommCount, (nccl_comm c, int *ranks), (c, ranks))                                               \
-  X(CommUserRank, (nccl_comm c, int *rank), (c, rank))                                              \
   X(GroupStart, (void), ())                                                                         \
   X(GroupEnd, (void), ())                                                                           \
   X(AllReduce,                                                                                      \

@@ -6,7 +6,6 @@ package nccl
 import "C"
 
 import (
-	"cmp"
 	"errors"
 	"unsafe"
 )
@@ -27,9 +26,8 @@ func NewUniqueID() (UniqueID, error) {
 
 // Comm is one rank's end of a group of GPUs. One goroutine at a time may use it.
 type Comm struct {
-	handle     C.nccl_comm
-	rank, size C.int
-	version    Version
+	handle  C.nccl_comm
+	version Version
 }
 
 var errClosed = errors.New("the NCCL communicator was destroyed or aborted")
@@ -40,8 +38,8 @@ func NewComm(id UniqueID, rank, size int) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Comm{rank: C.int(rank), size: C.int(size), version: library.Version}
-	code := C.nccl_CommInitRank(&c.handle, c.size, *(*C.nccl_id)(unsafe.Pointer(&id)), c.rank)
+	c := &Comm{version: library.Version}
+	code := C.nccl_CommInitRank(&c.handle, C.int(size), *(*C.nccl_id)(unsafe.Pointer(&id)), C.int(rank))
 	if err := check("ncclCommInitRank", code); err != nil {
 		return nil, err
 	}
@@ -51,17 +49,11 @@ func NewComm(id UniqueID, rank, size int) (*Comm, error) {
 // Split returns a communicator of the ranks that gave the same color, ordered by key. Every rank
 // calls it, with a color that is not negative.
 func (c *Comm) Split(color, key int) (*Comm, error) {
-	if err := cmp.Or(c.open(), c.version.SupportsSplit()); err != nil {
+	if err := errors.Join(c.checkOpen(), c.version.SupportsSplit()); err != nil {
 		return nil, err
 	}
 	part := &Comm{version: c.version}
 	if err := check("ncclCommSplit", C.nccl_CommSplit(c.handle, C.int(color), C.int(key), &part.handle, nil)); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(
-		check("ncclCommUserRank", C.nccl_CommUserRank(part.handle, &part.rank)),
-		check("ncclCommCount", C.nccl_CommCount(part.handle, &part.size)),
-	); err != nil {
 		return nil, err
 	}
 	return part, nil
@@ -71,14 +63,16 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 func (c *Comm) Handle() unsafe.Pointer { return unsafe.Pointer(c.handle) }
 
 // AsyncError returns the error, such as a lost peer, that stopped work already enqueued. Such work
-// never finishes: the way out is Abort.
+// never finishes, so call Abort.
 func (c *Comm) AsyncError() error {
-	if err := c.open(); err != nil {
+	if err := c.checkOpen(); err != nil {
 		return err
 	}
 	var state C.nccl_result
-	code := C.nccl_CommGetAsyncError(c.handle, &state)
-	return cmp.Or(check("ncclCommGetAsyncError", code), check("asynchronous NCCL error", state))
+	if err := check("ncclCommGetAsyncError", C.nccl_CommGetAsyncError(c.handle, &state)); err != nil {
+		return err
+	}
+	return check("asynchronous NCCL error", state)
 }
 
 // Destroy releases the communicator once its work is done. After Abort it does nothing.
@@ -103,7 +97,7 @@ func (c *Comm) take() C.nccl_comm {
 	return handle
 }
 
-func (c *Comm) open() error {
+func (c *Comm) checkOpen() error {
 	if c.handle == nil {
 		return errClosed
 	}

@@ -24,8 +24,8 @@ func StartComm(id UniqueID, rank, size int) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Comm{rank: C.int(rank), size: C.int(size), version: library.Version}
-	code := C.start_comm(&c.handle, c.size, *(*C.nccl_id)(unsafe.Pointer(&id)), c.rank)
+	c := &Comm{version: library.Version}
+	code := C.start_comm(&c.handle, C.int(size), *(*C.nccl_id)(unsafe.Pointer(&id)), C.int(rank))
 	if code == 0 || code == C.NCCL_IN_PROGRESS {
 		return c, nil
 	}

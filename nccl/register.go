@@ -20,7 +20,7 @@ static nccl_result deregister_window(nccl_comm c, uintptr_t handle) { return ncc
 import "C"
 
 import (
-	"cmp"
+	"errors"
 
 	"gocomm/cuda"
 )
@@ -51,13 +51,16 @@ func Free(address cuda.Address) error {
 
 func canAllocate() error {
 	library, err := Load()
-	return cmp.Or(err, library.Version.SupportsRegistration())
+	if err != nil {
+		return err
+	}
+	return library.Version.SupportsRegistration()
 }
 
 // Register lets the communicator's calls use a buffer without copying it. Call deregister before
 // destroying the communicator or freeing the buffer.
 func (c *Comm) Register(address cuda.Address, bytes int64) (deregister func() error, err error) {
-	if err := cmp.Or(c.open(), c.version.SupportsRegistration()); err != nil {
+	if err := errors.Join(c.checkOpen(), c.version.SupportsRegistration()); err != nil {
 		return nil, err
 	}
 	var handle C.uintptr_t
@@ -67,7 +70,7 @@ func (c *Comm) Register(address cuda.Address, bytes int64) (deregister func() er
 
 // RegisterWindow is Register for a symmetric window. Every rank calls it, with as many bytes from Alloc.
 func (c *Comm) RegisterWindow(address cuda.Address, bytes int64) (deregister func() error, err error) {
-	if err := cmp.Or(c.open(), c.version.SupportsWindows()); err != nil {
+	if err := errors.Join(c.checkOpen(), c.version.SupportsWindows()); err != nil {
 		return nil, err
 	}
 	var handle C.uintptr_t
@@ -76,7 +79,7 @@ func (c *Comm) RegisterWindow(address cuda.Address, bytes int64) (deregister fun
 }
 
 // undo returns a function that deregisters once. NCCL gives no handle where it registers nothing, and
-// a communicator's end takes its registrations with it.
+// destroying a communicator removes its registrations.
 func (c *Comm) undo(handle C.uintptr_t, deregister func() error) func() error {
 	return func() error {
 		if handle == 0 || c.handle == nil {

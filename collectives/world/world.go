@@ -3,6 +3,7 @@ package world
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -49,17 +50,19 @@ func Run(options Options, program func(*collectives.Comm) error) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(j.Agree(run(j, name, program)), j.Finish())
+	err = j.Agree(run(j, name, program))
+	return errors.Join(err, j.Finish())
 }
 
 func run(j *job.Job, name string, program func(*collectives.Comm) error) error {
 	b, err := open.World(j, backend.Options{Name: name})
-	if err = j.Agree(err); err != nil {
+	err = j.Agree(err)
+	if err != nil {
 		return err
 	}
 	j.Watchdog.Expect("the program", 0)
 	comm, end := collectives.FromBackend(b)
 	err = j.Agree(program(comm))
 	j.Watchdog.Expect("shut-down", job.DefaultStartupTimeout)
-	return cmp.Or(err, end(err == nil))
+	return errors.Join(err, end(err == nil))
 }

@@ -11,16 +11,16 @@ import (
 	"gocomm/internal/words"
 )
 
-var repairs = map[string]string{
+var nextSteps = map[string]string{
 	topo.MissingGPU:     "exclude it, and look at dmesg for Xid errors, and at lspci",
 	topo.DegradedNVLink: "exclude it, and look at nvidia-smi nvlink -s, and at the fabric manager's log or the bridges",
 	topo.DegradedPCIe:   "exclude it, and reseat the card or its riser",
 	topo.DegradedNIC:    "exclude it, and look at the NIC's cable and switch port; NCCL_IB_HCA leaves out a port that is not meant for GPUs",
 }
 
-// addFaults makes one finding of each kind, since a failed switch harms every GPU of a host.
-func (n *notes) addFaults(h survey.Host, faults []topo.Fault) {
-	const shown = 2
+// addFaults makes one finding of each kind, since a failed switch affects every GPU of a host.
+func (n *findingSet) addFaults(h survey.Host, faults []topo.Fault) {
+	const maxShown = 2
 	for _, code := range []string{topo.MissingGPU, topo.DegradedNVLink, topo.DegradedPCIe, topo.DegradedNIC} {
 		var messages []string
 		for _, f := range faults {
@@ -28,17 +28,17 @@ func (n *notes) addFaults(h survey.Host, faults []topo.Fault) {
 				messages = append(messages, f.Message)
 			}
 		}
-		if len(messages) > shown {
-			messages = append(messages[:shown], fmt.Sprintf("and %d more", len(messages)-shown))
+		if len(messages) > maxShown {
+			messages = append(messages[:maxShown], fmt.Sprintf("and %d more", len(messages)-maxShown))
 		}
 		if messages != nil {
-			n.add(results.Error, code, results.Hardware, h.Name, strings.Join(messages, "; "), repairs[code])
+			n.add(results.Error, code, results.Hardware, h.Name, strings.Join(messages, "; "), nextSteps[code])
 		}
 	}
 }
 
-// addCoverage says what the check cannot vouch for.
-func (n *notes) addCoverage(h survey.Host, onGPUs bool) {
+// addCoverage reports what the check could not cover.
+func (n *findingSet) addCoverage(h survey.Host, onGPUs bool) {
 	if h.TimedOut {
 		n.warn(results.Unjudged, results.Hardware, h.Name, "the hardware could not be read in time",
 			"see whether nvidia-smi answers there; if it is only slow, raise --timeout")
@@ -60,7 +60,7 @@ func (n *notes) addCoverage(h survey.Host, onGPUs bool) {
 	}
 }
 
-// unreadLinks returns the tested GPUs that have no ideal to be held to. A lone GPU needs none.
+// unreadLinks returns the tested GPUs whose ideal bandwidth is unknown. A lone GPU needs none.
 func unreadLinks(h survey.Host, tested map[string]bool) (busIDs []string) {
 	for id := range tested {
 		if len(tested) > 1 && !h.KnowsNVLinks(id) {

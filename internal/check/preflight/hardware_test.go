@@ -29,7 +29,7 @@ func TestOverridesAreNamedOnlyWhereTheyAct(t *testing.T) {
 		h.NCCLSettings["NCCL_IB_HCA"], h.NCCLSettings["NCCL_SOCKET_IFNAME"], h.NCCLSettings["NCCL_GRAPH_FILE"] = "mlx5", "eth0", ""
 	}
 	same(t, Inspect(hosts, true),
-		"configuration | overriding-setting | on h0, h1, NCCL's own choices are overridden by NCCL_IB_HCA=mlx5; a wrong value makes sound hardware slow")
+		"configuration | overriding-setting | on h0, h1, NCCL's own choices are overridden by NCCL_IB_HCA=mlx5; a wrong value makes healthy hardware slow")
 	same(t, Inspect(hosts[:1], true))
 	same(t, Inspect(hosts, false))
 }

@@ -1,4 +1,4 @@
-// Package preflight finds what is amiss with hosts without timing anything.
+// Package preflight finds what is wrong with hosts without timing anything.
 package preflight
 
 import (
@@ -12,29 +12,30 @@ import (
 	"gocomm/internal/words"
 )
 
-// notes says once what several hosts have in common.
-type notes struct {
+// findingSet merges the findings that several hosts have in common.
+type findingSet struct {
 	findings []results.Finding
 	index    map[string]int
 }
 
-func (n *notes) warn(code, category, host, message, next string) {
+func (n *findingSet) warn(code, category, host, message, next string) {
 	n.add(results.Warning, code, category, host, message, next)
 }
 
-func (n *notes) add(severity, code, category, host, message, next string) {
+func (n *findingSet) add(severity, code, category, host, message, next string) {
 	i, known := n.index[message]
 	if !known {
 		if n.index == nil {
 			n.index = map[string]int{}
 		}
-		i, n.index[message] = len(n.findings), len(n.findings)
+		i = len(n.findings)
+		n.index[message] = i
 		n.findings = append(n.findings, results.Finding{Code: code, Severity: severity, Category: category, Message: message, NextStep: next})
 	}
 	n.findings[i].Hosts = append(n.findings[i].Hosts, host)
 }
 
-func (n *notes) list() []results.Finding {
+func (n *findingSet) list() []results.Finding {
 	for i, f := range n.findings {
 		n.findings[i].Message = "on " + words.List(f.Hosts) + ", " + f.Message
 	}
@@ -43,25 +44,25 @@ func (n *notes) list() []results.Finding {
 
 // Inspect looks at the hosts before anything is measured. NCCL's settings matter only onGPUs.
 func Inspect(hosts []survey.Host, onGPUs bool) []results.Finding {
-	var n notes
+	var n findingSet
 	nominal, faults := survey.Nominal(hosts)
 	for i, h := range hosts {
 		n.addFaults(h, faults[i])
 		n.addCoverage(h, onGPUs)
 	}
 	for _, d := range survey.Differences(slices.DeleteFunc(slices.Clone(hosts), func(h survey.Host) bool { return h.TimedOut })) {
-		code, category, next := "differing-software", results.Configuration, "make the hosts alike"
+		code, category, next := "differing-software", results.Configuration, "install the same versions on all hosts"
 		if strings.HasPrefix(d.Name, "NCCL_") {
 			code, next = "differing-setting", "give all ranks the same settings; Open MPI passes a variable on only with -x"
 		} else if slices.Contains([]string{"GPUs", "NVLink", "PCIe", "NICs", "Left out", "Not read"}, d.Name) {
-			code, category, next = "differing-hardware", results.Hardware, "see gocomm topo for the whole picture"
+			code, category, next = "differing-hardware", results.Hardware, "run gocomm topo on the hosts to compare their hardware"
 		}
 		for _, host := range d.Hosts {
 			n.warn(code, category, host, fmt.Sprintf("%s: %s, where the others have %s", d.Name, d.Value, d.Usual), next)
 		}
 	}
 	for i, h := range hosts {
-		for _, link := range nominal[i].NarrowLinks { // those that are no fault
+		for _, link := range nominal[i].NarrowLinks { // those that are not reported as faults
 			n.warn("narrow-pcie", results.Hardware, h.Name,
 				fmt.Sprintf("%s runs on %d PCIe lanes of its slot's %d", link.Device, link.Lanes, link.SlotLanes), "reseat the card or its riser")
 		}
@@ -76,9 +77,9 @@ func Inspect(hosts []survey.Host, onGPUs bool) []results.Finding {
 	return n.list()
 }
 
-// Transports looks at what NCCL chose. measured has the same hosts, in the same order.
+// Transports checks the transports that NCCL chose. measured has the same hosts, in the same order.
 func Transports(hosts []survey.Host, measured []results.CheckHost) []results.Finding {
-	var n notes
+	var n findingSet
 	for i, h := range hosts {
 		switch m, ports := measured[i], h.RDMAPorts(); {
 		case m.Transport == "":
@@ -93,7 +94,7 @@ func Transports(hosts []survey.Host, measured []results.CheckHost) []results.Fin
 	return n.list()
 }
 
-// Counters reports the error counters that rose, given by how much on each host.
+// Counters reports the error counters that rose, given each host's increases.
 func Counters(hosts []survey.Host, rises []map[string]int) (findings []results.Finding) {
 	for i, rose := range rises {
 		var items []string

@@ -11,7 +11,7 @@ import (
 	"gocomm/internal/results"
 )
 
-// These override a choice of NCCL's. Many sound clusters need them, but a wrong value looks like bad hardware.
+// These override a choice of NCCL's. Many healthy clusters need them, but a wrong value looks like bad hardware.
 var (
 	overridesAnywhere = []string{
 		"NCCL_TOPO_FILE", "NCCL_GRAPH_FILE", "NCCL_TUNER_PLUGIN", "NCCL_TUNER_CONFIG_FILE", "NCCL_PROTO", "NCCL_P2P_LEVEL",
@@ -27,7 +27,7 @@ var (
 	overridesOnSockets = []string{"NCCL_SOCKET_IFNAME", "NCCL_SOCKET_NTHREADS", "NCCL_NSOCKS_PERTHREAD"}
 )
 
-func (n *notes) addSettings(h survey.Host, betweenHosts bool) {
+func (n *findingSet) addSettings(h survey.Host, betweenHosts bool) {
 	relevant := overridesAnywhere
 	if betweenHosts {
 		relevant = slices.Concat(relevant, overridesBetweenHosts)
@@ -38,8 +38,8 @@ func (n *notes) addSettings(h survey.Host, betweenHosts bool) {
 	var overrides []string
 	for _, name := range slices.Sorted(maps.Keys(h.NCCLSettings)) {
 		value := h.NCCLSettings[name]
-		if harm := harmOf(name, value); harm != "" {
-			n.warn("costly-setting", results.Configuration, h.Name, fmt.Sprintf("%s=%s %s", name, value, harm),
+		if cost := costOf(name, value); cost != "" {
+			n.warn("costly-setting", results.Configuration, h.Name, fmt.Sprintf("%s=%s %s", name, value, cost),
 				"unset it, in the environment or nccl.conf, unless this cluster needs it")
 		} else if value != "" && slices.Contains(relevant, name) {
 			overrides = append(overrides, name+"="+value)
@@ -47,13 +47,13 @@ func (n *notes) addSettings(h survey.Host, betweenHosts bool) {
 	}
 	if overrides != nil {
 		n.add(results.Info, "overriding-setting", results.Configuration, h.Name,
-			"NCCL's own choices are overridden by "+strings.Join(overrides, ", ")+"; a wrong value makes sound hardware slow",
+			"NCCL's own choices are overridden by "+strings.Join(overrides, ", ")+"; a wrong value makes healthy hardware slow",
 			"rule this out before you exclude a slow host: verify each value, or check again without it")
 	}
 }
 
-// harmOf says how a setting costs bandwidth, or returns "".
-func harmOf(name, value string) string {
+// costOf says how a setting costs bandwidth, or returns "".
+func costOf(name, value string) string {
 	number, err := strconv.ParseInt(value, 0, 64)
 	isNumber, folded := err == nil, strings.ToLower(value)
 	on, off, local := isNumber && number != 0, isNumber && number == 0, folded == "loc" || folded == "0"

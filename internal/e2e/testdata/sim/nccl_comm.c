@@ -147,5 +147,3 @@ nccl_result ncclCommGetAsyncError(nccl_comm comm, nccl_result *error) {
   return sim_launch_deferred(comm), 0;
 }
 
-nccl_result ncclCommCount(nccl_comm comm, int *ranks) { return *ranks = comm->ranks, 0; }
-nccl_result ncclCommUserRank(nccl_comm comm, int *rank) { return *rank = comm->rank, 0; }
