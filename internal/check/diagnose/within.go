@@ -162,17 +162,17 @@ func (d *diagnosis) reportHost(host int, h hostResult, gpus *graph, everywhere b
 	switch {
 	case h.failing():
 		f.Code, reason = failureKind(h.series, "failing-host")
-		reason = fmt.Sprintf("%s by itself, in %d of %s: %s", reason, count(h.series, isBroken), tries, evidence(h.series))
+		reason = fmt.Sprintf("%s in the single-host allreduce, in %d of %s: %s", reason, count(h.series, isBroken), tries, evidence(h.series))
 	case h.slow:
 		f.Code = "slow-host"
-		reason = fmt.Sprintf("is slow by itself: %s its peers' %s, in the best of %s", gate.Below(*h.best.BusBW, h.peers.typical), gate.GBps(h.peers.typical), tries)
+		reason = fmt.Sprintf("is slow between its own ranks: %s its peers' %s, in the best of %s", gate.Below(*h.best.BusBW, h.peers.typical), gate.GBps(h.peers.typical), tries)
 	default:
 		f.Code = "far-below-ideal"
-		reason = fmt.Sprintf("is slow by itself: %s, in the best of %s", gate.OfIdeal(*h.best.BusBW, h.best.Ideal), tries)
+		reason = fmt.Sprintf("is slow between its own ranks: %s, in the best of %s", gate.OfIdeal(*h.best.BusBW, h.best.Ideal), tries)
 	}
 	faultyGPUs := d.faultyGPUs(host, h, gpus)
 	if len(faultyGPUs) > 0 {
-		reason += "; the fault lies with " + localRanks(faultyGPUs)
+		reason += "; the fault is on " + localRanks(faultyGPUs)
 	}
 	f.Message = d.Hosts[host].Name + " " + reason
 	if everywhere && len(faultyGPUs) == 0 {
