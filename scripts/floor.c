@@ -7,7 +7,7 @@
 // memcpy on every rank).
 // BYTES is the larger buffer. "tuned" uses huge pages and keeps glibc from returning MPI's
 // scratch memory to the kernel between calls. Prints microseconds per call: the median of
-// nine batches, each averaged over ranks ("pairs" prints one figure per pair).
+// nine batches, each averaged over ranks ("pairs" prints one time per pair).
 #define _GNU_SOURCE
 #include <malloc.h>
 #include <mpi.h>

@@ -30,7 +30,7 @@ var answers = map[string]answer{
 	"report stray_line_above.log":                                                {0, matches{row: 10, "^gocomm": 0}},
 	"report json_version4.json":                                                  {0, matches{row: 8, "warning: .*version 4": 1}},
 	"report tail_without_rank_lines.log --nodes 2 --intra-bw 450 --inter-bw 400": {0, matches{row + ".* 482.14 ": 10}},
-	"report rccl_in_place_only.log":                                              {0, matches{row: 5, `sum +in `: 5}},
+	"report rccl_in_place_only.log":                                              {0, matches{row: 5, `sum +in\b`: 5}},
 	"report rccl_output.json":                                                    {0, matches{row: 4, "^ *allreduce ": 4, "8 ranks": 1}},
 	"predict --model osu.txt 1M":                                                 {0, matches{` 120\.50$`: 1}},
 	"predict --model imb.txt 1M":                                                 {0, matches{` 430\.00$`: 1}},
@@ -104,7 +104,7 @@ func TestNoFaultyClusterIsHealthyWithoutItsTopology(t *testing.T) {
 	t.Parallel()
 	for _, fields := range expected(t, "clusters") {
 		file := strings.Fields(fields[0])[1]
-		if file == "oversubscribed_by_design.csv" || file == "two_nvlink_racks.csv" { // only a topology shows that these are sound
+		if file == "oversubscribed_by_design.csv" || file == "two_nvlink_racks.csv" { // only a topology shows that these are healthy
 			continue
 		}
 		o := launch{args: "check --from testdata/cases/clusters/" + file}.run(t)

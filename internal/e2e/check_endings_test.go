@@ -12,8 +12,8 @@ import (
 	"gocomm/internal/results"
 )
 
-// yesterday leaves the files of a healthy check, and returns the options that name them.
-func yesterday(t *testing.T) (saved, args string) {
+// savedHealthyCheck leaves the files of a healthy check, and returns the options that name them.
+func savedHealthyCheck(t *testing.T) (saved, args string) {
 	saved = filepath.Join(t.TempDir(), "check")
 	args = strings.ReplaceAll(" --output @.json --output @.prom --output @.csv", "@", saved)
 	launch{args: "check --from testdata/cases/clusters/sound.csv" + args}.run(t).succeeds()
@@ -49,7 +49,7 @@ func TestACheckThatCannotStartLeavesNoEarlierVerdict(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			saved, args := yesterday(t)
+			saved, args := savedHealthyCheck(t)
 			l := onGPU(0, "check"+args+c.args, strings.Fields(c.env)...)
 			l.run(t).fails(c.code, c.message)
 			l.run(t).fails(c.code, c.message) // which must not displace the last verdict
@@ -63,7 +63,7 @@ func TestACheckThatHangsInSetUpIsNotHealthyHoweverItIsEnded(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			saved, args := yesterday(t)
+			saved, args := savedHealthyCheck(t)
 			p := onGPU(0, "check -T 0"+args, "SIM_FAULT=setup-hang").start(t)
 			for text := []byte(nil); !strings.Contains(string(text), "unjudged") && p.ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 				text, _ = os.ReadFile(saved + ".csv") // the last to be written
@@ -88,7 +88,7 @@ func TestACheckRefusesRanksWithDifferentOptions(t *testing.T) {
 
 func TestACheckLeavesItsOwnBaselineAlone(t *testing.T) {
 	t.Parallel()
-	saved, args := yesterday(t)
+	saved, args := savedHealthyCheck(t)
 	onHost(0, "check --baseline "+saved+".json"+args).run(t).fails(2, "would overwrite the input")
 	launch{args: "check --from " + saved + ".json"}.run(t).succeeds()
 }

@@ -49,7 +49,7 @@ func TestCheckComparesWithABaseline(t *testing.T) {
 	against := func(baseline, saved string) outcome {
 		return checkFrom(t, saved, "--format json --baseline "+writeFile(t, filepath.Join(t.TempDir(), "baseline"), baseline))
 	}
-	pair := func(figure string) string { return "host_a,host_b,busbw_gb_s\na,b," + figure }
+	pair := func(busBW string) string { return "host_a,host_b,busbw_gb_s\na,b," + busBW }
 	against(pair("100"), pair("95")).concludes(0, "")
 	finds(t, against(pair("100"), pair("80")).concludes(7, ""), "below-baseline", "20% below")
 	against(pair("fast"), pair("80")).fails(2, `line 2, column "busbw_gb_s"`)

@@ -68,8 +68,8 @@ func checkPassesAHealthyClusterAndSavesItsVerdict(t *testing.T) {
 	if len(doc.Pairs) < 3*2*2 || doc.Typical.Host == nil || doc.Job[0].Ranks != 6 || !*doc.Hosts[0].GPUDirect || doc.Hosts[0].Transport != "IB" {
 		o.fatalf("want every pair on both local ranks both ways, the hosts, the job and the transport")
 	}
-	if figure := *doc.Typical.Pair; figure > 0.020 {
-		t.Errorf("%g GB/s is more than the simulated link carries", figure)
+	if busBW := *doc.Typical.Pair; busBW > 0.020 {
+		t.Errorf("%g GB/s is more than the simulated link carries", busBW)
 	}
 	finds(t, doc, "no-gpudirect", "^on h2,")
 	finds(t, doc, "costly-setting", "^on h2, NCCL_P2P_DISABLE=1")

@@ -78,7 +78,7 @@ func TestWrongDataIsFoundInEveryRoutine(t *testing.T) {
 	}
 }
 
-// failsKeepingTwoRows strikes the last of three sizes.
+// failsKeepingTwoRows injects the fault in the last of three sizes.
 func failsKeepingTwoRows(t *testing.T, l launch, code int, pattern string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "run.json")

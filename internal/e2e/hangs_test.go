@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // keptTwoRows requires a failed job whose file has the finished rows, and an error that starts so.
@@ -49,15 +48,6 @@ func stuck(t *testing.T, l launch) running {
 }
 
 func (r running) results() string { return r.dir + "/run.json" }
-
-func (r running) await(what string, done func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("waited in vain for %s:\n%s", what, r.stderr.String())
-		}
-	}
-}
 
 func (r running) pid(rank int) int {
 	r.t.Helper()
@@ -171,7 +161,7 @@ func (r running) sockets(rank int, options string) []string {
 	return regexp.MustCompile(fmt.Sprintf(`(?m)^.*pid=%d,.*$`, r.pid(rank))).FindAllString(string(text), -1)
 }
 
-func TestTheSideChannelStaysOnLoopback(t *testing.T) {
+func TestTheLivenessChannelStaysOnLoopback(t *testing.T) {
 	t.Parallel()
 	r := stuck(t, withMPIFaults(2, "-T 0"))
 	if ports := r.sockets(1, "-l"); len(ports) != 1 || !strings.Contains(ports[0], " 127.0.0.1:") {
@@ -179,7 +169,7 @@ func TestTheSideChannelStaysOnLoopback(t *testing.T) {
 	}
 }
 
-func TestTheSideChannelIsSilentWhileMeasuring(t *testing.T) {
+func TestTheLivenessChannelIsSilentWhileMeasuring(t *testing.T) {
 	t.Parallel()
 	r := startAndAwait(t, withMPIFaults(2, "-b 4K -e 4M -i 4K -n 2 -w 0", "SIM_CALL_US=20000"), 1)
 	segments := func() []string {
@@ -193,7 +183,7 @@ func TestTheSideChannelIsSilentWhileMeasuring(t *testing.T) {
 	}
 }
 
-func TestOneRankCanTurnTheSideChannelOff(t *testing.T) {
+func TestOneRankCanTurnTheLivenessChannelOff(t *testing.T) {
 	t.Parallel()
 	l := withMPIFaults(2, "-T 2")
 	r := stuck(t, l.with(l.each+"; [ $RANK = 0 ] || export GOCOMM_ROLL_CALL=off"))

@@ -16,7 +16,7 @@ func TestAGPUWithoutNVLinksKeepsItsIdeal(t *testing.T) {
 	onGPU(4, "-b 1M -e 1M -n 2 --min-efficiency 50", broken...).run(t).fails(7, "min-efficiency").prints(" 450.00 ")
 }
 
-// Each of these hosts is as fast as the sound one, so only its inventory shows the fault.
+// Each of these hosts is as fast as the healthy one, so only its inventory shows the fault.
 func checkNamesHostsWithBrokenHardware(t *testing.T) {
 	l := checkOn(5, 5, "", `h1:*) export SIM_GPUS=3;; h2:*) export SIM_NARROW_GPU=1;; h3:*) export SIM_LOST_GPU=3;;
 		h4:*) export SIM_WEAK_GPU=0;;`)

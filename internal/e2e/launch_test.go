@@ -25,6 +25,9 @@ import (
 // hangLimit is far beyond what any launch takes. Reaching it means that the job hung.
 const hangLimit = 4 * time.Minute
 
+// awaitLimit is shorter, so that a rank that lingers is seen before hangLimit ends it.
+const awaitLimit = 2 * time.Minute
+
 // launch describes a job.
 type launch struct {
 	mpirun  string // Open MPI's by default
@@ -109,7 +112,7 @@ func cleanEnvironment(home string) []string {
 
 // sideBySide lets many jobs share a few cores.
 func sideBySide(t *testing.T) []string {
-	temporary, err := os.MkdirTemp(built, "") // t.TempDir's name can be too long for a socket's
+	temporary, err := os.MkdirTemp(built, "") //nolint:usetesting // t.TempDir's name can be too long for a socket's
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -187,6 +190,16 @@ func (l launch) start(t *testing.T) *process {
 		_ = p.Wait()
 	})
 	return p
+}
+
+// await polls until something has happened.
+func (p *process) await(what string, happened func() bool) {
+	p.t.Helper()
+	for deadline := time.Now().Add(awaitLimit); !happened(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			p.t.Fatalf("timed out waiting for %s:\n%s", what, p.stderr.String())
+		}
+	}
 }
 
 // outcome is a job that has ended.

@@ -45,11 +45,11 @@ func (l lab) launch(args string) launch {
 	return onHost(l.hosts, args).under(mpirun)
 }
 
-// strike does harm in the middle of a sweep, and waits for the message and for every rank to end.
+// injectFault calls inject in the middle of a sweep, and waits for the message and for every rank to end.
 // The times that it logs are those of docs/performance.md.
-func (l lab) strike(harm func(running)) running {
+func (l lab) injectFault(inject func(running)) running {
 	r := startAndAwait(l.t, l.launch("-b 4K -e 8M -i 4K -n 5 -T 3"), 1)
-	harm(r)
+	inject(r)
 	start := time.Now()
 	r.await("the message", func() bool { return strings.Contains(r.stderr.String(), "gocomm: timeout") })
 	named := time.Since(start)
@@ -75,7 +75,7 @@ func TestEightHostsNameAStoppedRank(t *testing.T) {
 		t.Run(fmt.Sprint(rank), func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t, 8)
-			r := l.strike(func(r running) { r.signal(rank, syscall.SIGSTOP) })
+			r := l.injectFault(func(r running) { r.signal(rank, syscall.SIGSTOP) })
 			r.wait().fails(4, fmt.Sprintf(`timeout: .* in .*allreduce of \d+ bytes.*: rank %d on h%d stopped answering`, rank, rank+1))
 			l.awaitEmpty(r)
 		})
@@ -88,7 +88,7 @@ func TestEightHostsNameOneThatIsCutOff(t *testing.T) {
 		t.Run(host, func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t, 8)
-			r := l.strike(func(running) { l.do("link " + host + " down") })
+			r := l.injectFault(func(running) { l.do("link " + host + " down") })
 			whileCut := outcome{t: t, stderr: r.stderr.String()}
 			whileCut.saysOnce("timeout")
 			whileCut.saysOnce(`timeout: .* in .*allreduce of \d+ bytes.*: ` + want)
@@ -101,7 +101,7 @@ func TestEightHostsNameOneThatIsCutOff(t *testing.T) {
 	}
 }
 
-// h2 drops the ports that its side channel gets, and no others.
+// h2 drops the ports that its liveness channel gets, and no others.
 func TestAFirewallLeavesAPlainTimeout(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, 3)

@@ -67,7 +67,7 @@ func TestDeepCompileStrategyMatchesTheOriginal(t *testing.T) {
 	}
 }
 
-func TestPlansSatisfyAnIndependentJudgeOnSharedData(t *testing.T) {
+func TestPlansMatchAnIndependentSimulatorOnSharedData(t *testing.T) {
 	t.Parallel()
 	const shared = "../../../shared"
 	if _, err := os.Stat(shared); err != nil {
@@ -82,8 +82,8 @@ func TestPlansSatisfyAnIndependentJudgeOnSharedData(t *testing.T) {
 		plan := func(more string) (planned, outcome) {
 			return planOf(t, dir+"/graph.json", dir+"/profile.csv", plannedIn(t, dir+"/case.json").DeviceMemory, more)
 		}
-		figure := func(column int) float64 { value, _ := strconv.ParseFloat(row[column], 64); return value }
-		none, deepCompile, keeps, bound := figure(1), figure(2), row[3] == "true", figure(4)
+		number := func(column int) float64 { value, _ := strconv.ParseFloat(row[column], 64); return value }
+		none, deepCompile, keeps, bound := number(1), number(2), row[3] == "true", number(4)
 
 		theirs, o := plan("--strategy deepcompile")
 		if !cmp.Equal(theirs.Order, plannedIn(t, dir+"/expected.json").Order) || math.Abs(theirs.Time-deepCompile) > 1e-3 {
@@ -93,12 +93,12 @@ func TestPlansSatisfyAnIndependentJudgeOnSharedData(t *testing.T) {
 			t.Errorf("%s: within limits %v, warned %v", row[0], theirs.WithinLimits, warned)
 		}
 		ours, _ := plan("--output " + saved)
-		judged := answerOf[planned](launch{program: "python3", args: shared + "/tools/simulate.py " + dir + " " + saved}.run(t))
-		if !judged.WithinLimits || judged.Time > bound*1.005 || keeps && judged.Time > deepCompile || ours.Bound > ours.Time+1e-3 ||
-			math.Abs(judged.Time-ours.Time) > 1e-3 || judged.Peak != ours.Peak || math.Abs(ours.Schedules[0].Time-none) > 1e-3 {
-			t.Errorf("%s: the judge says %+v of %+v", row[0], judged, ours.Schedules)
+		simulated := answerOf[planned](launch{program: "python3", args: shared + "/tools/simulate.py " + dir + " " + saved}.run(t))
+		if !simulated.WithinLimits || simulated.Time > bound*1.005 || keeps && simulated.Time > deepCompile || ours.Bound > ours.Time+1e-3 ||
+			math.Abs(simulated.Time-ours.Time) > 1e-3 || simulated.Peak != ours.Peak || math.Abs(ours.Schedules[0].Time-none) > 1e-3 {
+			t.Errorf("%s: the simulator says %+v of %+v", row[0], simulated, ours.Schedules)
 		}
-		t.Logf("%-31s %.2f%% above the bound, %4.1f%% below DeepCompile", row[0], 100*(judged.Time/bound-1), 100*(1-judged.Time/deepCompile))
+		t.Logf("%-31s %.2f%% above the bound, %4.1f%% below DeepCompile", row[0], 100*(simulated.Time/bound-1), 100*(1-simulated.Time/deepCompile))
 	}
 }
 

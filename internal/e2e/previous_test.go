@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 const smallPlan = "plan --graph testdata/plan/fusion.json --device-memory 80G --model "
@@ -42,15 +41,6 @@ func stillHold(t *testing.T, files []string, suffix string, texts [][]byte) {
 func saysIncomplete(file string) bool {
 	text, _ := os.ReadFile(file)
 	return regexp.MustCompile(`"complete":false|incomplete|</b> failed: `).Match(text)
-}
-
-func waitUntil(t *testing.T, done func() bool) {
-	t.Helper()
-	for start := time.Now(); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(start) > hangLimit {
-			t.Fatal("it never happened")
-		}
-	}
 }
 
 func TestFailedRunsKeepTheLastResult(t *testing.T) {
@@ -104,7 +94,7 @@ func TestAnInterruptedRunDoesNotDisplaceACompleteOne(t *testing.T) {
 		onHost(0, "-b 1K -e 1K -n 1"+flags).run(t).succeeds()
 		good := contentsOf(t, files)
 		p := onHost(0, "-g 2 -b 1K -e 64M -i 1K"+flags, "GOCOMM_MPIRUN="+mpirun).start(t)
-		waitUntil(t, func() bool { return bytes.Contains(readFile(t, files[0]), []byte(`"bytes":2048`)) })
+		p.await("the second row", func() bool { return bytes.Contains(readFile(t, files[0]), []byte(`"bytes":2048`)) })
 		if err := p.Process.Signal(syscall.SIGINT); err != nil {
 			t.Fatal(err)
 		}

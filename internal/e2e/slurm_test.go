@@ -163,8 +163,8 @@ func TestSrunWithoutPMI(t *testing.T) {
 	inSLURM(t, t.TempDir(), "srun -n 2"+run, withMPICH(t)).fails(1, "srun started 2 ranks.* sees 1")
 }
 
-// srunAndStrike sends rank 1 a signal once the sweep is stuck in its third size.
-func srunAndStrike(t *testing.T, mpi, args, signal string) outcome {
+// srunAndSignal sends rank 1 a signal once the sweep is stuck in its third size.
+func srunAndSignal(t *testing.T, mpi, args, signal string) outcome {
 	dir := t.TempDir()
 	o := inSLURM(t, dir, `srun --mpi=`+mpi+` -n 2 sh -c 'echo $$ >pid$SLURM_PROCID; exec "$@"' sh $GOCOMM --output run.json `+threeSizes+args+` &
 		until grep -qs '"bytes":8192' run.json; do sleep 0.1; done
@@ -177,7 +177,7 @@ func srunAndStrike(t *testing.T, mpi, args, signal string) outcome {
 // Without --kill-on-bad-exit, srun leaves the other ranks waiting for the dead one.
 func TestSrunEndsWhenARankDies(t *testing.T) {
 	t.Parallel()
-	srunAndStrike(t, "pmi2", "-T 0", "KILL").fails(137, "a rank died in allreduce of 16384 bytes.*: rank 1 on n1 exited")
+	srunAndSignal(t, "pmi2", "-T 0", "KILL").fails(137, "a rank died in allreduce of 16384 bytes.*: rank 1 on n1 exited")
 }
 
 func TestSrunEndsAStoppedRank(t *testing.T) {
@@ -185,7 +185,7 @@ func TestSrunEndsAStoppedRank(t *testing.T) {
 	for mpi, code := range map[string]int{"pmix": 4, "pmi2": 137} {
 		t.Run(mpi, func(t *testing.T) {
 			t.Parallel()
-			srunAndStrike(t, mpi, "-T 3", "STOP").fails(code, "timeout: .*rank 1 on n1 stopped answering")
+			srunAndSignal(t, mpi, "-T 3", "STOP").fails(code, "timeout: .*rank 1 on n1 stopped answering")
 		})
 	}
 }

@@ -74,7 +74,7 @@ func column(rows [][]string, field int) string {
 	return strings.Join(cells, " ")
 }
 
-// azureReads returns the figure that Azure's node health check takes, unless it sees a failure.
+// azureReads returns the bandwidth that Azure's node health check takes, unless it sees a failure.
 func azureReads(o outcome) (busBW float64, passes bool) {
 	for line := range strings.Lines(o.stdout) {
 		if strings.Contains(line, "FAILED") {
@@ -180,7 +180,7 @@ func TestNebiusEndlessRunGoesOnUntilKilled(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "run.json")
 	p := allReducePerf(t, 0, "-b 1 -e 1 -g 1 -N 0 -J "+path).start(t)
-	p.until("rows are dropped", func() bool {
+	p.await("rows to be dropped", func() bool {
 		_, err := os.Stat(path)
 		return err == nil && len(readStandInJSON(t, path).Results) == 1000
 	})

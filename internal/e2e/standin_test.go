@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/nccltests"
@@ -48,23 +47,13 @@ func readStandInJSON(t *testing.T, path string) (doc standInJSON) {
 	return doc
 }
 
-func (p *process) until(what string, happened func() bool) {
-	p.t.Helper()
-	for !happened() {
-		if p.ctx.Err() != nil {
-			p.t.Fatalf("it never happened that %s", what)
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-}
-
-// story runs a job, and tells what rank 0 asked of NCCL after its first tiny call.
-func story(t *testing.T, l launch) (string, outcome) {
+// callSequence runs a job, and returns what rank 0 asked of NCCL after its first tiny call.
+func callSequence(t *testing.T, l launch) (string, outcome) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "trace")
 	l.env = append(l.env, "SIM_TRACE="+path)
 	o := l.run(t).succeeds()
-	var told []string
+	var events []string
 	for _, c := range readTrace(t, path)[1:] {
 		event := fmt.Sprint(c.count)
 		switch {
@@ -76,12 +65,12 @@ func story(t *testing.T, l launch) (string, outcome) {
 		if c.state < 0 {
 			event += "g"
 		}
-		told = append(told, event)
+		events = append(events, event)
 	}
-	return strings.Join(told, " "), o
+	return strings.Join(events, " "), o
 }
 
-// In a story a number is a call's count, with i if it is in place and g if it is captured. Group has the
+// In a sequence, a number is a call's count, with i if it is in place and g if it is captured. Group has the
 // number of calls in it, and a registration the ranks of its communicator. On one rank, NCCL drops a call in
 // place, so those make no group.
 func TestTheStandInMakesNCCLTestsCalls(t *testing.T) {
@@ -94,7 +83,7 @@ func TestTheStandInMakesNCCLTestsCalls(t *testing.T) {
 		"-n1 -m2 -G3 -w0 -R1":  "Register1 Register1 4 4g 4g Group2 4g 4i 4ig 4ig 4ig",
 		"-n1 -w0 -c0 -R2":      "Window1 Window1 4 4 4i 4i",
 	} {
-		if got, o := story(t, allReducePerf(t, 0, "-b16 -e16 "+args)); got != want {
+		if got, o := callSequence(t, allReducePerf(t, 0, "-b16 -e16 "+args)); got != want {
 			o.fatalf("%s:\n got %s\nwant %s", args, got, want)
 		}
 	}
@@ -267,7 +256,7 @@ func TestAnySweepPrintsNCCLTestsTable(t *testing.T) {
 		o.fatalf("want each algorithm named")
 	}
 	if o = onHost(2, oneSmallCall+"--placement in --format nccl-tests").run(t).succeeds(); o.rows(1)[0][5] != "N/A" {
-		o.fatalf("want no figure for what was not measured")
+		o.fatalf("want no time for what was not measured")
 	}
 	onHost(0, "--patternfile x --format nccl-tests").run(t).fails(2, "prints a sweep")
 }

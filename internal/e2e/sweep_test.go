@@ -37,16 +37,16 @@ func TestTheMainJobOnSixteenRanks(t *testing.T) {
 	}
 }
 
-func TestFiguresFollowNCCLTests(t *testing.T) {
+func TestSizesAndBandwidthsFollowNCCLTests(t *testing.T) {
 	t.Parallel()
 	const ranks, share = 16, 624 // 10,000 bytes over 16 ranks, rounded down to 16
-	type figures struct {
+	type values struct {
 		Placement    string
 		Bytes, Count int64
 		BusFactor    float64
 	}
-	split := figures{"in", ranks * share, share / 4, 15.0 / 16}
-	want := map[string]figures{
+	split := values{"in", ranks * share, share / 4, 15.0 / 16}
+	want := map[string]values{
 		"allreduce": {"in", 10000, 2500, 30.0 / 16}, "broadcast": {"in", 10000, 2500, 1}, "reduce": {"in", 10000, 2500, 1},
 		"allgather": split, "reducescatter": split, "gather": split, "scatter": split,
 		"alltoall": {"out", ranks * share, share / 4, 15.0 / 16}, "sendrecv": {"out", 10000, 2500, 1},
@@ -55,9 +55,9 @@ func TestFiguresFollowNCCLTests(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			doc, _ := on(ranks, "--routine all -b 10000 -e 10000 -n 2 -w 1").measure(t)
 			verified(t, doc, len(want))
-			got := map[string]figures{}
+			got := map[string]values{}
 			for _, row := range doc.Results {
-				got[row.Routine] = figures{row.Placement, row.Bytes, row.Count, math.Round(*row.BusBW / *row.AlgBW * 16e6) / 16e6}
+				got[row.Routine] = values{row.Placement, row.Bytes, row.Count, math.Round(*row.BusBW / *row.AlgBW * 16e6) / 16e6}
 				if math.Abs(*row.AlgBW*row.Time*1e3/float64(row.Bytes)-1) > 1e-9 || row.TimeMin > row.Time || row.Time > row.TimeMax {
 					t.Errorf("inconsistent row: %+v", row)
 				}

@@ -40,7 +40,8 @@ func TestTheMPIBindingMatchesEachRealHeader(t *testing.T) {
 			useCC := []string{"OMPI_CC=cc", "MPICH_CC=cc"}
 			// Debian's wrapper is installed even when its header is not.
 			probe := exec.Command(mpicc, "-E", "-include", "mpi.h", "-x", "c", os.DevNull)
-			if probe.Env = append(os.Environ(), useCC...); probe.Run() != nil {
+			probe.Env = append(os.Environ(), useCC...)
+			if probe.Run() != nil {
 				t.Skip("needs mpi.h: run scripts/setup ci")
 			}
 			execute(t, useCC, mpicc, "-w", "testdata/mpi_header.c", "-ldl", "-Wl,--allow-shlib-undefined,-rpath,"+filepath.Dir(mpicc)+"/../lib", "-o", check)

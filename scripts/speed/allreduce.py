@@ -30,15 +30,15 @@ def floor_us(bench: Bench, size: int, mode: str) -> float:
 def against_floor(bench: Bench) -> None:
     table("Size", "gocomm (µs)", "C, tuned", "C, plain", "Ratio to the better", "Ratio of medians", "Target")
     for label, size in SIZES.items():
-        runs = bench.race(
+        runs = bench.interleave(
             {
                 "gocomm": lambda: gocomm_us(bench, size),
                 "tuned": lambda: floor_us(bench, size, "tuned"),
                 "plain": lambda: floor_us(bench, size, "plain"),
             }
         )
-        ours, tuned, plain = (min(figures) for figures in runs.values())
-        median, *floor_medians = (statistics.median(figures) for figures in runs.values())
+        ours, tuned, plain = (min(values) for values in runs.values())
+        median, *floor_medians = (statistics.median(values) for values in runs.values())
         ratio = ours / min(tuned, plain)
         row(label, ours, tuned, plain, f"{ratio:.2f}", f"{median / min(floor_medians):.2f}", bench.verdict(ratio <= 1.05, "≤ 1.05"))
     print(f"\nAt {label}, the plain C loop takes {plain / ours:.2f} times as long ({bench.verdict(plain >= 2 * ours, 'target ≥ 2')}).")
@@ -47,8 +47,8 @@ def against_floor(bench: Bench) -> None:
 def half_precision(bench: Bench) -> None:
     table("Size", "float32 (µs)", "float16 ÷ float32", "bfloat16 ÷ float32", "Target")
     for label, size in SIZES.items():
-        runs = bench.race({name: lambda name=name: gocomm_us(bench, size, "-d", name) for name in ("float32", "float16", "bfloat16")})
-        single, *halves = (min(figures) for figures in runs.values())
+        runs = bench.interleave({name: lambda name=name: gocomm_us(bench, size, "-d", name) for name in ("float32", "float16", "bfloat16")})
+        single, *halves = (min(values) for values in runs.values())
         row(label, single, *(f"{half / single:.2f}" for half in halves), bench.verdict(max(halves) <= 1.5 * single, "≤ 1.5"))
 
 

@@ -1,4 +1,4 @@
-"""Builds and launches the contenders, and prints tables."""
+"""Builds and launches the variants, and prints tables."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ ENVIRONMENT = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_RO
 # The transport that Open MPI picks on one host anyway. Naming it saves probing for the others.
 QUICK_START = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 
-Figure = TypeVar("Figure")
+Result = TypeVar("Result")
 
 
 class Bench:
@@ -35,13 +35,13 @@ class Bench:
             sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
         return done.stdout
 
-    def race(self, contenders: dict[str, Callable[[], Figure]], most_rounds: int = sys.maxsize) -> dict[str, list[Figure]]:
-        names = list(contenders)
-        figures: dict[str, list[Figure]] = {name: [] for name in names}
-        for turn in range(min(self.rounds, most_rounds)):
+    def interleave(self, variants: dict[str, Callable[[], Result]], max_rounds: int = sys.maxsize) -> dict[str, list[Result]]:
+        names = list(variants)
+        values: dict[str, list[Result]] = {name: [] for name in names}
+        for turn in range(min(self.rounds, max_rounds)):
             for name in names[turn % len(names) :] + names[: turn % len(names)]:
-                figures[name].append(contenders[name]())
-        return figures
+                values[name].append(variants[name]())
+        return values
 
     def verdict(self, met: bool, target: str) -> str:
         self.missed |= not met

@@ -10,7 +10,7 @@ from speed.allreduce import SIZES, SWEEP
 from speed.harness import Bench, row, table
 
 # IMB takes about a second for each launch and size.
-MOST_ROUNDS = 8
+MAX_ROUNDS = 8
 
 
 def compare(bench: Bench) -> None:
@@ -40,8 +40,8 @@ def compare(bench: Bench) -> None:
 
     table("Size", "gocomm (µs)", "IMB-MPI1 (µs)", "Ratio")
     for label, size in SIZES.items():
-        best = [min(times) for times in bench.race({"gocomm": lambda: ours(size), "imb": lambda: theirs(size)}, MOST_ROUNDS).values()]
+        best = [min(times) for times in bench.interleave({"gocomm": lambda: ours(size), "imb": lambda: theirs(size)}, MAX_ROUNDS).values()]
         row(label, *best, f"{best[0] / best[1]:.2f}")
     sweeps = {"gocomm": lambda: seconds(*bench.gocomm, *SWEEP, "--placement", "out"), "imb": lambda: seconds("IMB-MPI1", "Allreduce", "-msglog", "3:27")}
-    best = [min(times) for times in bench.race(sweeps, 3).values()]
+    best = [min(times) for times in bench.interleave(sweeps, 3).values()]
     row("8 B to 128 MiB, launch included; only gocomm verifies", *(f"{each:.2f} s" for each in best), f"{best[0] / best[1]:.2f}")

@@ -33,7 +33,7 @@ def measure(bench: Bench) -> None:
     }
     table("From, to", "Work", "Time (s)", "Ratio", "A rank's peak memory (MiB)", "Ratio")
     for label, (work, *jobs) in cases.items():
-        runs = bench.race({str(i): lambda job=job: cost(bench, *job) for i, job in enumerate(jobs)}, 2)
-        (small_time, small_memory), (large_time, large_memory) = (min(figures) for figures in runs.values())
+        runs = bench.interleave({str(i): lambda job=job: cost(bench, *job) for i, job in enumerate(jobs)}, 2)
+        (small_time, small_memory), (large_time, large_memory) = (min(values) for values in runs.values())
         growth = [bench.verdict(ratio <= work, f"{ratio:.1f}") for ratio in (large_time / small_time, large_memory / small_memory)]
         row(label, f"×{work}", f"{small_time:.2f}, {large_time:.2f}", growth[0], f"{small_memory:.0f}, {large_memory:.0f}", growth[1])

@@ -27,7 +27,7 @@ def measure(bench: Bench) -> None:
         "fixed": lambda: bench.launch(*one_size, "-n", "20"),
         "default": lambda: bench.launch(*one_size),
     }
-    runs = bench.race({name: lambda action=action: milliseconds(action) for name, action in actions.items()})
+    runs = bench.interleave({name: lambda action=action: milliseconds(action) for name, action in actions.items()})
     version, baseline, fixed, default = (min(times) for times in runs.values())
     megabytes = Path(stripped).stat().st_size / 1e6
     table("Start-up", "Measured", "Target")

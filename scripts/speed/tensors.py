@@ -57,15 +57,15 @@ def compare(bench: Bench) -> None:
 
 
 def compare_on(bench: Bench, shape: str) -> None:
-    contenders: dict[str, Callable[[], Times]] = {
+    variants: dict[str, Callable[[], Times]] = {
         "gocomm": lambda: gocomm_us(bench, shape, "on"),
         "floor": lambda: floor_us(bench, shape),
         "untuned": lambda: gocomm_us(bench, shape, "off"),
     }
     if (python := bench.torch_python) and shape != NARROW:
         rounds = itertools.count()
-        contenders["torch"] = lambda: torch_us(bench, python, shape) if next(rounds) < TORCH_ROUNDS else {}
-    runs = bench.race(contenders)
+        variants["torch"] = lambda: torch_us(bench, python, shape) if next(rounds) < TORCH_ROUNDS else {}
+    runs = bench.interleave(variants)
     for routine, targets in TARGETS.items():
         ours, floor, untuned, torch = ([run[routine] for run in runs.get(name, []) if routine in run] for name in ("gocomm", "floor", "untuned", "torch"))
         ratio, of_medians = min(ours) / min(floor), statistics.median(ours) / statistics.median(floor)

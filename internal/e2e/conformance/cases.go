@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -93,7 +93,8 @@ func (s *suite) oneWay(comm *collectives.Comm) error {
 		err = comm.SendRecv(b, comm.Rank()+1, nil, 0)
 	}
 	got, readErr := b.Bytes()
-	if err = cmp.Or(err, readErr, b.Free()); err == nil && !bytes.Equal(got, message) {
+	err = errors.Join(err, readErr, b.Free())
+	if err == nil && !bytes.Equal(got, message) {
 		err = fmt.Errorf("got %q", got)
 	}
 	return s.record("one-way sendrecv", err)
@@ -106,7 +107,7 @@ func (s *suite) misuse(comm *collectives.Comm) error {
 	floats, errs[0] = comm.Alloc(collectives.Float32, 8)
 	ints, errs[1] = comm.Alloc(collectives.Int32, 8)
 	freed, errs[2] = comm.Alloc(collectives.Float32, 8)
-	if err := cmp.Or(errs[:]...); err != nil {
+	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
 	short, _ := floats.Slice(0, 7)
@@ -141,7 +142,7 @@ func (s *suite) misuse(comm *collectives.Comm) error {
 			return err
 		}
 	}
-	return cmp.Or(floats.Free(), ints.Free())
+	return errors.Join(floats.Free(), ints.Free())
 }
 
 func refused(err error, want string) error {

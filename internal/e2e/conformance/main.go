@@ -32,7 +32,7 @@ func main() {
 		s := &suite{unsupported: map[string]bool{}}
 		for _, part := range []func(*collectives.Comm) error{
 			s.everyCall, s.lengths, s.groups, s.oneWay, s.misuse, s.goroutines,
-			s.randomTensors, s.largeTensors, s.mesh, s.tensorStories, s.tensorMisuse,
+			s.randomTensors, s.largeTensors, s.mesh, s.tensorSequences, s.tensorMisuse,
 		} {
 			if err := part(comm); err != nil {
 				return err

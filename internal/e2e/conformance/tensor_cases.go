@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -20,8 +20,11 @@ func sharedRandom(comm *collectives.Comm) (*rand.Rand, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := comm.Broadcast(seed.Buffer(), seed.Buffer(), 0); err != nil {
+		return nil, err
+	}
 	shared := make([]uint64, 1)
-	err = cmp.Or(comm.Broadcast(seed.Buffer(), seed.Buffer(), 0), collectives.CopyOut(shared, seed), seed.Free())
+	err = errors.Join(collectives.CopyOut(shared, seed), seed.Free())
 	return rand.New(rand.NewPCG(shared[0], uint64(comm.Size()))), err
 }
 
@@ -82,31 +85,31 @@ func (s *suite) mesh(comm *collectives.Comm) error {
 	if got, want := []int{mesh.X.Rank(), mesh.X.Size(), mesh.Y.Rank(), mesh.Y.Size()}, []int{comm.Rank() % x, x, comm.Rank() / x, y}; !slices.Equal(got, want) {
 		return fmt.Errorf("the mesh has ranks and sizes %v, want %v", got, want)
 	}
-	st := &story{comm: comm}
-	whole, rows, tile, rowsAgain, again := st.counting(0, 6*y, 4*x), st.zeros(6, 4*x), st.zeros(6, 4), st.zeros(6, 4*x), st.zeros(6*y, 4*x)
-	st.started(mesh.Y.SplitAxisAsync(whole, collectives.FirstAxis, rows))
-	st.started(mesh.X.SplitAxisAsync(rows, collectives.LastAxis, tile))
-	st.started(mesh.X.AllGatherAxisAsync(tile, collectives.LastAxis, rowsAgain))
-	st.started(mesh.Y.AllGatherAxisAsync(rowsAgain, collectives.FirstAxis, again))
-	st.must(mesh.Close())
-	st.expect(tile, func(i int) int { return (mesh.Y.Rank()*6+i/4)*4*x + mesh.X.Rank()*4 + i%4 })
-	st.expect(again, func(i int) int { return i })
-	return s.record("a mesh", st.end())
+	seq := &sequence{comm: comm}
+	whole, rows, tile, rowsAgain, again := seq.counting(0, 6*y, 4*x), seq.zeros(6, 4*x), seq.zeros(6, 4), seq.zeros(6, 4*x), seq.zeros(6*y, 4*x)
+	seq.started(mesh.Y.SplitAxisAsync(whole, collectives.FirstAxis, rows))
+	seq.started(mesh.X.SplitAxisAsync(rows, collectives.LastAxis, tile))
+	seq.started(mesh.X.AllGatherAxisAsync(tile, collectives.LastAxis, rowsAgain))
+	seq.started(mesh.Y.AllGatherAxisAsync(rowsAgain, collectives.FirstAxis, again))
+	seq.must(mesh.Close())
+	seq.expect(tile, func(i int) int { return (mesh.Y.Rank()*6+i/4)*4*x + mesh.X.Rank()*4 + i%4 })
+	seq.expect(again, func(i int) int { return i })
+	return s.record("a mesh", seq.end())
 }
 
 // tensorMisuse must be refused on the spot. What only several ranks can get wrong passes on one.
 func (s *suite) tensorMisuse(comm *collectives.Comm) error {
-	st, n := &story{comm: comm}, comm.Size()
-	in, scalar, freed, flat, odd := st.zeros(2, n), st.zeros(), st.zeros(2, n), st.zeros(2), st.zeros(n+1, n+1)
-	rows, huge := st.zeros(n, n), st.zeros(0, math.MaxInt64/8)
-	floats := st.keep(comm.NewTensor(collectives.Bfloat16, 2, 1))
-	row, named := st.result(rows.Piece(0)), st.result(comm.AllGatherAxis(in, 0, collectives.Named("misuse")))
-	st.free(freed)
-	if st.err != nil {
-		return st.err
+	seq, n := &sequence{comm: comm}, comm.Size()
+	in, scalar, freed, flat, odd := seq.zeros(2, n), seq.zeros(), seq.zeros(2, n), seq.zeros(2), seq.zeros(n+1, n+1)
+	rows, huge := seq.zeros(n, n), seq.zeros(0, math.MaxInt64/8)
+	floats := seq.keep(comm.NewTensor(collectives.Bfloat16, 2, 1))
+	row, named := seq.result(rows.Piece(0)), seq.result(comm.AllGatherAxis(in, 0, collectives.Named("misuse")))
+	seq.free(freed)
+	if seq.err != nil {
+		return seq.err
 	}
 	second := func(_ any, err error) error { return err }
-	check := func(want string, err error) { st.must(s.record("tensor misuse", refused(err, want))) }
+	check := func(want string, err error) { seq.must(s.record("tensor misuse", refused(err, want))) }
 	checkOnSeveral := func(want string, do func() error) {
 		if n == 1 {
 			s.passed++
@@ -149,12 +152,12 @@ func (s *suite) tensorMisuse(comm *collectives.Comm) error {
 	last := min(comm.Rank()/max(n-1, 1), 1) // 1 on the last of several ranks
 	long := slices.Repeat([]int{1}, 200)
 	long[len(long)-1] += last
-	uneven, deep := st.zeros(2, n+last), st.zeros(long...)
+	uneven, deep := seq.zeros(2, n+last), seq.zeros(long...)
 	checkOnSeveral(fmt.Sprintf("rank %d has ReduceScatterAxis of int32 [2 %d] along axis 1 by sum", n-1, n+1), func() error {
 		return second(comm.ReduceScatterAxis(uneven, collectives.LastAxis, collectives.Sum, nil))
 	})
 	checkOnSeveral("the ranks differ", func() error { return second(comm.AllGatherAxisAsync(in, last, nil)) })
 	checkOnSeveral("digest", func() error { return second(comm.AllGatherPieces(deep, nil)) })
-	st.keep(comm.AllGatherAxis(in, 1-2*last, nil)) // one axis by two names
-	return st.end()
+	seq.keep(comm.AllGatherAxis(in, 1-2*last, nil)) // one axis by two names
+	return seq.end()
 }

@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -76,10 +76,11 @@ func (t *tensorTrial) block(whole []byte, rank int) []byte {
 func (t *tensorTrial) run() (err error) {
 	defer func() {
 		for _, each := range t.owned {
-			err = cmp.Or(err, each.Free())
+			err = errors.Join(err, each.Free())
 		}
 	}()
-	return cmp.Or(t.gatherUndoesSplit(), t.reduceScatterIsSplitOfAllReduce())
+	// The second runs even if the first failed on this rank, since the others wait for it.
+	return errors.Join(t.gatherUndoesSplit(), t.reduceScatterIsSplitOfAllReduce())
 }
 
 func (t *tensorTrial) gatherUndoesSplit() error {
@@ -118,7 +119,7 @@ func (t *tensorTrial) gatherUndoesSplit() error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(holds("the last piece", piece, t.blockShape(), blocks[c.Size()-1]), holds("the input", whole, t.Shape, data))
+	return errors.Join(holds("the last piece", piece, t.blockShape(), blocks[c.Size()-1]), holds("the input", whole, t.Shape, data))
 }
 
 func (t *tensorTrial) reduceScatterIsSplitOfAllReduce() error {
@@ -158,7 +159,8 @@ func (t *tensorTrial) tensor(shape []int, data []byte) (tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.owned = append(t.owned, made); data == nil {
+	t.owned = append(t.owned, made)
+	if data == nil {
 		return made, nil
 	}
 	return made, made.Buffer().SetBytes(data)

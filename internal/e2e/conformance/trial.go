@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"cmp"
+	"errors"
 	"fmt"
 	"math"
 
@@ -100,7 +100,7 @@ func (t trial) run() (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, whole.Free()) }()
+	defer func() { err = errors.Join(err, whole.Free()) }()
 	size := int(t.Type.Size())
 	before := make([]byte, whole.Len()*size)
 	var send, recv buffer
@@ -111,7 +111,10 @@ func (t trial) run() (err error) {
 	if atRoot || !r.rootRecvs {
 		recv, _ = whole.Slice(recvStart, recvStart+recvLength)
 	}
-	if err := cmp.Or(whole.SetBytes(before), r.call(t, send, recv)); err != nil {
+	if err := whole.SetBytes(before); err != nil {
+		return err
+	}
+	if err := r.call(t, send, recv); err != nil {
 		return err
 	}
 	after, err := whole.Bytes()
@@ -119,7 +122,7 @@ func (t trial) run() (err error) {
 		return err
 	}
 	if recv != nil {
-		if err := t.judge(after[recvStart*size:][:recvLength*size]); err != nil {
+		if err := t.verify(after[recvStart*size:][:recvLength*size]); err != nil {
 			return err
 		}
 		copy(after[recvStart*size:][:recvLength*size], before[recvStart*size:])
@@ -143,7 +146,7 @@ func (t trial) fill(send []byte) {
 	}
 }
 
-func (t trial) judge(recv []byte) error {
+func (t trial) verify(recv []byte) error {
 	size := int(t.Type.Size())
 	if blockBytes := t.Count * size; t.Routine.source != nil {
 		for offset, got := range recv {

@@ -12,7 +12,7 @@ typedef int allreduce(const void *, void *, int, uintptr_t, uintptr_t, uintptr_t
 
 static long setting(const char *name, long otherwise) { return getenv(name) ? atol(getenv(name)) : otherwise; }
 
-static int strikes(const char *fault, int rank, int count) {
+static int has_fault(const char *fault, int rank, int count) {
   return getenv("SIM_FAULT") && !strcmp(getenv("SIM_FAULT"), fault) && rank == setting("SIM_FAULT_RANK", 0) &&
          count >= setting("SIM_FAULT_COUNT", 0);
 }
@@ -40,11 +40,11 @@ int MPI_Allreduce(const void *send, void *recv, int count, uintptr_t type, uintp
   if (count <= 3) return real(send, recv, count, type, op, comm);
   int rank = setting("OMPI_COMM_WORLD_RANK", setting("PMI_RANK", 0));
   if (rank == 0) trace(recv, count);
-  if (strikes("refuse", rank, count)) return 2; // MPI_ERR_COUNT
-  while (strikes("hang", rank, count)) sleep(1);
+  if (has_fault("refuse", rank, count)) return 2; // MPI_ERR_COUNT
+  while (has_fault("hang", rank, count)) sleep(1);
   usleep(setting("SIM_CALL_US", 0));
   int code = real(send, recv, count, type, op, comm);
-  if (strikes("late", rank, count)) usleep(300000);
-  if (strikes("wrong", rank, count)) ((char *)recv)[(count / 2 + 1) * sizeof(float) - 1] ^= 0x20;
+  if (has_fault("late", rank, count)) usleep(300000);
+  if (has_fault("wrong", rank, count)) ((char *)recv)[(count / 2 + 1) * sizeof(float) - 1] ^= 0x20;
   return code;
 }

@@ -38,7 +38,7 @@ static int recvs(const struct call *c, int rank) { return c->kind != SEND && (!k
 static size_t send_bytes(const struct call *c) { return sends(c, c->comm->rank) * block(c) * (kinds[c->kind].split_send ? c->comm->ranks : 1); }
 static size_t recv_bytes(const struct call *c) { return recvs(c, c->comm->rank) * block(c) * (kinds[c->kind].split_recv ? c->comm->ranks : 1); }
 
-static int strikes(const struct call *c, const char *fault) {
+static int has_fault(const struct call *c, const char *fault) {
   return sim_fault(fault, c->comm) && c->count >= (size_t)sim_setting("SIM_FAULT_COUNT", 2);
 }
 
@@ -88,12 +88,12 @@ static void run(void *argument) {
   if (getenv("SIM_CALL_US")) usleep(sim_setting("SIM_CALL_US", 0));
   int64_t mbps = comm->spans_hosts ? sim_setting("SIM_NET_MBPS", sim_setting("SIM_MBPS", 0)) : sim_setting("SIM_MBPS", 0);
   if (mbps) usleep(block(calls) / mbps);
-  nccl_result failed = strikes(calls, "async") ? sim_fail(SYSTEM_ERROR, "simulated network failure") : 0;
-  if (!failed && !strikes(calls, "hang")) failed = calls->kind >= SEND ? run_transfers(calls) : run_collectives(calls);
+  nccl_result failed = has_fault(calls, "async") ? sim_fail(SYSTEM_ERROR, "simulated network failure") : 0;
+  if (!failed && !has_fault(calls, "hang")) failed = calls->kind >= SEND ? run_transfers(calls) : run_collectives(calls);
   comm->async_error = failed;
-  while ((failed || strikes(calls, "hang")) && !comm->aborted) usleep(1000); // the kernel spins
+  while ((failed || has_fault(calls, "hang")) && !comm->aborted) usleep(1000); // the kernel spins
   for (const struct call *c = calls; c->comm; c++)
-    if (strikes(c, "wrong") && recv_bytes(c)) backing(c->recv, recv_bytes(c))[(c->count / 2 + 1) * sizes[c->type] - 1] ^= 0x20;
+    if (has_fault(c, "wrong") && recv_bytes(c)) backing(c->recv, recv_bytes(c))[(c->count / 2 + 1) * sizes[c->type] - 1] ^= 0x20;
 }
 
 static void check_overlap(const struct call *c) {
@@ -122,7 +122,7 @@ static nccl_result check(const struct call *c) {
   if (fp8 && reduces(c) && (sim_setting("SIM_CAPABILITY", 90) < 90 || (c->op == NCCL_AVG && c->comm->ranks == 1)))
     return sim_fail(INVALID_ARGUMENT, "fp8 cannot be reduced here");
   if (!has_algorithm(c)) return sim_fail(INVALID_USAGE, "no algorithm for this call");
-  if (strikes(c, "refuse")) return sim_fail(SYSTEM_ERROR, "simulated refusal");
+  if (has_fault(c, "refuse")) return sim_fail(SYSTEM_ERROR, "simulated refusal");
   return check_overlap(c), 0;
 }
 

@@ -18,9 +18,9 @@
 //   SIM_UNKNOWN_ALGO an NCCL_ALGO under which no communicator can be made
 //   SIM_FAULT        wrong, hang, async, refuse (the call returns an error), init or init-hang
 //                    or setup-hang (cuInit never returns)
-//   SIM_FAULT_RANK   the rank it strikes in each communicator (0); -1 is whichever this process has
-//   SIM_FAULT_RANKS  the least size of a communicator that it strikes (1)
-//   SIM_FAULT_COUNT  the least count of a call that it strikes (2)
+//   SIM_FAULT_RANK   the rank that has the fault in each communicator (0); -1 is whichever this process has
+//   SIM_FAULT_RANKS  the smallest communicator that has the fault (1)
+//   SIM_FAULT_COUNT  the smallest count of a call that has the fault (2)
 //   SIM_TRACE        a file that gets a line for each of rank 0's calls, registrations and groups of collectives
 #ifndef SIM_H
 #define SIM_H

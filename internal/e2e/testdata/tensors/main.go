@@ -1,4 +1,4 @@
-// Tensors plays one scene with the library, on every rank: tensors SCENE [PATH].
+// Tensors runs one test of the library, on every rank: tensors TEST [PATH].
 package main
 
 import (
@@ -12,13 +12,13 @@ import (
 )
 
 func main() {
-	scene := map[string]func(*collectives.Comm) error{
+	test := map[string]func(*collectives.Comm) error{
 		"reference": reference, "compute": compute, "forget": forget, "fail": fail, "wait": wait,
 	}[os.Args[1]]
 	speaks := true
 	if err := world.Run(world.Options{}, func(comm *collectives.Comm) error {
 		speaks = comm.Rank() == 0
-		return scene(comm)
+		return test(comm)
 	}); err != nil && speaks { // another rank's exit code would have the launcher kill this one first
 		time.Sleep(200 * time.Millisecond) // a launcher must let a rank outlive those that ended well
 		fmt.Fprintln(os.Stderr, "gocomm:", err)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,40 +9,44 @@ import (
 	"gocomm/collectives"
 )
 
-// story is a sequence of calls on int32 tensors. It keeps the first error, and frees what it made.
-type story struct {
+// sequence is a series of calls on int32 tensors. It keeps the first error, and frees what it made.
+type sequence struct {
 	comm  *collectives.Comm
 	owned []tensor
 	err   error
 }
 
-func (s *story) must(err error) { s.err = cmp.Or(s.err, err) }
+func (s *sequence) must(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
 
-func (s *story) result(t tensor, err error) tensor {
+func (s *sequence) result(t tensor, err error) tensor {
 	s.must(err)
 	return t
 }
 
-func (s *story) started(h collectives.Handle, err error) collectives.Handle {
+func (s *sequence) started(h collectives.Handle, err error) collectives.Handle {
 	s.must(err)
 	return h
 }
 
-func (s *story) keep(t tensor, err error) tensor {
+func (s *sequence) keep(t tensor, err error) tensor {
 	s.owned = append(s.owned, t)
 	return s.result(t, err)
 }
 
-func (s *story) free(t tensor) {
+func (s *sequence) free(t tensor) {
 	s.owned = slices.Delete(s.owned, slices.Index(s.owned, t), slices.Index(s.owned, t)+1)
 	s.must(t.Free())
 }
 
-func (s *story) zeros(shape ...int) tensor {
+func (s *sequence) zeros(shape ...int) tensor {
 	return s.keep(s.comm.NewTensor(collectives.Int32, shape...))
 }
 
-func (s *story) counting(from int, shape ...int) tensor {
+func (s *sequence) counting(from int, shape ...int) tensor {
 	values := make([]int32, product(shape))
 	for i := range values {
 		values[i] = int32(from + i)
@@ -51,7 +54,7 @@ func (s *story) counting(from int, shape ...int) tensor {
 	return s.keep(collectives.FromSlice(s.comm, values, shape...))
 }
 
-func (s *story) expect(t tensor, want func(index int) int) {
+func (s *sequence) expect(t tensor, want func(index int) int) {
 	values, err := collectives.ToSlice[int32](t)
 	s.must(err)
 	for i, got := range values {
@@ -62,34 +65,34 @@ func (s *story) expect(t tensor, want func(index int) int) {
 	}
 }
 
-func (s *story) require(holds bool, complaint string) {
+func (s *sequence) require(holds bool, message string) {
 	if !holds {
-		s.must(errors.New(complaint))
+		s.must(errors.New(message))
 	}
 }
 
-func (s *story) end() error {
+func (s *sequence) end() error {
 	for _, t := range s.owned {
 		s.must(t.Free())
 	}
 	return s.err
 }
 
-func (s *suite) tensorStories(comm *collectives.Comm) error {
+func (s *suite) tensorSequences(comm *collectives.Comm) error {
 	for _, each := range []struct {
 		name string
-		tell func(*story)
+		run  func(*sequence)
 	}{
-		{"operations run in order", (*story).pipeline},
-		{"an operation's tensors cannot be disturbed", (*story).meddling},
-		{"a named buffer is reused", (*story).reuse},
-		{"one rank returns its input", (*story).alone},
-		{"a warm loop allocates nothing", (*story).warmLoop},
-		{"float32 converts to the narrow floats", (*story).narrowFloats},
+		{"operations run in order", (*sequence).pipeline},
+		{"an operation's tensors cannot be disturbed", (*sequence).accessWhileRunning},
+		{"a named buffer is reused", (*sequence).reuse},
+		{"one rank returns its input", (*sequence).alone},
+		{"a warm loop allocates nothing", (*sequence).warmLoop},
+		{"float32 converts to the narrow floats", (*sequence).narrowFloats},
 	} {
-		st := &story{comm: comm}
-		each.tell(st)
-		if err := s.record(each.name, st.end()); err != nil {
+		seq := &sequence{comm: comm}
+		each.run(seq)
+		if err := s.record(each.name, seq.end()); err != nil {
 			return err
 		}
 	}
@@ -97,11 +100,11 @@ func (s *suite) tensorStories(comm *collectives.Comm) error {
 }
 
 // A reduce-scatter of this many rows takes several chunks.
-const storyRows = 20_000
+const manyRows = 20_000
 
-func (s *story) pipeline() {
+func (s *sequence) pipeline() {
 	c, n := s.comm, s.comm.Size()
-	whole, share, joined, again := s.counting(0, storyRows, 2*n), s.zeros(storyRows, 2), s.zeros(storyRows, 2*n), s.zeros(storyRows, 2)
+	whole, share, joined, again := s.counting(0, manyRows, 2*n), s.zeros(manyRows, 2), s.zeros(manyRows, 2*n), s.zeros(manyRows, 2)
 	first := s.started(c.ReduceScatterAxisAsync(whole, collectives.LastAxis, collectives.Sum, share))
 	s.started(c.AllGatherAxisAsync(share, collectives.LastAxis, joined))
 	s.must(c.AllReduce(joined.Buffer(), joined.Buffer(), collectives.Sum))
@@ -112,22 +115,23 @@ func (s *story) pipeline() {
 	s.require(done, "an earlier operation has not finished")
 }
 
-// meddling holds the other ranks back, so that rank 0's operations are sure to be unfinished.
-func (s *story) meddling() {
+// accessWhileRunning holds the other ranks back, so that rank 0's operations are sure to be unfinished.
+func (s *sequence) accessWhileRunning() {
 	c, n := s.comm, s.comm.Size()
 	side, err := c.Split(0, c.Rank())
-	if s.must(err); err != nil {
+	if err != nil {
+		s.must(err)
 		return
 	}
-	token, doomed, overwritten, unwaited := s.zeros(1), s.counting(0, storyRows, n), s.counting(5, storyRows, 1), s.zeros(storyRows, n)
+	token, freed, overwritten, unwaited := s.zeros(1), s.counting(0, manyRows, n), s.counting(5, manyRows, 1), s.zeros(manyRows, n)
 	meet := func() { s.must(side.AllReduce(token.Buffer(), token.Buffer(), collectives.Sum)) }
 	meet() // NCCL's first call connects, which may wait for the whole GPU
 	if c.Rank() > 0 {
 		meet()
 	}
-	sum := s.started(c.ReduceScatterAxisAsync(doomed, collectives.LastAxis, collectives.Sum, nil))
-	s.expect(doomed, func(i int) int { return i }) // reading an input does not wait
-	s.free(doomed)
+	sum := s.started(c.ReduceScatterAxisAsync(freed, collectives.LastAxis, collectives.Sum, nil))
+	s.expect(freed, func(i int) int { return i }) // reading an input does not wait
+	s.free(freed)
 	s.free(s.counting(1, 7)) // nor does freeing a tensor that has no part in it
 	s.expect(s.zeros(7), func(int) int { return 0 })
 	if c.Rank() == 0 {
@@ -137,7 +141,7 @@ func (s *story) meddling() {
 		meet()
 	}
 	s.started(c.AllGatherAxisAsync(overwritten, collectives.LastAxis, unwaited))
-	s.must(collectives.CopyIn(overwritten, make([]int32, storyRows)))
+	s.must(collectives.CopyIn(overwritten, make([]int32, manyRows)))
 	s.expect(unwaited, func(i int) int { return 5 + i/n })
 	s.started(c.AllGatherAxisAsync(overwritten, collectives.LastAxis, unwaited))
 	s.expect(unwaited, func(int) int { return 0 })
@@ -145,7 +149,7 @@ func (s *story) meddling() {
 	s.must(side.Close())
 }
 
-func (s *story) reuse() {
+func (s *sequence) reuse() {
 	c, out := s.comm, collectives.Named("reused")
 	other := s.result(c.AllGatherAxis(s.counting(-9, 1), 0, collectives.Named("another")))
 	var previous tensor
@@ -159,9 +163,10 @@ func (s *story) reuse() {
 	s.expect(other, func(int) int { return -9 })
 }
 
-func (s *story) alone() {
+func (s *sequence) alone() {
 	self, err := s.comm.Split(s.comm.Rank(), 0)
-	if s.must(err); err != nil {
+	if err != nil {
+		s.must(err)
 		return
 	}
 	in := s.counting(0, 3, 5)
@@ -179,7 +184,7 @@ func (s *story) alone() {
 	s.must(self.Close())
 }
 
-func (s *story) warmLoop() {
+func (s *sequence) warmLoop() {
 	c := s.comm
 	whole, part, values := s.zeros(8*c.Size(), 4*c.Size()), s.zeros(8*c.Size(), 4), make([]int32, 32*c.Size())
 	allocations := testing.AllocsPerRun(10, func() {
@@ -194,7 +199,7 @@ func (s *story) warmLoop() {
 	s.require(allocations == 0, fmt.Sprintf("%v allocations in each pass", allocations))
 }
 
-func (s *story) narrowFloats() {
+func (s *sequence) narrowFloats() {
 	const length = 300_000 // more than one window
 	values := make([]float32, length)
 	for i := range values {
