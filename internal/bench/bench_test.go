@@ -219,7 +219,7 @@ func TestAMissedThresholdIsRetriedTwice(t *testing.T) {
 }
 
 func TestAReplayRunsEachRowInItsOwnGroups(t *testing.T) {
-	file, err := pattern.Read(strings.NewReader("routine,size(B),nranks,calls\nallreduce,64,2,10\nbroadcast,0,4,1\nbroadcast,32,4,1\n"), pattern.Defaults{Type: dtype.Float32})
+	file, err := pattern.Read(strings.NewReader("routine,size(B),nranks,calls\nallgather,64,2,10\nbroadcast,0,4,1\nallgather,4,3,1\n"), pattern.Defaults{Type: dtype.Float32})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -227,7 +227,8 @@ func TestAReplayRunsEachRowInItsOwnGroups(t *testing.T) {
 	if o.err != nil || len(o.rows) != 2 {
 		t.Fatalf("%v: %+v", o.err, o.doc)
 	}
-	if len(o.rows[0].Groups) != 2 || o.rows[1].GroupSize != 4 || *o.doc.Pattern.Total != 11*2500 || !slices.Equal(o.doc.Skipped[0].Lines, []int{3}) {
+	if len(o.rows[0].Groups) != 2 || o.rows[0].Count != 8 || o.rows[1].GroupSize != 4 || o.rows[1].Count != 1 ||
+		*o.doc.Pattern.Total != 11*2500 || !slices.Equal(o.doc.Skipped[0].Lines, []int{3}) {
 		t.Errorf("%+v", o.doc)
 	}
 }

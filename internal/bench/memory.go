@@ -28,7 +28,7 @@ const (
 )
 
 var memoryHeadings = map[MemoryPolicy]string{
-	EndSweep: "warning: the sweep ends early", SkipRows: "warning: some rows are skipped", EndAsPlanned: "note: a curve ends where memory does",
+	EndSweep: "warning: the sweep ends early", SkipRows: "warning: some rows are skipped", EndAsPlanned: "note: sweep stopped: out of memory",
 }
 
 // shortage is the smallest size that a rank has no memory for. Without a Reason there is none.

@@ -7,7 +7,6 @@ import (
 
 	"gocomm/costmodel"
 	"gocomm/internal/backend"
-	"gocomm/internal/bench/profile"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/job"
@@ -75,7 +74,7 @@ func (c *curve) measure(budget time.Duration) error {
 	if err != nil {
 		return err
 	}
-	model, err := profile.Summarise(c.routine.String(), c.points, heldOut)
+	model, err := summarise(c.routine.String(), c.points, heldOut)
 	if err != nil {
 		return err
 	}
@@ -97,7 +96,7 @@ func (c *curve) measureBase(budget time.Duration) error {
 			}
 			cost := c.cost[row.Bytes]
 			budget -= cost
-			if c.OpenEnded && 2*cost > budget && row.Bytes >= profile.AlphaBytes {
+			if c.OpenEnded && 2*cost > budget && row.Bytes >= alphaBytes {
 				return nil
 			}
 		}
@@ -111,7 +110,7 @@ func (c *curve) measureBase(budget time.Duration) error {
 func (c *curve) refine(budget time.Duration) error {
 	affordable := func(size, above int64) bool { return !c.measured(c.pointOf(size)) && c.cost[above] <= budget }
 	for range maxRefinements {
-		size, err := job.Broadcast(c.runner.Job, profile.NextRefinement(c.points, affordable))
+		size, err := job.Broadcast(c.runner.Job, nextRefinement(c.points, affordable))
 		if err != nil || size == 0 {
 			return err
 		}
@@ -131,7 +130,7 @@ func (c *curve) refine(budget time.Duration) error {
 // measureHeldOut takes a size between each two base sizes. These stay out of the model, and test it.
 func (c *curve) measureHeldOut(base []costmodel.Point) (heldOut []costmodel.Point, err error) {
 	for i := 1; i < len(base); i++ {
-		pt := c.pointOf(profile.HeldOutSize(base[i-1].Bytes, base[i].Bytes))
+		pt := c.pointOf(heldOutSize(base[i-1].Bytes, base[i].Bytes))
 		if c.measured(pt) {
 			continue
 		}

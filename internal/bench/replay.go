@@ -26,51 +26,58 @@ type Replay struct {
 	File *pattern.File `json:"-"`
 }
 
-// replayRow is what every rank must know of a row. The JSON names are short because a million may be sent.
-type replayRow struct {
+// replayCall is what every rank must know of a row. The JSON names are short because a million may be sent.
+type replayCall struct {
 	Line    int             `json:"l"`
 	Routine routine.Routine `json:"r,omitempty"`
 	Type    dtype.Type      `json:"t,omitempty"`
 	Op      dtype.Op        `json:"o,omitempty"`
-	Ranks   int             `json:"n,omitempty"`
-	Nodes   int             `json:"h,omitempty"`
-	// Elements is the total, or with PerCall the library's count argument on any number of ranks.
-	Elements int64 `json:"e"`
-	PerCall  bool  `json:"p,omitempty"`
+	Count   int64           `json:"c"`
+	groupShape
 }
 
-func newReplayRow(from pattern.Row) replayRow {
-	row := replayRow{Line: from.Line, Routine: from.Routine, Type: from.Type, Op: from.Op, Ranks: from.Ranks, Nodes: from.Nodes}
+// groupShape is the ranks of a group, and the hosts that it spans or 0. The zero shape stands for the
+// groups that the options ask for.
+type groupShape struct {
+	Ranks int `json:"n,omitempty"`
+	Hosts int `json:"h,omitempty"`
+}
+
+// newReplayCall fits a row to the job. A row that sent anything still sends at least one element.
+func newReplayCall(row pattern.Row, j *job.Job, fallback *Layout) replayCall {
+	c := replayCall{Line: row.Line, Routine: row.Routine, Type: row.Type, Op: row.Op, Count: row.Count}
 	switch {
-	case !from.HasCount:
-		row.Elements = from.Bytes / from.Type.Size()
-	case from.Ranks > 0:
-		row.Elements = from.Count * from.Routine.Blocks(from.Ranks)
+	case row.Ranks == 0, row.Nodes == 0 && row.Ranks == fallback.Size():
+	case j.Size%row.Ranks != 0:
+		c.Ranks = j.Size
 	default:
-		row.Elements, row.PerCall = from.Count, true
+		c.Ranks, c.Hosts = row.Ranks, min(row.Nodes, j.Hosts)
 	}
-	return row
-}
-
-// count returns the count argument on so many ranks. It is at least 1 if the row sent anything.
-func (row replayRow) count(ranks int) int64 {
-	if row.PerCall || row.Elements == 0 {
-		return row.Elements
+	if row.HasCount && row.Ranks == 0 { // the count holds on any number of ranks
+		return c
 	}
-	return max(row.Elements/row.Routine.Blocks(ranks), 1)
+	elements := row.Bytes / row.Type.Size()
+	if row.HasCount {
+		elements = row.Count * row.Routine.Blocks(row.Ranks)
+	}
+	c.Count = max(elements/row.Routine.Blocks(cmp.Or(c.Ranks, fallback.Size())), min(elements, 1))
+	return c
 }
 
 // Measure implements Source.
 func (s Replay) Measure(r *Runner) error {
-	var rows []replayRow
-	if r.Job.Rank == 0 {
-		rows = s.describe(r)
-	}
-	rows, err := job.Broadcast(r.Job, rows)
+	fallback, err := r.defaultLayout()
 	if err != nil {
 		return err
 	}
-	p, err := s.plan(r, rows)
+	var calls []replayCall
+	if r.Job.Rank == 0 {
+		calls = s.describe(r, fallback)
+	}
+	if calls, err = job.Broadcast(r.Job, calls); err != nil {
+		return err
+	}
+	p, err := s.plan(r, fallback, calls)
 	if err != nil {
 		return err
 	}
@@ -78,45 +85,45 @@ func (s Replay) Measure(r *Runner) error {
 		return err
 	}
 	withTotals := *r.Doc.Pattern
-	withTotals.AddUp(r.Doc.Results, len(rows))
+	withTotals.AddUp(r.Doc.Results, len(calls))
 	r.Doc.Pattern = &withTotals
 	return nil
 }
 
-// describe adds the file to the document, and returns its rows.
-func (s Replay) describe(r *Runner) (rows []replayRow) {
+// describe adds the file to the document, and returns its calls.
+func (s Replay) describe(r *Runner, fallback *Layout) (calls []replayCall) {
 	r.Doc.Pattern = results.NewPattern(s.Name, s.File.Columns)
 	var routines []routine.Routine
 	var types []dtype.Type
 	for _, row := range s.File.Rows {
 		r.Doc.Pattern.MakeRoom(row.Cells)
-		rows = append(rows, newReplayRow(row))
+		calls = append(calls, newReplayCall(row, r.Job, fallback))
 		routines, types = append(routines, row.Routine), append(types, row.Type)
 	}
 	slices.Sort(routines)
 	slices.Sort(types)
 	r.Describe(slices.Compact(routines), slices.Compact(types))
-	return rows
+	return calls
 }
 
-func (s Replay) plan(r *Runner, rows []replayRow) (*Plan, error) {
-	fallback, err := r.defaultLayout()
-	if err != nil {
-		return nil, err
-	}
+func (s Replay) plan(r *Runner, fallback *Layout, calls []replayCall) (*Plan, error) {
 	p := &Plan{Name: "the pattern file", OnOutOfMemory: SkipRows}
 	p.Annotate = func(pt Point, row *results.Row) { s.annotate(r.Job, fallback, pt, row) }
 	layouts := map[groupShape]*Layout{{}: fallback}
-	for _, row := range rows {
-		shape := row.shapeIn(r.Job, fallback)
-		if layouts[shape] == nil {
-			layouts[shape] = r.LayoutOf(shape.groups(r.Job))
+	for _, row := range calls {
+		layout := layouts[row.groupShape]
+		if layout == nil {
+			ranks := groups.Strided(r.Job.Size, row.Ranks, 1)
+			if row.Hosts > 0 {
+				ranks = r.Job.HostOf.Spread(row.Ranks, row.Hosts)
+			}
+			layout = r.LayoutOf(ranks)
+			layouts[row.groupShape] = layout
 		}
-		layout := layouts[shape]
 		if row.Routine.Rooted() && r.Options.Root >= layout.Size() {
 			return nil, fault.Usage.Errorf("--root %d: line %d runs on %s", r.Options.Root, row.Line, words.Count(layout.Size(), "rank"))
 		}
-		call := backend.Call{Routine: row.Routine, Count: row.count(layout.Size()), Type: row.Type, Op: row.Op, Root: r.Options.Root}
+		call := backend.Call{Routine: row.Routine, Count: row.Count, Type: row.Type, Op: row.Op, Root: r.Options.Root}
 		for _, pt := range r.Points(layout, call, placementsOf(row.Routine, s.Placements)...) {
 			pt.line = row.Line
 			if call.Count == 0 {
@@ -131,28 +138,6 @@ func (s Replay) plan(r *Runner, rows []replayRow) (*Plan, error) {
 		r.Job.Watchdog.Beat()
 	}
 	return p, nil
-}
-
-// groupShape is the ranks of a group, and the hosts that it spans or 0. The zero shape stands for the
-// groups that the options ask for.
-type groupShape struct{ ranks, hosts int }
-
-func (row replayRow) shapeIn(j *job.Job, fallback *Layout) groupShape {
-	switch {
-	case row.Ranks == 0, row.Nodes == 0 && row.Ranks == fallback.Size():
-		return groupShape{}
-	case j.Size%row.Ranks != 0:
-		return groupShape{ranks: j.Size}
-	default:
-		return groupShape{row.Ranks, min(row.Nodes, j.Hosts)}
-	}
-}
-
-func (g groupShape) groups(j *job.Job) groups.Layout {
-	if g.hosts > 0 {
-		return j.HostOf.Spread(g.ranks, g.hosts)
-	}
-	return groups.Strided(j.Size, g.ranks, 1)
 }
 
 // annotate adds the file's own row to a result, and notes how the replay differs from the logged job.

@@ -3,7 +3,6 @@ package check
 
 import (
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -62,13 +61,13 @@ type runner struct {
 }
 
 // Run returns the error that the verdict stands for, if any. All ranks call it, and rank 0 has a publisher.
-func Run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writer) error {
-	return run(j, config, publisher, stdout, open.Backend)
+func Run(j *job.Job, config Config, publisher *publish.Publisher, stdout, stderr io.Writer) error {
+	return run(j, config, publisher, stdout, stderr, open.Backend)
 }
 
 type openBackend func(*job.Job, backend.Options) (backend.Backend, error)
 
-func run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writer, open openBackend) error {
+func run(j *job.Job, config Config, publisher *publish.Publisher, stdout, stderr io.Writer, open openBackend) error {
 	shared := config
 	shared.Thresholds.Baseline, shared.Thresholds.BaselineBackend, shared.Thresholds.BaselineFlaw = nil, "", ""
 	r := &runner{Config: config, job: j, publisher: publisher, stdout: stdout, checker: verify.NewChecker(j.Watchdog.Beat), sizes: map[string]int64{}}
@@ -106,7 +105,7 @@ func run(j *job.Job, config Config, publisher *publish.Publisher, stdout io.Writ
 			return err
 		}
 		if decision.Outcome == gate.WrongData { // the caller prints every error but this one
-			writer.Say(os.Stderr, decision.Reason)
+			writer.Say(stderr, decision.Reason)
 		}
 	}
 	decision, err := job.Broadcast(j, decision)

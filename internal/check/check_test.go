@@ -58,7 +58,7 @@ func launch(t *testing.T, setUp func(rank int, b *backendtest.Backend)) (doc doc
 	errs := backendtest.Launch(strings.Fields("a a b b c c d d"), func(j *job.Job) error {
 		b := &backendtest.Backend{Elapsed: atOneMBps}
 		setUp(j.Rank, b)
-		return run(j, config, publisher, &stdout, func(*job.Job, backend.Options) (backend.Backend, error) { return b, nil })
+		return run(j, config, publisher, &stdout, io.Discard, func(*job.Job, backend.Options) (backend.Backend, error) { return b, nil })
 	})
 	for rank, err := range errs {
 		if fault.CodeOf(err) != fault.CodeOf(errs[0]) {

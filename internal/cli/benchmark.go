@@ -1,7 +1,13 @@
 package cli
 
 import (
+	"fmt"
+	"io"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
 
 	"gocomm/bw"
 	"gocomm/internal/backend"
@@ -9,10 +15,12 @@ import (
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/groups"
 	"gocomm/internal/coll/routine"
+	"gocomm/internal/gate"
 	"gocomm/internal/measure"
 	"gocomm/internal/results"
 	"gocomm/internal/results/writer"
 	"gocomm/internal/topo/ideal"
+	"gocomm/internal/workload/pattern"
 )
 
 var benchmarkCommand = command{
@@ -152,4 +160,102 @@ func readGroups(v *values) groups.Rule {
 	}
 	v.excludes("groups", "group-size", "group-stride")
 	return rule
+}
+
+// maxElements is beyond any rank's memory, and keeps the size of a gathered tensor from overflowing.
+const maxElements = 1 << 40
+
+// readTensor reads what --shape asks for.
+func readTensor(v *values, types []dtype.Type, ops []dtype.Op) *bench.Tensor {
+	v.excludes("shape", "patternfile", "minbytes", "maxbytes", "stepbytes", "stepfactor")
+	if v.IsSet("placement") && !strings.EqualFold(v.String("placement"), results.OutOfPlace) {
+		v.refuse("--placement: the routines that take --shape run only out of place")
+	}
+	routines := list(v, "routine", routine.AllOnAxes(), routine.ParseOnAxis)
+	return &bench.Tensor{Routines: routines, Types: types, Ops: ops, Shape: read(v, "shape", parseShape)}
+}
+
+func parseCollective(name string) (routine.Routine, error) {
+	if onAxis, err := routine.ParseOnAxis(name); err == nil {
+		return 0, fmt.Errorf("%s needs --shape, such as --shape 2048,2,4096", onAxis)
+	}
+	return routine.Parse(name)
+}
+
+func parseShape(text string) (shape results.Shape, err error) {
+	for item := range strings.SplitSeq(strings.NewReplacer("x", ",", "×", ",").Replace(text), ",") {
+		length, err := strconv.ParseInt(strings.TrimSpace(item), 10, 64)
+		if err != nil || length < 1 {
+			return nil, fmt.Errorf("%q is not a list of lengths above 0, such as 2048,2,4096", text)
+		}
+		if length > maxElements/shape.Elements() {
+			return nil, fmt.Errorf("%q has more than %d elements", text, int64(maxElements))
+		}
+		shape = append(shape, length)
+	}
+	return shape, nil
+}
+
+// patternLoader returns a function that reads --patternfile into replay. The sweep has the rows' defaults.
+func patternLoader(v *values, sweep bench.Sweep, open opener, replay *bench.Replay) func() error {
+	v.excludes("patternfile", "minbytes", "maxbytes", "stepbytes", "stepfactor")
+	if len(sweep.Routines) != 1 || len(sweep.Types) != 1 || len(sweep.Ops) != 1 {
+		v.refuse("with --patternfile, --routine, --dtype and --op take one value each, for the rows that name none")
+		return nil
+	}
+	replay.Name = v.String("patternfile")
+	defaults := pattern.Defaults{Routine: sweep.Routines[0], HasRoutine: v.IsSet("routine"), Type: sweep.Types[0], Op: sweep.Ops[0]}
+	return func() (err error) {
+		replay.File, err = v.readPattern(open, replay.Name, defaults)
+		return err
+	}
+}
+
+func (s stdio) readPattern(open opener, name string, defaults pattern.Defaults) (file *pattern.File, err error) {
+	err = open(name, func(r io.Reader) (err error) {
+		file, err = pattern.Read(r, defaults)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range file.Warnings {
+		s.say(fmt.Sprintf("warning: %q: %s", name, warning))
+	}
+	return file, nil
+}
+
+func thresholdFlags() []cli.Flag {
+	const judging = "8. Thresholds; a miss exits with 7, and what cannot be judged with 1"
+	return []cli.Flag{
+		flag(judging, "min-busbw", "", "GB/S: the minimum bus bandwidth, at the largest sizes of each curve"),
+		flag(judging, "min-efficiency", "", "PERCENT: the minimum bus bandwidth, as a share of the ideal"),
+		flag(judging, "baseline", "", "FILE: an earlier result, or nccl-tests' output, to compare this run with"),
+		flag(judging, "tolerance", strconv.Itoa(gate.DefaultTolerance), "PERCENT: how much slower than the baseline the run may be, beyond the spread of both"),
+	}
+}
+
+func readThresholds(v *values) gate.Thresholds {
+	t := gate.Thresholds{MinBusBW: v.bandwidth("min-busbw"), MinEfficiency: v.percent("min-efficiency")}
+	if tolerance := read(v, "tolerance", parseTolerance); v.IsSet("baseline") {
+		t.Tolerance = &tolerance
+	} else if v.IsSet("tolerance") {
+		v.refuse("--tolerance goes with --baseline")
+	}
+	v.excludes("patternfile", "min-busbw", "min-efficiency")
+	return t
+}
+
+// baselineLoader returns a function that reads the baseline into the benchmark's options.
+func baselineLoader(name string, open opener, b *benchmark) func() error {
+	var routine string // for a log that does not name its own
+	if len(b.Sweep.Routines) == 1 {
+		routine = b.Sweep.Routines[0].String()
+	}
+	return func() error {
+		return open(name, func(r io.Reader) (err error) {
+			b.Baseline, err = gate.ReadBaseline(r, routine)
+			return err
+		})
+	}
 }

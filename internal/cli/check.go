@@ -84,7 +84,7 @@ func readCheck(v *values) task {
 			saver.OnExit(publisher.Close)
 			return errors.Join(baselineErr, publisher.Begin())
 		},
-		onEveryRank: func(r rank) error { return check.Run(r.job, config, publisher, r.stdout) },
+		onEveryRank: func(r rank) error { return check.Run(r.job, config, publisher, r.stdout, v.stderr) },
 	}
 }
 

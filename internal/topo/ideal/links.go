@@ -12,9 +12,6 @@ import (
 // Links is what a group has on each of its hosts.
 type Links struct{ shares []share }
 
-// Figure is topo.Capacity.
-type Figure = topo.Capacity
-
 // Ideal returns the group's ideal bus bandwidth for a routine and the link that sets it, or why there is none.
 func (l Links) Ideal(r routine.Routine) topo.Capacity {
 	if r == routine.Split {

@@ -1,5 +1,4 @@
-// Package profile is the arithmetic of measuring a cost model: where to add points, and what they show.
-package profile
+package bench
 
 import (
 	"math"
@@ -11,17 +10,17 @@ import (
 )
 
 const (
-	// AlphaBytes is the largest of the sizes that give alpha.
-	AlphaBytes = 64
+	// alphaBytes is the largest of the sizes that give alpha.
+	alphaBytes = 64
 	// minDeviation is how far, as a fraction of its time, a point must lie from its neighbours' line.
 	minDeviation = 0.03
 	// minRatio is the ratio of two sizes that are too close to need a point between them.
 	minRatio = 1.06
 )
 
-// NextRefinement returns the size at which one more point would help a curve most, or 0 if none would.
+// nextRefinement returns the size at which one more point would help a curve most, or 0 if none would.
 // The points are in order of size. allowed is asked about a size, and the point above it.
-func NextRefinement(points []costmodel.Point, allowed func(size, above int64) bool) (next int64) {
+func nextRefinement(points []costmodel.Point, allowed func(size, above int64) bool) (next int64) {
 	var best float64
 	for i := 1; i < len(points) && len(points) > 2; i++ {
 		low, high := float64(points[i-1].Bytes), float64(points[i].Bytes)
@@ -45,11 +44,11 @@ func deviationAt(points []costmodel.Point, i int) float64 {
 	return math.Abs(p.Time-onLine) / max(p.Time, onLine, math.SmallestNonzeroFloat64)
 }
 
-// HeldOutSize returns a size between two others that refinement does not choose.
-func HeldOutSize(low, high int64) int64 { return low + (high-low)*3/5 }
+// heldOutSize returns a size between two others that refinement does not choose.
+func heldOutSize(low, high int64) int64 { return low + (high-low)*3/5 }
 
-// Summarise describes the model of points, and its error on others that were held out.
-func Summarise(routine string, points, heldOut []costmodel.Point) (results.Model, error) {
+// summarise describes the model of points, and its error on others that were held out.
+func summarise(routine string, points, heldOut []costmodel.Point) (results.Model, error) {
 	model, err := costmodel.New(points)
 	if err != nil {
 		return results.Model{}, err

@@ -1,4 +1,4 @@
-package profile
+package bench
 
 import (
 	"math"
@@ -16,7 +16,7 @@ func traced(cost func(bytes int64) float64) (points []costmodel.Point, added int
 		points = append(points, costmodel.Point{Bytes: size, Time: cost(size)})
 	}
 	for ; added < 24; added++ {
-		size := NextRefinement(points, func(int64, int64) bool { return true })
+		size := nextRefinement(points, func(int64, int64) bool { return true })
 		if size == 0 {
 			break
 		}
@@ -28,7 +28,7 @@ func traced(cost func(bytes int64) float64) (points []costmodel.Point, added int
 
 func TestAStraightLineNeedsNoMorePointsAndGivesItsConstants(t *testing.T) {
 	points, added := traced(func(bytes int64) float64 { return 10 + float64(bytes)/1e4 })
-	m, err := Summarise("allgather", points, []costmodel.Point{{Bytes: 1e5, Time: 25}, {Bytes: 1e6, Time: 100}, {Bytes: 9e5, Time: 100}})
+	m, err := summarise("allgather", points, []costmodel.Point{{Bytes: 1e5, Time: 25}, {Bytes: 1e6, Time: 100}, {Bytes: 9e5, Time: 100}})
 	near := func(got, want float64) bool { return math.Abs(got/want-1) < 1e-3 }
 	if err != nil || added != 0 || !near(m.Alpha, 10) || !near(m.Beta, 1e5) || !near(*m.Peak, 10) || !near(float64(*m.HalfPeakBytes), 1e5) {
 		t.Errorf("%d points added: %+v, %v", added, m, err)
@@ -57,7 +57,7 @@ func TestAStepIsClosedIn(t *testing.T) {
 
 func TestCallsThatTakeNoTimeGiveNoInfiniteFigure(t *testing.T) {
 	points, _ := traced(func(int64) float64 { return 0 })
-	if m, err := Summarise("allreduce", points, points[:1]); err != nil || m.Peak != nil || m.HalfPeakBytes != nil || m.MedianError != nil {
+	if m, err := summarise("allreduce", points, points[:1]); err != nil || m.Peak != nil || m.HalfPeakBytes != nil || m.MedianError != nil {
 		t.Errorf("%+v, %v", m, err)
 	}
 }
