@@ -19,67 +19,66 @@ linters:
         - underef # cgo
     depguard:
       rules:
-        # Imports point down the table in docs/architecture.md. Each rule denies the folders above its own.
+        # Imports point down the table in docs/architecture.md. Each rule denies imports of one folder.
+        # For a command, the last pattern lists the folders that may import it.
+        cli:
+          deny: [pkg: gocomm/internal/cli]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli}/**"]
         nccltests:
-          files: ["**/internal/nccltests/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}]
+          deny: [pkg: gocomm/internal/nccltests]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,nccltests}/**"]
         bench:
-          files: ["**/internal/bench/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}]
+          deny: [pkg: gocomm/internal/bench]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,nccltests,bench}/**"]
         check:
-          files: ["**/internal/check/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}]
-        plan:
-          files: ["**/internal/plan/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/predict}]
+          deny: [pkg: gocomm/internal/check]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,report,check}/**"]
+        analyze:
+          deny: [pkg: gocomm/internal/analyze]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,analyze}/**"]
         predict:
-          files: ["**/internal/predict/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}]
-        measure:
-          files: ["**/internal/measure/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}]
-        gate:
-          files: ["**/internal/gate/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}]
-        workload:
-          files: ["**/internal/workload/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}]
-        results:
-          files: ["**/internal/results/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}]
-        topo:
-          files: ["**/internal/topo/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}]
-        backend:
-          files: ["**/internal/backend/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}, {pkg: gocomm/internal/topo}]
-        job:
-          files: ["**/internal/job/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}, {pkg: gocomm/internal/topo}, {pkg: gocomm/internal/backend}]
-        input:
-          files: ["**/internal/input/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}, {pkg: gocomm/internal/topo}, {pkg: gocomm/internal/backend}, {pkg: gocomm/internal/job}]
-        coll:
-          files: ["**/internal/coll/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}, {pkg: gocomm/internal/topo}, {pkg: gocomm/internal/backend}, {pkg: gocomm/internal/job}, {pkg: gocomm/internal/input}]
-        words:
-          files: ["**/internal/words/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}, {pkg: gocomm/internal/topo}, {pkg: gocomm/internal/backend}, {pkg: gocomm/internal/job}, {pkg: gocomm/internal/input}, {pkg: gocomm/internal/coll}, {pkg: gocomm/internal/fault}, {pkg: gocomm/internal/dl}]
-        fault:
-          files: ["**/internal/fault/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}, {pkg: gocomm/internal/topo}, {pkg: gocomm/internal/backend}, {pkg: gocomm/internal/job}, {pkg: gocomm/internal/input}, {pkg: gocomm/internal/coll}, {pkg: gocomm/internal/words}, {pkg: gocomm/internal/dl}]
-        dl:
-          files: ["**/internal/dl/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/check}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}, {pkg: gocomm/internal/measure}, {pkg: gocomm/internal/gate}, {pkg: gocomm/internal/workload}, {pkg: gocomm/internal/results}, {pkg: gocomm/internal/topo}, {pkg: gocomm/internal/backend}, {pkg: gocomm/internal/job}, {pkg: gocomm/internal/input}, {pkg: gocomm/internal/coll}, {pkg: gocomm/internal/words}, {pkg: gocomm/internal/fault}]
+          deny: [pkg: gocomm/internal/predict]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,predict}/**"]
+        plan:
+          deny: [pkg: gocomm/internal/plan]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,plan}/**"]
         report:
-          files: ["**/internal/report/**", "!$test"]
-          deny: [{pkg: gocomm/internal/cli}, {pkg: gocomm/internal/nccltests}, {pkg: gocomm/internal/bench}, {pkg: gocomm/internal/plan}, {pkg: gocomm/internal/predict}]
-        report-only-from-cli:
-          files: ["$all", "!**/internal/{cli,report,e2e}/**"]
-          deny: [{pkg: gocomm/internal/report}]
-        topo-knows-no-job:
-          files: ["**/internal/topo/**", "!$test"]
-          deny: [{pkg: gocomm/internal/job}, {pkg: gocomm/internal/backend}]
+          deny: [pkg: gocomm/internal/report]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,report}/**"]
+        # Below the commands, a rule lists instead the folders under its own, which may not import it.
+        measure:
+          deny: [pkg: gocomm/internal/measure]
+          files: ["!$test", "**/internal/{gate,workload,results,topo,backend,job,input,coll,words,fault,dl}/**"]
+        gate:
+          deny: [pkg: gocomm/internal/gate]
+          files: ["!$test", "**/internal/{workload,results,topo,backend,job,input,coll,words,fault,dl}/**"]
+        workload:
+          deny: [pkg: gocomm/internal/workload]
+          files: ["!$test", "**/internal/{results,topo,backend,job,input,coll,words,fault,dl}/**"]
+        results:
+          deny: [pkg: gocomm/internal/results]
+          files: ["!$test", "**/internal/{topo,backend,job,input,coll,words,fault,dl}/**"]
+        topo:
+          deny: [pkg: gocomm/internal/topo]
+          files: ["!$test", "**/internal/{backend,job,input,coll,words,fault,dl}/**"]
+        backend:
+          deny: [pkg: gocomm/internal/backend]
+          files: ["!$test", "**/internal/{job,input,coll,words,fault,dl}/**"]
+        job:
+          deny: [pkg: gocomm/internal/job]
+          files: ["!$test", "**/internal/{input,coll,words,fault,dl}/**"]
+        input:
+          deny: [pkg: gocomm/internal/input]
+          files: ["!$test", "**/internal/{coll,words,fault,dl}/**"]
+        coll:
+          deny: [pkg: gocomm/internal/coll]
+          files: ["!$test", "**/internal/{words,fault,dl}/**"]
+        leaves:
+          files: ["!$test", "**/internal/{words,fault,dl}/**"]
+          deny: [pkg: gocomm]
+        pure-topology:
+          files: ["!$test", "**/internal/topo/*.go"]
+          allow: [cmp, fmt, maps, math, reflect, regexp, slices, strconv, strings, gocomm/internal/words]
         bindings:
           files: ["**/{mpi,cuda,nccl}/*.go", "!$test"]
           allow: [$gostd, C, gocomm/cuda, gocomm/internal/dl, gocomm/internal/job/launcher]

@@ -2,6 +2,7 @@ package collectives
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"unsafe"
@@ -103,26 +104,12 @@ func sameLength(shape []int, length int64, slice int) error {
 	return nil
 }
 
-func typeOf[T Element]() dtype.Type {
-	switch any((*T)(nil)).(type) {
-	case *int8:
-		return dtype.Int8
-	case *uint8:
-		return dtype.Uint8
-	case *int32:
-		return dtype.Int32
-	case *uint32:
-		return dtype.Uint32
-	case *int64:
-		return dtype.Int64
-	case *uint64:
-		return dtype.Uint64
-	case *float32:
-		return dtype.Float32
-	default:
-		return dtype.Float64
-	}
+var typesByKind = [...]dtype.Type{
+	reflect.Int8: dtype.Int8, reflect.Uint8: dtype.Uint8, reflect.Int32: dtype.Int32, reflect.Uint32: dtype.Uint32,
+	reflect.Int64: dtype.Int64, reflect.Uint64: dtype.Uint64, reflect.Float32: dtype.Float32, reflect.Float64: dtype.Float64,
 }
+
+func typeOf[T Element]() dtype.Type { return typesByKind[reflect.TypeFor[T]().Kind()] }
 
 func bytesOf[T Element](values []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), int64(len(values))*typeOf[T]().Size())

@@ -89,10 +89,8 @@ func (c command) parse(args []string, std stdio) (t task, err error) {
 // flagsFirst lets flags follow arguments: the library stops reading them at the first argument.
 func flagsFirst(args []string, known []cli.Flag) []string {
 	takesValue := func(arg string) bool {
-		return slices.ContainsFunc(known, func(f cli.Flag) bool {
-			documented, _ := f.(cli.DocGenerationFlag)
-			return documented.TakesValue() && slices.Contains(f.Names(), strings.TrimLeft(arg, "-"))
-		})
+		f, isFlag := flagNamed(strings.TrimLeft(arg, "-"), known).(cli.DocGenerationFlag)
+		return isFlag && f.TakesValue()
 	}
 	var flags, arguments []string
 	for i := 0; i < len(args); i++ {

@@ -34,10 +34,8 @@ func read[T any](v *values, name string, parse func(text string) (T, error)) T {
 
 // spelling returns "-b/--minbytes".
 func (v *values) spelling(name string) string {
-	for _, f := range v.App.Flags {
-		if names := f.Names(); names[0] == name && len(names) > 1 {
-			return fmt.Sprintf("-%s/--%s", names[1], name)
-		}
+	if f := flagNamed(name, v.App.Flags); f != nil && len(f.Names()) > 1 {
+		return fmt.Sprintf("-%s/--%s", f.Names()[1], name)
 	}
 	return "--" + name
 }
@@ -54,14 +52,32 @@ func (v *values) whole(name string, minimum int64) int64 {
 	})
 }
 
+// number reads a finite number that is valid. wanted describes such a number.
+func (v *values) number(name, wanted string, valid func(float64) bool) float64 {
+	number, err := strconv.ParseFloat(v.String(name), 64)
+	if err != nil || math.IsInf(number, 0) || !valid(number) {
+		v.refuse("%s: %q is not %s", v.spelling(name), v.String(name), wanted)
+		return 0
+	}
+	return number
+}
+
 func (v *values) above(name string, floor float64) float64 {
-	return read(v, name, func(text string) (float64, error) {
-		number, err := strconv.ParseFloat(text, 64)
-		if err != nil || !(number > floor) || math.IsInf(number, 0) {
-			return 0, fmt.Errorf("%q is not a number above %g", text, floor)
-		}
-		return number, nil
-	})
+	return v.number(name, fmt.Sprintf("a number above %g", floor), func(n float64) bool { return n > floor })
+}
+
+// bandwidth returns 0 for a flag that was not given. The bounds keep every result finite.
+func (v *values) bandwidth(name string) float64 {
+	if !v.IsSet(name) {
+		return 0
+	}
+	return v.number(name, "a positive number of GB/s, such as 450 or 0.025", func(n float64) bool { return n >= 1e-9 && n <= 1e9 })
+}
+
+func (v *values) seconds(name string) time.Duration {
+	const maxSeconds = 1e9 // well within a time.Duration
+	seconds := v.number(name, "a number of seconds", func(n float64) bool { return n >= 0 })
+	return time.Duration(math.Ceil(min(seconds, maxSeconds) * float64(time.Second)))
 }
 
 // percent may end in %, as --tolerance may. It returns 0 for a flag that has no value.
@@ -86,21 +102,6 @@ func (v *values) optionalWhole(name string) int {
 	return int(v.whole(name, 1))
 }
 
-// bandwidth returns 0 for a flag that was not given. The bounds keep every result finite.
-func (v *values) bandwidth(name string) float64 {
-	const minGBps, maxGBps = 1e-9, 1e9
-	if !v.IsSet(name) {
-		return 0
-	}
-	return read(v, name, func(text string) (float64, error) {
-		gbps, err := strconv.ParseFloat(text, 64)
-		if err != nil || !(gbps >= minGBps && gbps <= maxGBps) {
-			return 0, fmt.Errorf("%q is not a positive number of GB/s, such as 450 or 0.025", text)
-		}
-		return gbps, nil
-	})
-}
-
 // refuse records a usage error, unless there is one already.
 func (v *values) refuse(format string, args ...any) {
 	if v.err == nil {
@@ -117,17 +118,26 @@ func (v *values) excludes(name string, others ...string) {
 	}
 }
 
-// names reads a list of known names in any spelling, or returns nil for a flag that was not given.
+// oneOf returns a parser of known names, which it compares after fold.
+func oneOf(known []string, fold func(string) string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if i := slices.IndexFunc(known, func(k string) bool { return fold(k) == fold(text) }); i >= 0 {
+			return known[i], nil
+		}
+		return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(known, ", "), words.Hint(text, known))
+	}
+}
+
+func (v *values) choice(name string, choices ...string) string {
+	return read(v, name, oneOf(choices, strings.ToLower))
+}
+
+// names reads a list of known names, or returns nil for a flag that was not given.
 func (v *values) names(name string, known []string) []string {
 	if !v.IsSet(name) {
 		return nil
 	}
-	return list(v, name, known, func(text string) (string, error) {
-		if i := slices.IndexFunc(known, func(k string) bool { return words.Fold(k) == words.Fold(text) }); i >= 0 {
-			return known[i], nil
-		}
-		return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(known, ", "), words.Hint(text, known))
-	})
+	return list(v, name, known, oneOf(known, words.Fold))
 }
 
 // destination reads outputFlags. Any of moreFormats leaves the Format nil.
@@ -135,26 +145,6 @@ func (v *values) destination(moreFormats ...string) writer.Destination {
 	formats := map[string]results.Format{"table": results.Table, "csv": results.CSV, "json": results.JSON}
 	format := formats[v.choice("format", slices.Concat(formatNames, moreFormats)...)]
 	return writer.Destination{Format: format, Files: v.StringSlice("output"), Guard: v.guard()}
-}
-
-func (v *values) seconds(name string) time.Duration {
-	const maxSeconds = 1e9 // well within a time.Duration
-	return read(v, name, func(text string) (time.Duration, error) {
-		seconds, err := strconv.ParseFloat(text, 64)
-		if err != nil || !(seconds >= 0) || math.IsInf(seconds, 0) {
-			return 0, fmt.Errorf("%q is not a number of seconds", text)
-		}
-		return time.Duration(math.Ceil(min(seconds, maxSeconds) * float64(time.Second))), nil
-	})
-}
-
-func (v *values) choice(name string, choices ...string) string {
-	return read(v, name, func(text string) (string, error) {
-		if folded := strings.ToLower(text); slices.Contains(choices, folded) {
-			return folded, nil
-		}
-		return "", fmt.Errorf("%q is not one of %s%s", text, strings.Join(choices, ", "), words.Hint(text, choices))
-	})
 }
 
 // list reads names with commas between them, or "all". A name given twice counts once.

@@ -13,6 +13,7 @@ import (
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/plan/graphfile"
+	"gocomm/internal/plan/zero3"
 	"gocomm/internal/results/curve"
 	"gocomm/internal/words"
 	"gocomm/internal/workload/transformer"
@@ -116,8 +117,8 @@ func (p *Problem) readTransformer(r io.Reader, t transformer.Training) error {
 		p.warnings = append(p.warnings, fmt.Sprintf("warning: the model was measured on %s, not %d", words.Count(measured, "rank"), t.Ranks))
 	}
 	t.Sequence = cmp.Or(t.Sequence, model.LongestSequence(t.Tokens))
-	p.transformer = &transformerSummary{model.Family, model.Parameters(), t}
-	p.Graph, err = model.Graph(t)
+	p.transformer = &transformerSummary{model.Family, int64(model.Parameters()), t}
+	p.Graph, err = zero3.Graph(model, t)
 	return err
 }
 

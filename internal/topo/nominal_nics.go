@@ -26,7 +26,7 @@ func (h *host) repairRails() {
 	isFull := func(nic *NIC) bool { return nic.GBps != nil && *nic.GBps >= rate }
 	fullPorts := func(s railSet) int { return len(filtered(s.ports, isFull)) }
 	usual, maxFull := mode(sets, fullPorts), highest(sets, fullPorts)
-	mostSetsAreFull := 2*len(filtered(sets, func(s railSet) bool { return fullPorts(s) == maxFull })) > len(sets) && len(sets) > 1 && maxFull > 0
+	majorityIsFull := 2*len(filtered(sets, func(s railSet) bool { return fullPorts(s) == maxFull })) > len(sets) && len(sets) > 1 && maxFull > 0
 	full := filtered(portsOf(sets), isFull)
 
 	sameModel := func(nic *NIC) bool {
@@ -41,7 +41,7 @@ func (h *host) repairRails() {
 		everywhere = min(everywhere, cabled(set))
 	}
 	isSibling := func(nic *NIC, set railSet) bool {
-		byPlace := set.onPCIeSwitch() && mostSetsAreFull
+		byPlace := set.onPCIeSwitch() && majorityIsFull
 		switch {
 		case !IsRDMA(link), link == RoCE && !set.onPCIeSwitch() && len(full) < 2: // a card's other port may be for management
 			return false

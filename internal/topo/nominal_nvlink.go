@@ -32,9 +32,9 @@ func repairBySlot(gpus []hostGPU) {
 		return
 	}
 	wanted := hostGPU{GPU: &peer}.workingLinks()
-	mostAreWired := 2*len(filtered(gpus, hostGPU.wired)) > len(gpus) // bridges are optional
+	majorityIsWired := 2*len(filtered(gpus, hostGPU.wired)) > len(gpus) // bridges are optional
 	for _, g := range gpus {
-		if g.workingLinks() < wanted && (g.wired() || mostAreWired && g.host.gpuCount > 1) {
+		if g.workingLinks() < wanted && (g.wired() || majorityIsWired && g.host.gpuCount > 1) {
 			g.reportLinks(wanted)
 			g.NVLinks, g.InactiveNVLinks = peer.NVLinks, peer.InactiveNVLinks
 		}

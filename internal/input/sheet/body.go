@@ -80,7 +80,7 @@ func (b *body) row(line int, cells []string) (Row, error) {
 		return Row{}, fmt.Errorf("line %d, cell %d: %q is beyond the header's %s; quote a cell that holds %q",
 			line, len(cells), truncate(cells[len(cells)-1]), words.Count(len(b.names), "column"), string(b.separator))
 	case b.rows > limits.rows:
-		return Row{}, tooManyRows(limits.rows)
+		return Row{}, fmt.Errorf("%w: it has more than %d rows", ErrTooManyRows, limits.rows)
 	case b.rows*len(b.names) > limits.cells:
 		return Row{}, fmt.Errorf("line %d: there are more than %d million cells; remove the columns that are not needed", line, limits.cells/1e6)
 	}

@@ -11,7 +11,21 @@ import (
 	"gocomm/internal/input"
 )
 
+// MaxRows is the most rows that a table may have, unless its reader raises Table.MaxRows.
+const MaxRows = 1_000_000
+
 const maxLineBytes = 1 << 20
+
+type limits struct {
+	rows  int
+	lines int // ends a stream that has no rows to count, and leaves room for a sheet's blank rows
+	cells int // bounds the memory of short rows under a wide header, since each is filled up to its width
+	bytes int64
+}
+
+func limitsFor(rows int) limits {
+	return limits{rows: rows, lines: 4 * rows, cells: 50 * rows, bytes: max(512<<20, 128*int64(rows))}
+}
 
 var errBinary = errors.New("this is not text, or is UTF-16 with no byte-order mark; save it as CSV in UTF-8")
 

@@ -14,7 +14,7 @@ import (
 var (
 	ErrNCCLLog     = errors.New("this is an NCCL log")
 	ErrGzip        = errors.New("this is a gzip file; unpack it")
-	ErrTooManyRows = error(tooManyRows(MaxRows))
+	ErrTooManyRows = errors.New("the table is too long")
 )
 
 // A Column is one that a reader looks for, and is identified by its address.
@@ -55,20 +55,19 @@ func Read(r io.Reader, columns ...*Column) (*Table, error) {
 	if err := t.lookAhead(); err != nil {
 		return nil, err
 	}
-	head := t.header
-	t.marks = make([]columnMarks, len(head.names))
-	for i, name := range head.names {
+	t.marks = make([]columnMarks, len(t.names))
+	for i, name := range t.names {
 		column := wanted.find(name)
 		if column == nil {
 			continue
 		}
 		if t.Has(column) {
-			return nil, fmt.Errorf("line %d: columns %q and %q mean the same; keep one", head.line, t.name(column), truncate(name))
+			return nil, fmt.Errorf("line %d: columns %q and %q mean the same; keep one", t.line, t.name(column), truncate(name))
 		}
 		t.index[column] = i
 	}
 	for _, column := range columns {
-		if i := slices.Index(head.names, column.Override); i >= 0 && column.Override != "" {
+		if i := slices.Index(t.names, column.Override); i >= 0 && column.Override != "" {
 			t.index[column] = i
 		}
 	}

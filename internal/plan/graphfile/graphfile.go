@@ -13,13 +13,13 @@ import (
 	"gocomm/prefetch"
 )
 
-// MostNodes bounds a plan's time and memory.
-const MostNodes = 1_000_000
+// MaxNodes bounds a plan's time and memory.
+const MaxNodes = 1_000_000
 
-// maxBytes leaves room for MostNodes with long names.
+// maxBytes leaves room for MaxNodes with long names.
 const maxBytes = 256 << 20
 
-// ErrTooManyNodes is the error beyond MostNodes.
+// ErrTooManyNodes is the error beyond MaxNodes.
 var ErrTooManyNodes = errors.New("the graph has more than a million nodes")
 
 // node has sizes as floats, since programs write 4096.0 and 1e9.
@@ -45,7 +45,7 @@ func Read(r io.Reader) (*prefetch.Graph, error) {
 	var nodes []prefetch.Node
 	var peak int64
 	for decoder.More() {
-		if len(nodes) == MostNodes {
+		if len(nodes) == MaxNodes {
 			return nil, ErrTooManyNodes
 		}
 		var written node

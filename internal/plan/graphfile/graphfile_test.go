@@ -65,7 +65,7 @@ func TestRefusalsNameTheNodeOrLine(t *testing.T) {
 }
 
 func TestMoreThanAMillionNodesAreRefused(t *testing.T) {
-	for nodes, refused := range map[int]bool{MostNodes: false, MostNodes + 1: true} {
+	for nodes, refused := range map[int]bool{MaxNodes: false, MaxNodes + 1: true} {
 		_, err := Read(strings.NewReader(`{"nodes":[{}` + strings.Repeat(",{}", nodes-1) + "]}"))
 		if errors.Is(err, ErrTooManyNodes) != refused {
 			t.Errorf("%d nodes: %v", nodes, err)

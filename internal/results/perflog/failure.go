@@ -23,7 +23,6 @@ type failureKey struct {
 
 // readFailure keeps a host's first failure, which has the cause. The lines after it only trace the calls.
 func (t *reader) readFailure(l textLine) {
-	const maxMessage = 300
 	failed := slices.ContainsFunc([]string{"failure", "timeout", "NCCL failure", "CUDA failure", "HIP failure"}, func(start string) bool {
 		return strings.HasPrefix(l.rest, start)
 	})
@@ -41,10 +40,12 @@ func (t *reader) readFailure(l textLine) {
 	}
 	if !t.failed[key] {
 		t.failed[key] = true
-		t.failures = append(t.failures, failure{key, t.line, words.Printable(escaped("Test "+strings.TrimSpace(l.rest)), maxMessage)})
+		t.failures = append(t.failures, failure{key, t.line, errorText("Test " + l.rest)})
 		t.keep(&t.ranks)
 	}
 }
+
+func errorText(line string) string { return words.Printable(escaped(strings.TrimSpace(line)), 300) }
 
 // hostAtEnd allows for a row's cell that is glued to the name.
 func (t *reader) hostAtEnd(text string) string {

@@ -61,8 +61,7 @@ func (t *reader) readMPI(line string, fields []string) bool {
 		return t.readMPIComment(comment, fields)
 	case t.readMPIRow(fields):
 	case crashReport.MatchString(line) && r.doc.Error == "":
-		const maxMessage = 300
-		r.doc.Error = words.Printable(escaped(strings.TrimSpace(line)), maxMessage)
+		r.doc.Error = errorText(line)
 	default:
 		return false
 	}

@@ -47,7 +47,7 @@ func (f *logFile) readerOf(line string) *reader {
 // continuesWith reports whether a line with another prefix goes on with the reader's job.
 func (t *reader) continuesWith(next stage, prefix string) bool {
 	if next == headerStage && t.run == nil && t.prefix != "" { // a pasted table whose lines are numbered
-		return !hasLetter(prefix) && !strings.Contains(prefix, ":")
+		return !strings.ContainsFunc(prefix, unicode.IsLetter) && !strings.Contains(prefix, ":")
 	}
 	return t.run.accepts(next)
 }
@@ -109,8 +109,6 @@ func (f *logFile) continuedBy(line string) *reader {
 func withoutSpaces(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' }), "")
 }
-
-func hasLetter(text string) bool { return strings.ContainsFunc(text, unicode.IsLetter) }
 
 // prefixName makes "node01" of "node01:".
 func prefixName(prefix string) string {

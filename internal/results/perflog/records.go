@@ -35,7 +35,7 @@ type recordReader struct {
 func ReadRecords(text io.Reader) ([]results.Document, error) {
 	var all recordReader
 	window := &io.LimitedReader{R: text}
-	err := all.read(json.NewDecoder(window), window)
+	err := all.read(json.NewDecoder(window), window, false)
 	cutShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case window.N <= 0:
@@ -51,42 +51,28 @@ func ReadRecords(text io.Reader) ([]results.Document, error) {
 	return docs, nil
 }
 
-func (all *recordReader) read(d *json.Decoder, window *io.LimitedReader) error {
-	for {
-		window.N = maxRecordBytes
-		if !d.More() {
-			_, err := d.Token()
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			return err
+// read takes records and lists of them, until the text ends. It refills window for each record.
+func (all *recordReader) read(d *json.Decoder, window *io.LimitedReader, inList bool) error {
+	for window.N = maxRecordBytes; d.More(); window.N = maxRecordBytes {
+		var first [1]byte // More has skipped any space
+		_, err := d.Buffered().Read(first[:])
+		switch {
+		case err != nil:
+		case first[0] != '[' || inList:
+			err = all.readRecord(d)
+		default:
+			_, _ = d.Token() // the bracket
+			all.last = record{}
+			err = all.read(d, window, true)
 		}
-		if err := all.readValue(d, window); err != nil {
-			return err
-		}
-	}
-}
-
-// readValue reads a record, or a list of them.
-func (all *recordReader) readValue(d *json.Decoder, window *io.LimitedReader) error {
-	var first [1]byte // More has skipped any space
-	if _, err := d.Buffered().Read(first[:]); err != nil {
-		return err
-	}
-	if first[0] != '[' {
-		return all.readRecord(d)
-	}
-	if _, err := d.Token(); err != nil {
-		return err
-	}
-	all.last = record{}
-	for d.More() {
-		window.N = maxRecordBytes
-		if err := all.readRecord(d); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	_, err := d.Token()
+	if errors.Is(err, io.EOF) && !inList {
+		return nil
+	}
 	return err
 }
 

@@ -29,14 +29,10 @@ func (t *Tally) WriteCSV(w io.Writer) error {
 	if !slices.ContainsFunc(entries, func(e *entry) bool { return e.nodes > 0 }) {
 		columns--
 	}
-	out := csv.NewWriter(w)
-	if err := out.Write(header[:columns]); err != nil {
-		return err
-	}
+	out := csv.NewWriter(w) // which keeps its first error for Error
+	_ = out.Write(header[:columns])
 	for _, e := range entries {
-		if err := out.Write(e.cells()[:columns]); err != nil {
-			return err
-		}
+		_ = out.Write(e.cells()[:columns])
 	}
 	out.Flush()
 	return out.Error()

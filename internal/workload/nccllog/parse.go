@@ -218,36 +218,6 @@ type initLine struct {
 	rank, ranks, device, nodes int
 }
 
-// parseDevice reads "comm P rank N nranks N cudaDev N " around "Dev ".
-func parseDevice(before, after []byte) (origin, initLine, bool) {
-	before, ok := cutSuffix(before, " cuda")
-	if !ok {
-		return origin{}, initLine{}, false
-	}
-	from, line, head := parseInitHead(before)
-	head.expect(" nranks ")
-	line.ranks = head.cInt()
-	tail := cursor{rest: after}
-	line.device = tail.cInt()
-	tail.expect(" ")
-	return from, line, !head.failed && len(head.rest) == 0 && !tail.failed
-}
-
-// parseSpan reads "comm P rank N nRanks N nNodes N " around "Ranks ".
-func parseSpan(before, after []byte) (origin, initLine, bool) {
-	before, ok := cutSuffix(before, " n")
-	if !ok {
-		return origin{}, initLine{}, false
-	}
-	from, line, head := parseInitHead(before)
-	tail := cursor{rest: after}
-	line.ranks = tail.cInt()
-	tail.expect(" nNodes ")
-	line.nodes = tail.cInt()
-	tail.expect(" ")
-	return from, line, !head.failed && len(head.rest) == 0 && !tail.failed && 0 < line.nodes && line.nodes <= line.ranks
-}
-
 // parseInitHead reads the last message in text up to "comm P rank N". The name of the function that
 // made the communicator can stand before that.
 func parseInitHead(text []byte) (from origin, line initLine, c cursor) {

@@ -59,18 +59,6 @@ func newProcess(name string) *process {
 	}
 }
 
-func (p *process) communicator(pointer uint64, ranks int) *communicator {
-	c := p.communicators[pointer]
-	if c == nil {
-		c = &communicator{}
-		p.communicators[pointer] = c
-	} else if c.ranks == ranks {
-		return c
-	}
-	*c = communicator{membership: membership{pointer, span{ranks: ranks}, noDevice}}
-	return c
-}
-
 func (p *process) addRecent(r *row) {
 	if !r.operation.pointToPoint() && p.recent[p.latest] != r {
 		p.latest = (p.latest + 1) % recentCalls
@@ -117,13 +105,6 @@ type processes struct {
 
 	maxWithOnePID int
 }
-
-func newProcesses() processes {
-	return processes{byName: map[string]*process{}, byPID: map[string][]*process{}}
-}
-
-func (ps *processes) startLog()      { ps.anonymous = newProcess("") }
-func (ps *processes) anyKnown() bool { return len(ps.byName) > 0 }
 
 func (ps *processes) find(from origin) *process {
 	if !from.known() {

@@ -148,17 +148,39 @@ func (t *Tally) startsMessage(text []byte) bool {
 		return true
 	}
 	// Only in a log stripped of all its prefixes is a missing one no sign of a tear.
-	return !t.processes.anyKnown() && !bytes.Contains(text, []byte(levelTag))
+	return len(t.processes.byName) == 0 && !bytes.Contains(text, []byte(levelTag))
 }
 
+// readDevice reads "comm P rank N nranks N cudaDev N " around "Dev ".
 func (t *Tally) readDevice(before, after []byte) {
-	if from, line, ok := parseDevice(before, after); ok {
+	before, ok := cutSuffix(before, " cuda")
+	if !ok {
+		return
+	}
+	from, line, head := parseInitHead(before)
+	head.expect(" nranks ")
+	line.ranks = head.cInt()
+	tail := cursor{rest: after}
+	line.device = tail.cInt()
+	tail.expect(" ")
+	if !head.failed && len(head.rest) == 0 && !tail.failed {
 		t.addInit(from, line)
 	}
 }
 
+// readSpan reads "comm P rank N nRanks N nNodes N " around "Ranks ".
 func (t *Tally) readSpan(before, after []byte) {
-	if from, line, ok := parseSpan(before, after); ok {
+	before, ok := cutSuffix(before, " n")
+	if !ok {
+		return
+	}
+	from, line, head := parseInitHead(before)
+	tail := cursor{rest: after}
+	line.ranks = tail.cInt()
+	tail.expect(" nNodes ")
+	line.nodes = tail.cInt()
+	tail.expect(" ")
+	if !head.failed && len(head.rest) == 0 && !tail.failed && 0 < line.nodes && line.nodes <= line.ranks {
 		t.addInit(from, line)
 	}
 }

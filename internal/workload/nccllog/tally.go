@@ -36,14 +36,15 @@ type Tally struct {
 // NewTally returns an empty Tally.
 func NewTally() *Tally {
 	return &Tally{
-		processes: newProcesses(), rows: map[placedCall]*row{}, created: map[address]creation{}, window: make([]byte, windowSize),
+		processes: processes{byName: map[string]*process{}, byPID: map[string][]*process{}},
+		rows:      map[placedCall]*row{}, created: map[address]creation{}, window: make([]byte, windowSize),
 		seen: map[uint64]bool{}, seed: maphash.MakeSeed(),
 	}
 }
 
 // Read adds one log, plain or gzip.
 func (t *Tally) Read(r io.Reader) error {
-	t.processes.startLog()
+	t.processes.anonymous = newProcess("")
 	text, compressed, err := input.Log(r)
 	if err == nil {
 		err = t.scan(text)
@@ -165,10 +166,16 @@ func (t *Tally) addCall(from origin, line callLine) {
 	}
 }
 
+// communicator starts a new one if the pointer was last seen with another number of ranks.
 func (t *Tally) communicator(p *process, pointer uint64, ranks int) *communicator {
-	earlier := len(p.communicators)
-	c := p.communicator(pointer, ranks)
-	t.communicators += len(p.communicators) - earlier
+	c := p.communicators[pointer]
+	if c == nil {
+		t.communicators++
+	}
+	if c == nil || c.ranks != ranks {
+		c = &communicator{membership: membership{pointer, span{ranks: ranks}, noDevice}}
+		p.communicators[pointer] = c
+	}
 	return c
 }
 

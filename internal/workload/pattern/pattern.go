@@ -82,7 +82,7 @@ func withAdvice(err error) error {
 	case errors.Is(err, sheet.ErrGzip):
 		return fmt.Errorf("%w, or if it is an NCCL log, convert it with gocomm patterns", err)
 	case errors.Is(err, sheet.ErrTooManyRows):
-		return fmt.Errorf("%w; merge equal ones, and count them in a calls column", err)
+		return fmt.Errorf("%w; merge equal rows, and count them in a calls column", err)
 	default:
 		return err
 	}

@@ -188,7 +188,7 @@ func (e *endless) Read(p []byte) (int, error) {
 
 func TestRefusesAnEndlessFile(t *testing.T) {
 	for _, c := range []struct{ start, repeated, want string }{
-		{"size(B)\n", "8\n", "more than a million rows"},
+		{"size(B)\n", "8\n", "more than 1000000 rows"},
 		{"size(B)" + strings.Repeat(",x", 100_000) + "\n", "8\n", "line 501: there are more than 50 million cells"},
 		{short, "x", "line 2 is longer than 1 MiB"},
 		{short + `"`, "x\n", "has no closing quote"},

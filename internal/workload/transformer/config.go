@@ -1,5 +1,4 @@
-// Package transformer builds the graph of a ZeRO-3 training step from a Hugging Face config.
-// docs/plan.md lists its assumptions.
+// Package transformer reads a Hugging Face config, and lists the model's operations and weights.
 package transformer
 
 import (
@@ -90,7 +89,7 @@ func (c *config) readLlama(m *Model) {
 	}
 	headWidth := c.optional("head_dim", m.hidden/heads)
 	if headWidth != math.Trunc(headWidth) {
-		c.refuse("hidden_size", "a multiple of num_attention_heads")
+		c.refuse("hidden_size", "must be a multiple of num_attention_heads")
 	}
 	m.queryWidth, m.keyWidth = heads*headWidth, keyHeads*headWidth
 	m.tiedHead = c.flag("tie_word_embeddings", false)
@@ -100,7 +99,7 @@ func (c *config) readLlama(m *Model) {
 	case mixtral:
 		m.experts, m.expertsPerToken = c.optional("num_local_experts", c.optional("num_experts", 8)), c.optional("num_experts_per_tok", 2)
 		if m.expertsPerToken > m.experts {
-			c.refuse("num_experts_per_tok", "at most num_local_experts")
+			c.refuse("num_experts_per_tok", "must be at most num_local_experts")
 		}
 	}
 }
@@ -111,13 +110,13 @@ func (c *config) readGPT2(m *Model) {
 	m.queryWidth, m.keyWidth = m.hidden, m.hidden
 	m.tiedHead, m.attentionBias, m.mlpBias = c.flag("tie_word_embeddings", true), true, true
 	if c.flag("add_cross_attention", false) {
-		c.refuse("add_cross_attention", "false: only decoders are modelled")
+		c.refuse("add_cross_attention", "must be false: only decoders are modelled")
 	}
 }
 
 func (c *config) required(name string) float64 {
 	if c.fields[name] == nil {
-		c.err = cmp.Or(c.err, fmt.Errorf("%q is missing", name))
+		c.refuse(name, "is missing")
 	}
 	return c.optional(name, 1)
 }
@@ -128,7 +127,7 @@ func (c *config) optional(name string, absent float64) float64 {
 	}
 	value, _ := c.fields[name].(float64)
 	if value < 1 || value > math.MaxInt32 || value != math.Trunc(value) {
-		c.refuse(name, fmt.Sprintf("a whole number from 1 to %d", math.MaxInt32))
+		c.refuse(name, fmt.Sprintf("must be a whole number from 1 to %d", math.MaxInt32))
 	}
 	return value
 }
@@ -136,11 +135,32 @@ func (c *config) optional(name string, absent float64) float64 {
 func (c *config) flag(name string, absent bool) bool {
 	value, ok := c.fields[name].(bool)
 	if !ok && c.fields[name] != nil {
-		c.refuse(name, "true or false")
+		c.refuse(name, "must be true or false")
 	}
 	return value || !ok && absent
 }
 
-func (c *config) refuse(name, wanted string) {
-	c.err = cmp.Or(c.err, fmt.Errorf("%q must be %s", name, wanted))
+func (c *config) refuse(name, problem string) {
+	if c.err == nil {
+		c.err = fmt.Errorf("%q %s", name, problem)
+	}
 }
+
+// The values of Training.Pass.
+const (
+	Forward  = "forward"
+	Backward = "backward"
+	Both     = "both"
+)
+
+// Training is how a model is run.
+type Training struct {
+	Tokens   int     `json:"tokens"`   // on each rank in each step
+	Sequence int     `json:"sequence"` // tokens that attend to each other
+	Ranks    int     `json:"ranks"`    // that share the parameters
+	TFLOPS   float64 `json:"tflops"`   // achieved by each rank
+	Pass     string  `json:"pass"`
+}
+
+// LongestSequence returns how many of the tokens fit the model's context.
+func (m *Model) LongestSequence(tokens int) int { return int(min(float64(tokens), m.positions)) }
