@@ -35,7 +35,7 @@ var planCommand = command{
 			if err != nil {
 				return err
 			}
-			return o.publish(v.stdout, problem, problem.Solve(o.budget, o.strategy))
+			return o.publish(v.stdout, problem.Solve(o.budget, o.strategy))
 		}}
 	},
 }
@@ -139,12 +139,12 @@ func (o planOptions) attachments(report *plan.Report) (all []writer.Attachment) 
 	return all
 }
 
-// extras finds a file that cannot be saved, before there is a report.
-func (o planOptions) extras() ([]writer.Attachment, error) {
-	return nil, writer.Destination{Guard: o.extraGuard}.Check(o.attachments(nil)...)
+// checkAttachments finds a file that cannot be saved, before there is a report.
+func (o planOptions) checkAttachments() error {
+	return writer.Destination{Guard: o.extraGuard}.Check(o.attachments(nil)...)
 }
 
-func (o planOptions) publish(stdout io.Writer, _ *plan.Problem, report *plan.Report) error {
+func (o planOptions) publish(stdout io.Writer, report *plan.Report) error {
 	o.sayAll(report.Warnings)
 	return o.to.Publish(stdout, report, o.attachments(report)...)
 }

@@ -45,7 +45,7 @@ func readPlanRun(v *values, o planOptions) task {
 		if err := r.saver.Save(nil); err != nil { // so that no later error replaces the plan
 			return err
 		}
-		return o.publish(r.stdout, problem, report)
+		return o.publish(r.stdout, report)
 	}}
 }
 
@@ -54,7 +54,7 @@ func (o planOptions) loadOnFirstRank(j *job.Job) (*plan.Problem, error) {
 	if j.Rank != 0 {
 		return nil, nil
 	}
-	if _, err := o.extras(); err != nil {
+	if err := o.checkAttachments(); err != nil {
 		return nil, err
 	}
 	o.source.JobRanks = j.Size
