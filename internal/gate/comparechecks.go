@@ -83,18 +83,16 @@ func (c *Comparison) part(name string, old, fresh float64) Part {
 }
 
 func (c *Comparison) compareTypical(old, fresh results.Typical) (gaps []Decision) {
-	for _, t := range []struct {
-		name       string
-		old, fresh *float64
-	}{{"a typical host", old.Host, fresh.Host}, {"a typical pair", old.Pair, fresh.Pair}, {"the job", old.Job, fresh.Job}} {
-		switch {
-		case t.old == nil:
-		case t.fresh == nil:
-			gaps = append(gaps, Inconclusive.Because("the new check has no bandwidth for %s", t.name))
-		default:
-			c.Parts = append(c.Parts, c.part(t.name, *t.old, *t.fresh))
+	add := func(name string, old, fresh *float64) {
+		if old != nil && fresh == nil {
+			gaps = append(gaps, Inconclusive.Because("the new check has no bandwidth for %s", name))
+		} else if old != nil {
+			c.Parts = append(c.Parts, c.part(name, *old, *fresh))
 		}
 	}
+	add("a typical host", old.Host, fresh.Host)
+	add("a typical pair", old.Pair, fresh.Pair)
+	add("the job", old.Job, fresh.Job)
 	return gaps
 }
 

@@ -22,7 +22,7 @@ type Difference struct {
 func differences(before, after []results.Document) []Difference {
 	found := []Difference{}
 	add := func(what string, decisive bool, value func(results.Document) string) {
-		old, fresh := distinct(before, value), distinct(after, value)
+		old, fresh := results.Distinct(before, value), results.Distinct(after, value)
 		if len(old) > 0 && len(fresh) > 0 && !slices.Equal(old, fresh) {
 			found = append(found, Difference{what, strings.Join(old, " | "), strings.Join(fresh, " | "), decisive})
 		}
@@ -53,29 +53,12 @@ func differences(before, after []results.Document) []Difference {
 		{"protocol", "NCCL_PROTO", func(c results.Call) string { return c.Proto }},
 	} {
 		if !slices.ContainsFunc(found, func(d Difference) bool { return d.What == tuning.variable }) {
-			add(tuning.what, false, func(doc results.Document) string { return inRows(doc, tuning.of) })
+			add(tuning.what, false, func(doc results.Document) string {
+				return strings.Join(results.Distinct(doc.Results, func(row results.Row) string { return cmp.Or(tuning.of(row.Call()), "default") }), ", ")
+			})
 		}
 	}
 	return found
-}
-
-// inRows lists the values that a run's rows have.
-func inRows(doc results.Document, value func(results.Call) string) string {
-	values := map[string]bool{}
-	for _, row := range doc.Results {
-		values[cmp.Or(value(row.Call()), "default")] = true
-	}
-	return strings.Join(slices.Sorted(maps.Keys(values)), ", ")
-}
-
-// distinct leaves out "", which a run has for what it does not record.
-func distinct(docs []results.Document, value func(results.Document) string) []string {
-	values := map[string]bool{}
-	for _, doc := range docs {
-		values[value(doc)] = true
-	}
-	delete(values, "")
-	return slices.Sorted(maps.Keys(values))
 }
 
 func hostNames(docs []results.Document) map[string]bool {

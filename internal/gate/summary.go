@@ -22,7 +22,7 @@ func (c Comparison) whyNotComparable(before, after []results.Document) string {
 }
 
 func mixedBackends(before, after []results.Document) string {
-	if backends := distinct(slices.Concat(before, after), func(doc results.Document) string { return doc.Backend }); len(backends) > 1 {
+	if backends := results.Distinct(slices.Concat(before, after), func(doc results.Document) string { return doc.Backend }); len(backends) > 1 {
 		return "the runs are not comparable: they mix the backends " + words.List(backends)
 	}
 	return ""

@@ -22,7 +22,7 @@ func (r Report) WriteTable(w io.Writer) error {
 			comment(&text, "%s", saved.Title())
 		}
 		if len(r) > 1 && saved.Source != nil && len(saved.Hosts) > 0 {
-			comment(&text, "on %s", words.List(hostNames(saved.Hosts)))
+			comment(&text, "on %s", words.List(saved.HostNames()))
 		}
 		if saved.HasPairs() {
 			text.WriteString(diagnosis(saved.Check))
@@ -32,14 +32,6 @@ func (r Report) WriteTable(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, words.PrintableLines(text.String()))
 	return err
-}
-
-func hostNames(hosts []results.Host) []string {
-	names := make([]string, len(hosts))
-	for i, host := range hosts {
-		names[i] = host.Name
-	}
-	return names
 }
 
 func comment(text *strings.Builder, format string, args ...any) {

@@ -64,12 +64,18 @@ func onOff(on bool) string {
 	return "off"
 }
 
-func gpuModels(d Document) string {
-	models := map[string]bool{}
-	for _, device := range d.Devices {
-		models[device.Name] = true
+// Distinct returns the different values that items have, in order. It leaves out "", which means unknown.
+func Distinct[T any](items []T, value func(T) string) []string {
+	values := map[string]bool{}
+	for _, item := range items {
+		values[value(item)] = true
 	}
-	return strings.Join(slices.Sorted(maps.Keys(models)), ", ")
+	delete(values, "")
+	return slices.Sorted(maps.Keys(values))
+}
+
+func gpuModels(d Document) string {
+	return strings.Join(Distinct(d.Devices, func(device Device) string { return device.Name }), ", ")
 }
 
 // Settings returns NCCL's variables. One that differs between hosts has each of its values.

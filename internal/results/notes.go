@@ -1,5 +1,11 @@
 package results
 
+import (
+	"strings"
+
+	"gocomm/internal/words"
+)
+
 // Note marks a row.
 type Note string
 
@@ -53,12 +59,6 @@ func (r Row) marks() []Note {
 	return r.Notes
 }
 
-func joinNotes(notes []Note) (text string) {
-	for i, note := range notes {
-		if i > 0 {
-			text += " "
-		}
-		text += string(note)
-	}
-	return text
-}
+func joinNotes(notes []Note) string { return strings.Join(words.Names(notes), " ") }
+
+func (n Note) String() string { return string(n) }

@@ -49,6 +49,15 @@ func (r Row) rankTime(time float64) *float64 {
 	return &time
 }
 
+// HostNames returns the names of the run's hosts, in their order.
+func (doc *Document) HostNames() []string {
+	names := make([]string, len(doc.Hosts))
+	for i, host := range doc.Hosts {
+		names[i] = host.Name
+	}
+	return names
+}
+
 // HasPairs reports whether the document is of a kind that has pairs in place of rows.
 func (s Saved) HasPairs() bool { return s.Check != nil }
 
@@ -66,4 +75,23 @@ func (s Saved) Title() string {
 func (s Skipped) String() string {
 	return fmt.Sprintf("skipped %s of %s, from %s to %s: %s",
 		words.Count(s.Points, "point"), s.Routine, words.Bytes(s.MinBytes), words.Bytes(s.MaxBytes), s.Reason)
+}
+
+// Source describes the output of another benchmark that a run was read from.
+type Source struct {
+	Line int `json:"line"`
+	// Program is empty for nccl-tests.
+	Program string `json:"program,omitempty"`
+	// Job tells a run from the others in its file, where the file does not give its hosts.
+	Job string `json:"job,omitempty"`
+	// PerRank means that a row's bytes are one rank's share, since the number of ranks is unknown.
+	PerRank bool `json:"bytes_per_rank,omitempty"`
+	// RoutineFrom is "log", "figures" or "option".
+	RoutineFrom string   `json:"routine_from,omitempty"`
+	Unread      int      `json:"unread_rows"`
+	OutOfBounds *int64   `json:"out_of_bounds"`
+	AvgBusBW    *float64 `json:"avg_busbw_gb_s"`
+
+	// Fits are the routines that the figures allow, while the run has none.
+	Fits []string `json:"-"`
 }

@@ -36,7 +36,8 @@ func (set *Set) Pick(required, preferred Key) (c *Curve, notes []string, err err
 		case trait.usual == nil:
 			return nil, nil, fmt.Errorf("the model has several curves; choose one with --%s: %s", trait.flag, listed(choices))
 		default:
-			chosen = usual(choices, trait.usual)
+			inOrder := slices.Concat(trait.usual, choices)
+			chosen = inOrder[slices.IndexFunc(inOrder, func(value string) bool { return slices.Contains(choices, value) })]
 			notes = append(notes, choiceNote(t, choices, chosen))
 		}
 		left = matching(left, t, chosen)
@@ -82,15 +83,6 @@ func closest(choices []string, preferred string, t Trait) (chosen string, ok boo
 	default:
 		return preferred, slices.Contains(choices, preferred)
 	}
-}
-
-func usual(choices, inOrder []string) string {
-	for _, value := range inOrder {
-		if slices.Contains(choices, value) {
-			return value
-		}
-	}
-	return choices[0]
 }
 
 func label(value string) string { return cmp.Or(value, "unstated") }

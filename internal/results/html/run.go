@@ -65,11 +65,7 @@ func facts(doc results.Document) (all [][2]string) {
 	for _, fact := range results.Facts {
 		add(fact.Name, fact.Of(doc))
 	}
-	hosts := make([]string, len(doc.Hosts))
-	for i, host := range doc.Hosts {
-		hosts[i] = host.Name
-	}
-	add("host names", strings.Join(hosts, ", "))
+	add("host names", strings.Join(doc.HostNames(), ", "))
 	settings := doc.Settings()
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		add(name, settings[name])

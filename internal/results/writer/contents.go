@@ -10,15 +10,16 @@ import (
 	"strconv"
 )
 
-// maxEmptyResult is more than the file of a run that measured nothing takes, even with a large job's hosts.
-const maxEmptyResult = 16 << 20
+// maxInspected is how much of a file is read to tell what it holds. A run that measured nothing
+// takes less, even with a large job's hosts.
+const maxInspected = 16 << 20
 
 func matches(pattern string, text []byte) bool { return regexp.MustCompile(pattern).Match(text) }
 
 // readStart returns enough of a file to tell how its run went. One that cannot be read is never taken
 // for empty, and fails again when it is copied.
 func readStart(r io.Reader) []byte {
-	text, err := io.ReadAll(io.LimitReader(r, maxEmptyResult))
+	text, err := io.ReadAll(io.LimitReader(r, maxInspected))
 	if err != nil {
 		return []byte(err.Error())
 	}

@@ -102,16 +102,12 @@ func (f file) begin() (*renameio.PendingFile, error) {
 		renameio.WithTempDir(filepath.Dir(f.path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 }
 
+// save changes the file in one step, so that a reader never sees part of it.
 func (f file) save(render func(results.Format) ([]byte, error)) error {
 	text, err := render(f.format)
 	if err != nil {
 		return err
 	}
-	return f.replace(text)
-}
-
-// replace changes the file in one step, so that a reader never sees part of it.
-func (f file) replace(text []byte) error {
 	pending, err := f.begin()
 	if err != nil {
 		return f.explain(err)

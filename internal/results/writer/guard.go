@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -15,24 +14,21 @@ import (
 	"gocomm/internal/results/reader"
 )
 
-// guardBytes is how much of a file is read to tell what it holds.
-const guardBytes = 16 << 20
-
 // KeepMeasurement is the Guard that refuses to replace a measurement, unless the new text holds it too.
 func KeepMeasurement(name string, next io.Reader) error {
-	file, err := os.Open(name)
-	if errors.Is(err, os.ErrNotExist) {
+	file, err := openRegular(name)
+	if file == nil && err == nil {
 		return nil
 	}
 	var old []byte
 	if err == nil {
-		old, err = io.ReadAll(io.LimitReader(file, guardBytes))
+		old, err = io.ReadAll(io.LimitReader(file, maxInspected))
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
 		return fault.Usage.Errorf("cannot tell whether %q holds a measurement: %w; give --force to overwrite it", name, err)
 	}
-	text, err := io.ReadAll(io.LimitReader(next, guardBytes))
+	text, err := io.ReadAll(io.LimitReader(next, maxInspected))
 	if err != nil {
 		return err
 	}
@@ -44,9 +40,6 @@ func KeepMeasurement(name string, next io.Reader) error {
 
 // hasAllLines is true when a conversion is repeated, with the same files or with more.
 func hasAllLines(text, old []byte) bool {
-	if bytes.Equal(text, old) {
-		return true
-	}
 	missing := map[string]bool{}
 	for line := range strings.Lines(string(old)) {
 		missing[line] = true
@@ -63,7 +56,7 @@ func holdsMeasurement(old, text []byte) bool {
 	if err != nil {
 		return true
 	}
-	start, _ := io.ReadAll(io.LimitReader(decoded, guardBytes)) // memory cannot fail
+	start, _ := io.ReadAll(io.LimitReader(decoded, maxInspected)) // memory cannot fail
 	has := func(pattern string) bool { return matches(pattern, start) }
 	switch {
 	case has(`^\s*\{\s*"nodes": ?\[`): // a graph, whose nodes have times too
@@ -80,7 +73,7 @@ func holdsMeasurement(old, text []byte) bool {
 		return true
 	}
 	all, err := reader.ReadAny(bytes.NewReader(start))
-	if err != nil { // it may be damaged, or cut off at guardBytes
+	if err != nil { // it may be damaged, or cut off at maxInspected
 		return has(`(?m)^#.* algbw .* busbw .*#wrong|^.*\b(busbw_gb_s|time_us)\b.*\n[^#]`)
 	}
 	return slices.ContainsFunc(all, func(saved results.Saved) bool { return len(saved.Results) > 0 || saved.HasPairs() })
