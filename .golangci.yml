@@ -81,7 +81,7 @@ linters:
           allow: [cmp, fmt, maps, math, reflect, regexp, slices, strconv, strings, gocomm/internal/words]
         bindings:
           files: ["**/{mpi,cuda,nccl}/*.go", "!$test"]
-          allow: [$gostd, C, gocomm/cuda, gocomm/internal/dl, gocomm/internal/job/launcher]
+          allow: [$gostd, C, gocomm/cuda, gocomm/internal/coll/dtype, gocomm/internal/dl, gocomm/internal/job/launcher]
         arithmetic:
           files: ["**/{bw,costmodel,prefetch}/*.go", "!$test"]
           allow: [$gostd, gocomm/costmodel, gocomm/internal/coll]

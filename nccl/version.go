@@ -1,6 +1,10 @@
 package nccl
 
-import "fmt"
+import (
+	"fmt"
+
+	"gocomm/internal/coll/dtype"
+)
 
 // Version is a release of NCCL.
 type Version struct{ Major, Minor, Patch int }
@@ -16,13 +20,13 @@ func decodeVersion(code int) Version {
 func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch) }
 
 // Supports returns an error that names the version needed, if v is too old for the type or the op.
-func (v Version) Supports(t Type, op Op) error {
+func (v Version) Supports(t dtype.Type, op dtype.Op) error {
 	switch {
-	case t == Float8e4m3 || t == Float8e5m2:
+	case t == dtype.Float8e4m3 || t == dtype.Float8e5m2:
 		return v.require("fp8", 24)
-	case t == Bfloat16:
+	case t == dtype.Bfloat16:
 		return v.require("bfloat16", 10)
-	case op == Avg:
+	case op == dtype.Avg:
 		return v.require("avg", 10)
 	}
 	return nil

@@ -2,7 +2,8 @@ package nccl
 
 import (
 	"fmt"
-	"slices"
+	"os"
+	"regexp"
 	"testing"
 
 	"gocomm/internal/coll/dtype"
@@ -18,27 +19,27 @@ func TestVersionCodes(t *testing.T) {
 
 func TestSupports(t *testing.T) {
 	for version, want := range map[Version]string{{2, 23, 4}: "fp8 needs NCCL 2.24, found 2.23", {2, 24, 0}: "<nil>", {3, 0, 0}: "<nil>"} {
-		if got := fmt.Sprint(version.Supports(Float8e5m2, Sum)); got != want {
+		if got := fmt.Sprint(version.Supports(dtype.Float8e5m2, dtype.Sum)); got != want {
 			t.Errorf("%s: %s", version, got)
 		}
 	}
 }
 
-// The GPU backend converts between these by number.
-func TestTheModulesEnumerationsAreNumberedAsNCCLs(t *testing.T) {
-	if !slices.Equal([]Type{Int8, Uint8, Int32, Uint32, Int64, Uint64, Float16, Float32, Float64, Bfloat16, Float8e4m3, Float8e5m2},
-		convert[Type](dtype.Int8, dtype.Uint8, dtype.Int32, dtype.Uint32, dtype.Int64, dtype.Uint64,
-			dtype.Float16, dtype.Float32, dtype.Float64, dtype.Bfloat16, dtype.Float8e4m3, dtype.Float8e5m2)) {
-		t.Error("the types differ")
+// The GPU backend passes these to NCCL by number.
+func TestTypesAndOpsAreNumberedAsInTheBinding(t *testing.T) {
+	header, err := os.ReadFile("binding.h")
+	if err != nil {
+		t.Fatal(err)
 	}
-	if !slices.Equal([]Op{Sum, Prod, Max, Min, Avg}, convert[Op](dtype.Sum, dtype.Prod, dtype.Max, dtype.Min, dtype.Avg)) {
-		t.Error("the ops differ")
+	hasEntry := func(value fmt.Stringer) {
+		if !regexp.MustCompile(fmt.Sprintf(`(?i)X\(NCCL_%s, \w+, %[1]d\)`, value)).Match(header) {
+			t.Errorf("binding.h does not give %s the number %[1]d", value)
+		}
 	}
-}
-
-func convert[To, From ~int](values ...From) (converted []To) {
-	for _, value := range values {
-		converted = append(converted, To(value))
+	for _, each := range dtype.Types() {
+		hasEntry(each)
 	}
-	return converted
+	for _, each := range dtype.Ops() {
+		hasEntry(each)
+	}
 }

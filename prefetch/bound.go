@@ -10,11 +10,11 @@ import (
 // or fuses all-gathers that are not consecutive.
 //
 // When a node ends, at most its headroom has been issued ahead. The rest of what a later
-// all-gather needs must cross the link after that, which takes at least what the tariff says.
+// all-gather needs must cross the link after that, which takes at least what costBound gives.
 func (g *Graph) LowerBound(model *costmodel.Model, limits Limits) float64 {
-	t := newTariff(g, model, limits)
+	t := newCostBound(g, model, limits)
 	release := g.releases(limits)
-	// A checkpoint is the moment ahead of a node. Any gives a bound, and three are tried for each
+	// A checkpoint is the moment before a node. Any gives a bound, and three are tried for each
 	// all-gather: the start, the last that blocks it, and the one that looks tightest.
 	checkpoints := make([]checkpoint, len(g.nodes)+1)
 	var tightest, now checkpoint
@@ -22,14 +22,15 @@ func (g *Graph) LowerBound(model *costmodel.Model, limits Limits) float64 {
 		if node.Kind == AllGather {
 			now.passed++
 			for _, from := range []checkpoint{checkpoints[g.inputs], checkpoints[release[now.passed]], tightest} {
-				now.time = max(now.time, from.time+t.least(group{from.passed, now.passed}, from.ahead))
+				now.time = max(now.time, from.time+t.minTime(group{from.passed, now.passed}, from.ahead))
 			}
 		}
 		now.time += node.Time
 		if at >= g.inputs {
 			now.ahead = g.headroom(at, limits)
 		}
-		if checkpoints[at+1] = now; t.backlog(now) >= t.backlog(tightest) {
+		checkpoints[at+1] = now
+		if t.backlog(now) >= t.backlog(tightest) {
 			tightest = now
 		}
 	}
@@ -42,22 +43,22 @@ type checkpoint struct {
 	ahead  int64   // the most bytes that can have been issued for later ones
 }
 
-// line is a cost for each call and for each byte that is nowhere above the model.
+// line is a cost for each call and for each byte that is never above the model.
 type line struct{ perCall, perByte float64 }
 
-// tariff bounds the time in which any calls can fetch a set of tensors.
-type tariff struct {
-	limits  Limits
-	largest int64     // of the calls below the fusion limit
-	lines   []line    // for those
-	rate    float64   // the least time for each byte of those
-	fusable []int64   // the bytes of the first k all-gathers that may share a call
-	alone   []float64 // the time of the others among them
-	dearest float64   // the most time for each byte of those others
+// costBound bounds the time in which any calls can fetch a set of tensors.
+type costBound struct {
+	limits       Limits
+	largest      int64     // of the calls below the fusion limit
+	lines        []line    // for those
+	rate         float64   // the lowest time per byte of those
+	fusable      []int64   // the bytes of the first k all-gathers that may share a call
+	alone        []float64 // the time of the others among them
+	maxAloneRate float64   // the highest time per byte of those others
 }
 
-func newTariff(g *Graph, model *costmodel.Model, limits Limits) *tariff {
-	t := &tariff{
+func newCostBound(g *Graph, model *costmodel.Model, limits Limits) *costBound {
+	t := &costBound{
 		limits:  limits,
 		fusable: make([]int64, len(g.fetched)), alone: make([]float64, len(g.fetched)),
 	}
@@ -71,7 +72,7 @@ func newTariff(g *Graph, model *costmodel.Model, limits Limits) *tariff {
 			smallest, t.largest = min(smallest, bytes), max(t.largest, bytes)
 		default:
 			t.alone[k+1] += model.Predict(bytes)
-			t.dearest = max(t.dearest, model.Predict(bytes)/float64(bytes))
+			t.maxAloneRate = max(t.maxAloneRate, model.Predict(bytes)/float64(bytes))
 		}
 	}
 	var room int64 // all of a call but one tensor is buffered
@@ -86,7 +87,7 @@ func newTariff(g *Graph, model *costmodel.Model, limits Limits) *tariff {
 }
 
 // fit finds lines that touch the curve from below, from the flat one to the one through the origin.
-func (t *tariff) fit(corners []costmodel.Point) {
+func (t *costBound) fit(corners []costmodel.Point) {
 	t.rate = math.Inf(1)
 	for _, p := range corners {
 		t.rate = min(t.rate, p.Time/float64(p.Bytes))
@@ -105,11 +106,11 @@ func (t *tariff) fit(corners []costmodel.Point) {
 	}
 }
 
-// least is the time for a group of which any tensors of up to ahead bytes come free.
-func (t *tariff) least(of group, ahead int64) float64 {
+// minTime bounds the time to fetch a group, if any of its tensors up to ahead bytes are already fetched.
+func (t *costBound) minTime(of group, ahead int64) float64 {
 	alone := t.alone[of.end] - t.alone[of.first]
 	if ahead >= t.limits.Fused {
-		alone = max(0, alone-t.dearest*float64(ahead))
+		alone = max(0, alone-t.maxAloneRate*float64(ahead))
 	}
 	bytes := t.fusable[of.end] - t.fusable[of.first] - ahead
 	if bytes <= 0 {
@@ -124,6 +125,6 @@ func (t *tariff) least(of group, ahead int64) float64 {
 }
 
 // backlog orders checkpoints by how late they leave the link for a distant all-gather.
-func (t *tariff) backlog(c checkpoint) float64 {
+func (t *costBound) backlog(c checkpoint) float64 {
 	return c.time - t.alone[c.passed] - t.rate*float64(t.fusable[c.passed]+c.ahead)
 }

@@ -12,8 +12,8 @@ func (g *Graph) DeepCompile(model *costmodel.Model, limits Limits) *Schedule {
 	return g.replay(model, g.deepCompileCalls(model, limits))
 }
 
-// deepCompileCalls carries groups from the last node towards the first, and drops the latest
-// whenever it holds too much.
+// deepCompileCalls walks from the last node to the first, collecting groups. Whenever they exceed a
+// limit, it issues the latest group there.
 func (g *Graph) deepCompileCalls(model *costmodel.Model, limits Limits) []call {
 	var calls []call
 	var held []group // the last is still open
@@ -50,6 +50,6 @@ func (g *Graph) deepCompileCalls(model *costmodel.Model, limits Limits) []call {
 }
 
 func deepCompileFuses(model *costmodel.Model, a, b int64, limits Limits) bool {
-	const tolerated = 1.2
-	return a+b < limits.Fused && model.Predict(a+b) < tolerated*max(model.Predict(a), model.Predict(b))
+	const maxSlowdown = 1.2
+	return a+b < limits.Fused && model.Predict(a+b) < maxSlowdown*max(model.Predict(a), model.Predict(b))
 }

@@ -13,8 +13,8 @@ import (
 
 // These keep every sum of sizes and times far from overflow.
 const (
-	mostBytes   = 1 << 60
-	longestTime = 1e15
+	maxBytes = 1 << 60
+	maxTime  = 1e15
 )
 
 // Kind is what a node does.
@@ -73,10 +73,10 @@ func (g *Graph) add(at int, node Node, named map[string]int) error {
 		return fmt.Errorf("duplicate name: node %d has it too", first+1)
 	case node.Bytes < 0:
 		return fmt.Errorf("its size, %d bytes, is negative", node.Bytes)
-	case node.Peak < 0 || node.Peak > mostBytes:
+	case node.Peak < 0 || node.Peak > maxBytes:
 		return fmt.Errorf("its peak, %d bytes, is not between 0 and 2^60", node.Peak)
-	case !(node.Time >= 0 && node.Time <= longestTime):
-		return fmt.Errorf("its time, %g µs, is not between 0 and %g", node.Time, longestTime)
+	case !(node.Time >= 0 && node.Time <= maxTime):
+		return fmt.Errorf("its time, %g µs, is not between 0 and %g", node.Time, maxTime)
 	}
 	named[node.Name] = at
 	g.elapsed[at+1] = g.elapsed[at] + node.Time
@@ -88,7 +88,7 @@ func (g *Graph) add(at int, node Node, named map[string]int) error {
 		g.inputs++
 	case AllGather:
 		before := g.fetched[len(g.gathers)]
-		if node.Bytes > mostBytes-before {
+		if node.Bytes > maxBytes-before {
 			return errors.New("the all-gathers up to it come to more than 2^60 bytes")
 		}
 		g.gathers, g.fetched = append(g.gathers, at), append(g.fetched, before+node.Bytes)
@@ -110,11 +110,11 @@ func (g *Graph) bytes(of group) int64 { return g.fetched[of.end] - g.fetched[of.
 // headroom is how much may be buffered while a node runs.
 func (g *Graph) headroom(node int, limits Limits) int64 {
 	peak := g.nodes[node].Peak
-	return max(0, min(limits.Buffered, max(limits.Memory, peak)-peak, mostBytes))
+	return max(0, min(limits.Buffered, max(limits.Memory, peak)-peak, maxBytes))
 }
 
 // releases returns, for each k, the first node ahead of which the first k all-gathers may all have
-// been issued. It never falls as k grows.
+// been issued. It never decreases as k grows.
 func (g *Graph) releases(limits Limits) []int {
 	release := make([]int, len(g.fetched))
 	k := len(g.gathers)

@@ -14,7 +14,7 @@ func (g *Graph) Plan(model *costmodel.Model, limits Limits) *Schedule {
 	return g.plan(model, limits, effortFor(len(g.gathers)))
 }
 
-// planner chooses where to cut the all-gathers into groups, which settles all else: issuing a
+// planner chooses where to cut the all-gathers into groups, which determines the rest: issuing a
 // group sooner delays nothing, so each goes at its release.
 type planner struct {
 	*Graph
@@ -29,13 +29,13 @@ func (g *Graph) plan(model *costmodel.Model, limits Limits, e effort) *Schedule 
 	for k := range singles {
 		singles[k] = group{k, k + 1}
 	}
-	var deepCompiles []group
+	var deepCompileGroups []group
 	for _, c := range g.deepCompileCalls(model, limits) {
-		deepCompiles = append(deepCompiles, c.group)
+		deepCompileGroups = append(deepCompileGroups, c.group)
 	}
-	// The search is not exhaustive on a large graph, so Plan's promise rests on trying these too.
+	// The search is not exhaustive on a large graph, so these are tried too, to keep Plan's guarantee.
 	best := p.search(e)
-	for _, other := range [][]group{singles, deepCompiles} {
+	for _, other := range [][]group{singles, deepCompileGroups} {
 		if p.stall(other) < p.stall(best) {
 			best = other
 		}
@@ -48,7 +48,7 @@ func (p *planner) fits(of group) bool {
 	return of.end-of.first == 1 || p.bytes(of) < p.limits.Fused && p.release[of.end] <= p.gathers[of.first]
 }
 
-// progress is all that the groups so far pass on to the later ones.
+// progress is the state that the groups so far leave for the later ones.
 type progress struct {
 	linkFree float64 // when the last call ends
 	stall    float64 // how long compute has waited in all
@@ -62,7 +62,7 @@ func (before progress) after(released, needed, cost float64) progress {
 	return progress{arrival, later(before.stall, arrival-needed)}
 }
 
-// later is max without its care for NaN and -0, which is slow.
+// later is max without its handling of NaN and -0, which is slow.
 func later(a, b float64) float64 {
 	if a > b {
 		return a
@@ -99,45 +99,45 @@ func (p *planner) calls(groups []group) []call {
 	return calls
 }
 
-// cut is a place between two groups. It holds, side by side, all that the search reads of it.
+// cut is a place between two groups. Its fields are together so that the search reads them quickly.
 type cut struct {
-	fetched int64
-	needed  float64 // the compute that precedes the next all-gather
-	ideal   progress
-	ways    front
+	fetched  int64
+	needed   float64 // the compute that precedes the next all-gather
+	ideal    progress
+	partials paretoFront
 }
 
-// search is a dynamic programme. For each count of all-gathers it keeps the ways to fetch them
-// that no other way beats on both counts of progress.
+// search is a dynamic programme. For each k it keeps the Pareto-optimal schedules of the first k
+// all-gathers, by when the link is free and by how long compute has stalled.
 func (p *planner) search(e effort) []group {
 	cuts := make([]cut, len(p.fetched))
 	for k, node := range p.gathers {
 		cuts[k] = cut{fetched: p.fetched[k], needed: p.elapsed[node]}
 	}
-	cuts[0].ways = front{{}}
+	cuts[0].partials = paretoFront{{}}
 	starts := newStarts(p, e)
-	var best front
+	var best paretoFront
 	for end := 1; end < len(cuts); end++ {
 		best = best[:0]
 		released, fetched := p.elapsed[p.release[end]], p.fetched[end]
-		for _, first := range starts.of(end, cuts[end-1].ways) {
+		for _, first := range starts.of(end, cuts[end-1].partials) {
 			from := &cuts[first]
 			cost := p.model.Predict(fetched - from.fetched)
-			if best.beats(from.ideal.after(released, from.needed, cost)) {
+			if best.dominates(from.ideal.after(released, from.needed, cost)) {
 				continue
 			}
-			for i := range from.ways {
-				if next := from.ways[i].after(released, from.needed, cost); !best.beats(next) {
-					best.add(way{next, int32(first), int32(i)})
+			for i := range from.partials {
+				if next := from.partials[i].after(released, from.needed, cost); !best.dominates(next) {
+					best.add(partial{next, int32(first), int32(i)})
 				}
 			}
 		}
-		best.thin(e.ways)
-		cuts[end].ways, cuts[end].ideal = slices.Clone(best), best.ideal()
+		best.thin(e.partials)
+		cuts[end].partials, cuts[end].ideal = slices.Clone(best), best.ideal()
 	}
 	var groups []group
 	end := len(p.gathers)
-	for w := cuts[end].ways[len(cuts[end].ways)-1]; end > 0; w = cuts[end].ways[w.previous] {
+	for w := cuts[end].partials[len(cuts[end].partials)-1]; end > 0; w = cuts[end].partials[w.previous] {
 		groups, end = append(groups, group{int(w.first), end}), int(w.first)
 	}
 	slices.Reverse(groups)

@@ -55,8 +55,8 @@ func randomProblem(seed uint64, gathers int) (*problem, *Graph) {
 	return p, g
 }
 
-func drawProblem(t *rapid.T, mostGathers int) (*problem, *Graph) {
-	return randomProblem(rapid.Uint64().Draw(t, "seed"), mostGathers-rapid.IntRange(0, mostGathers).Draw(t, "fewer"))
+func drawProblem(t *rapid.T, maxGathers int) (*problem, *Graph) {
+	return randomProblem(rapid.Uint64().Draw(t, "seed"), maxGathers-rapid.IntRange(0, maxGathers).Draw(t, "fewer"))
 }
 
 func atMost(a, b float64) bool { return a <= b*(1+1e-12)+1e-9 }

@@ -13,12 +13,6 @@ const (
 	protoVariable = "NCCL_PROTO"
 )
 
-// NCCL's algorithms and protocols, as its variables spell them.
-var (
-	Algos  = []string{"Tree", "Ring", "CollNetDirect", "CollNetChain", "NVLS", "NVLSTree", "PAT"}
-	Protos = []string{"LL", "LL128", "Simple"}
-)
-
 // tuning is an NCCL algorithm and protocol. An empty field leaves the user's setting in force.
 type tuning struct{ algo, proto string }
 

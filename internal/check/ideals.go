@@ -61,7 +61,7 @@ func expectation(bound topo.Capacity) *results.Ideal {
 	}
 	i := &results.Ideal{BusBW: bound.GBps, Link: bound.Link}
 	switch {
-	case topo.IsNVLink(i.Link):
+	case i.Link == topo.NVLink:
 		i.Usual, i.Binding = usualOnNVLink, true
 	case topo.IsRDMA(i.Link), strings.HasPrefix(i.Link, "--"):
 		i.Usual, i.Binding = usualOnNetwork, true

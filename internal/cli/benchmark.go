@@ -12,6 +12,7 @@ import (
 	"gocomm/bw"
 	"gocomm/internal/backend"
 	"gocomm/internal/bench"
+	"gocomm/internal/coll/algo"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/groups"
 	"gocomm/internal/coll/routine"
@@ -98,7 +99,7 @@ func readConfig(v *values) benchmark {
 		s.Placements = []string{placement}
 	}
 	s.Sizes = readSweep(v)
-	b.Algos, b.Protos = v.names("algo", bench.Algos), v.names("proto", bench.Protos)
+	b.Algos, b.Protos = v.names("algo", algo.Algorithms), v.names("proto", algo.Protocols)
 	b.Thresholds = readThresholds(v)
 	b.Warmup, b.Iters = v.whole("warmup", 0), int64(v.optionalWhole("iters"))
 	b.Wait, b.GraphLaunches = byIndex(v, "blocking", []backend.Wait{backend.WaitAtEnd, backend.WaitEachCall}), v.whole("cudagraph", 0)

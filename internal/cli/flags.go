@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"gocomm/internal/bench"
+	"gocomm/internal/coll/algo"
 	"gocomm/internal/job"
 )
 
@@ -50,8 +50,8 @@ func benchmarkFlags() []cli.Flag {
 		flag(what, "placement", "in", "in|out|both: in place or out of place; alltoall and sendrecv always run out of place"),
 		flag(what, "patternfile", "", "FILE: replay the calls in a pattern CSV instead of sweeping sizes. Only rank 0 reads the file"),
 		flag(what, "shape", "", "LENGTHS: measure tensor operations instead of sweeping sizes. Give the shape of one rank's input, such as 2048,2,4096"),
-		listFlag("algo", "", "NAMES: measure with each of these NCCL algorithms, separated by commas: all, "+strings.Join(bench.Algos, ", ")),
-		listFlag("proto", "", "NAMES: measure with each of these NCCL protocols, separated by commas: all, "+strings.Join(bench.Protos, ", ")),
+		listFlag("algo", "", "NAMES: measure with each of these NCCL algorithms, separated by commas: all, "+strings.Join(algo.Algorithms, ", ")),
+		listFlag("proto", "", "NAMES: measure with each of these NCCL protocols, separated by commas: all, "+strings.Join(algo.Protocols, ", ")),
 
 		flag(sizes, "minbytes", "32M", "SIZE: the smallest message size", "b"),
 		flag(sizes, "maxbytes", "32M", "SIZE: the largest message size", "e"),

@@ -108,9 +108,6 @@ func (n Node) RDMAPorts() (names []string) {
 // IsRDMA reports whether the Link of a NIC or a Capacity is InfiniBand, RoCE or EFA.
 func IsRDMA(link string) bool { return link == InfiniBand || link == RoCE || link == EFA }
 
-// IsNVLink reports whether the Link of a Capacity is NVLink.
-func IsNVLink(link string) bool { return link == NVLink }
-
 // AddLink adds one link to a GPU's, and may change them in place.
 func AddLink(links []NVLinks, peer string, gbps *float64) []NVLinks {
 	for i, like := range links {

@@ -115,7 +115,7 @@ func (c *comm) Supports(call backend.Call) error {
 	if enqueuers[call.Routine] == nil {
 		return fmt.Errorf("the nccl backend has no %s", call.Routine)
 	}
-	if err := c.library.Version.Supports(nccl.Type(call.Type), c.op(call)); err != nil {
+	if err := c.library.Version.Supports(call.Type, c.op(call)); err != nil {
 		return err
 	}
 	if call.Routine.Reduces() && call.Type.Float() && call.Type.Size() == 1 && c.oldestGPU < fp8Capability {
@@ -124,13 +124,13 @@ func (c *comm) Supports(call backend.Call) error {
 	return nil
 }
 
-// op relies on package dtype numbering its ops as NCCL does, as it does its types.
-func (c *comm) op(call backend.Call) nccl.Op {
+// op returns the reduction to ask NCCL for. Package dtype numbers its ops and types as NCCL does.
+func (c *comm) op(call backend.Call) dtype.Op {
 	// NCCL refuses to average fp8 on one rank, where the sum is the same.
 	if !call.Routine.Reduces() || call.Op == dtype.Avg && call.Type.Size() == 1 && c.Size() == 1 {
-		return nccl.Sum
+		return dtype.Sum
 	}
-	return nccl.Op(call.Op)
+	return call.Op
 }
 
 func (c *comm) InPlace(call backend.Call, address uintptr) backend.Call {

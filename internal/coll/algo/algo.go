@@ -3,26 +3,18 @@ package algo
 
 import "strings"
 
-// Name is how NCCL's log prints an algorithm or a protocol, and how NCCL_ALGO or NCCL_PROTO takes it.
-type Name struct{ Logged, Setting string }
-
-// Names are in the order of NCCL's numbers for them.
-type Names []Name
-
-// The values of NCCL_ALGO and of NCCL_PROTO.
+// The values of NCCL_ALGO and NCCL_PROTO, in the order of NCCL's numbers for them.
 var (
-	Algorithms = Names{
-		{"TREE", "Tree"}, {"RING", "Ring"}, {"COLLNET_DIRECT", "CollNetDirect"}, {"COLLNET_CHAIN", "CollNetChain"},
-		{"NVLS", "NVLS"}, {"NVLS_TREE", "NVLSTree"}, {"PAT", "PAT"},
-	}
-	Protocols = Names{{"LL", "LL"}, {"LL128", "LL128"}, {"SIMPLE", "Simple"}}
+	Algorithms = []string{"Tree", "Ring", "CollNetDirect", "CollNetChain", "NVLS", "NVLSTree", "PAT"}
+	Protocols  = []string{"LL", "LL128", "Simple"}
 )
 
-// Setting takes a name in either spelling and any case. It returns "" for an unknown one.
-func (names Names) Setting(text string) string {
+// Find returns the name that text spells, as a log's NVLS_TREE spells NVLSTree, or "".
+func Find(names []string, text string) string {
+	text = strings.ReplaceAll(text, "_", "")
 	for _, name := range names {
-		if strings.EqualFold(text, name.Logged) || strings.EqualFold(text, name.Setting) {
-			return name.Setting
+		if strings.EqualFold(text, name) {
+			return name
 		}
 	}
 	return ""

@@ -104,8 +104,8 @@ func (d *partialRow) readTuning(fields []string) {
 		return
 	}
 	for i := 1; i < len(fields); i++ {
-		if proto := algo.Protocols.Setting(fields[i]); proto != "" && fields[i-1] != unchecked {
-			d.algo, d.proto = results.Some(cmp.Or(algo.Algorithms.Setting(fields[i-1]), fields[i-1])), &proto
+		if proto := algo.Find(algo.Protocols, fields[i]); proto != "" && fields[i-1] != unchecked {
+			d.algo, d.proto = results.Some(cmp.Or(algo.Find(algo.Algorithms, fields[i-1]), fields[i-1])), &proto
 		}
 	}
 }

@@ -165,13 +165,11 @@ func parseTunedSize(text []byte) (before []byte, size int64, name []byte, ok boo
 }
 
 // lookUp takes a name or, as older versions print, its number.
-func lookUp(names algo.Names, word []byte) string {
-	for number, name := range names {
-		if string(word) == name.Logged || len(word) == 1 && int(word[0]-'0') == number {
-			return name.Setting
-		}
+func lookUp(names []string, word []byte) string {
+	if len(word) == 1 && int(word[0]-'0') < len(names) {
+		return names[word[0]-'0']
 	}
-	return ""
+	return algo.Find(names, string(word))
 }
 
 // parseChoice reads what follows "Bytes -> ". The version that stopped printing a time also began
