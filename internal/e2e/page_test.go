@@ -22,11 +22,11 @@ type seen struct {
 	Overflows                         bool
 }
 
-// browse opens a page with testdata/probe.js in it. No name resolves, so nothing can reach a network.
-func browse(t *testing.T, page string, dark bool) (s seen) {
+// browse opens a page with a probe script in it. No name resolves, so nothing can reach a network.
+func browse(t *testing.T, page, probe string, dark bool) (s seen) {
 	dir := t.TempDir()
 	page = strings.Replace(page, "<body>", `<body><script>errors = []; onerror = (e) => errors.push(e); alert = onerror</script>`, 1)
-	page = strings.Replace(page, "</body>", "<script>"+string(readFile(t, "testdata/probe.js"))+"</script></body>", 1)
+	page = strings.Replace(page, "</body>", "<script>"+string(readFile(t, probe))+"</script></body>", 1)
 	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
 	defer cancel()
 	dom, err := exec.CommandContext(ctx, program(t, "chromium"), "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
@@ -58,7 +58,7 @@ func TestThePageInABrowser(t *testing.T) {
 	page := filepath.Join(t.TempDir(), "report.html")
 	withoutMPI(t, "report", run, check, "--output", page).succeeds()
 	for dark, background := range map[bool]string{false: "rgb(255, 255, 255)", true: "rgb(20, 23, 28)"} {
-		s := browse(t, string(readFile(t, page)), dark)
+		s := browse(t, string(readFile(t, page)), "testdata/probe.js", dark)
 		for what, holds := range map[string]bool{
 			"no errors, and nothing loaded": len(s.Errors) == 0 && s.Loaded == 0 && s.Foreign == 0,
 			"the scheme and the width fit":  s.Background == background && !s.Overflows,
