@@ -1,4 +1,4 @@
-// Package job makes the ranks act as one program: it starts MPI, lets them share values, turns one
+// Package job makes the ranks act as one program: it connects them, lets them share values, turns one
 // rank's error into everyone's, and ends the job when a rank stops answering.
 //
 // Every collective method begins with a vote. A rank that fails just returns its error up to a call
@@ -6,26 +6,24 @@
 package job
 
 import (
-	"crypto/rand"
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"gocomm/internal/coll/groups"
 	"gocomm/internal/job/bootstrap"
-	"gocomm/internal/job/bootstrap/mpigroup"
 	"gocomm/internal/job/launcher"
 	"gocomm/internal/job/liveness"
 	"gocomm/internal/job/watchdog"
 )
 
-// DefaultStartupTimeout covers starting MPI and making the first connections.
+// DefaultStartupTimeout covers joining the ranks and making the first connections.
 const DefaultStartupTimeout = 600 * time.Second
 
 // Options configure Start.
 type Options struct {
+	// Bootstrap is MPI, TCP, or else chosen to suit the launcher.
+	Bootstrap string
 	// AnyThread lets any goroutine use the job. Otherwise the caller must be locked to its thread.
 	AnyThread bool
 	// StartupTimeout is in force until the caller gives the watchdog another limit. 0 is none.
@@ -44,6 +42,10 @@ type Job struct {
 	HostOf               groups.Hosts
 	Hostname             string
 	Launch               launcher.Launch
+	// Bootstrap is MPI or TCP, or empty in a job that Join made.
+	Bootstrap string
+	// NoMPI is why MPI could not be loaded, if that is why the job uses TCP.
+	NoMPI error
 	// MPIVersion and MPIPath identify the library, if the job uses one.
 	MPIVersion, MPIPath string
 	Watchdog            *watchdog.Watchdog
@@ -55,18 +57,7 @@ type Job struct {
 	id      atomic.Pointer[string]           // random, and the same on all ranks
 	channel atomic.Pointer[liveness.Channel] // nil where the ranks cannot reach each other
 	ending  sync.Mutex                       // an abort never unlocks it
-}
-
-// Start starts MPI. After an error the ranks cannot talk to each other.
-func Start(options Options) (*Job, error) {
-	j := newJob(launcher.Detect(), options)
-	j.Watchdog.Expect("start-up, waiting for all ranks to start MPI", options.StartupTimeout)
-	if err := j.startMPI(); err != nil {
-		j.Watchdog.Stop()
-		return nil, err
-	}
-	j.Watchdog.Expect("start-up", options.StartupTimeout)
-	return j, nil
+	onAbort sync.Once
 }
 
 // Join makes a job of ranks that have already met, such as those of bootstrap.InMemory. It opens no port.
@@ -89,40 +80,6 @@ func newJob(launch launcher.Launch, options Options) *Job {
 func (j *Job) setWorld(world bootstrap.Group) {
 	j.world, j.Rank, j.Size, j.Hostname = world, world.Rank(), world.Size(), world.Hostname()
 	j.running.Store(true)
-}
-
-func (j *Job) startMPI() error {
-	restore := j.Launch.HideSlurmStep()
-	world, err := mpigroup.Start(j.options.AnyThread)
-	restore()
-	if err != nil {
-		return err
-	}
-	j.MPIVersion, j.MPIPath = world.Library.Version, world.Library.Path
-	if world.Size() == 1 {
-		if err := j.refuseToRunAlone(); err != nil {
-			return errors.Join(err, world.Close())
-		}
-	}
-	j.setWorld(world)
-	id := broadcast(j, rand.Text())
-	j.id.Store(&id)
-	j.startLiveness()
-	return j.countHosts()
-}
-
-// refuseToRunAlone returns an error if the launcher started more ranks than the one that MPI sees.
-func (j *Job) refuseToRunAlone() error {
-	if j.Launch.Size > 1 {
-		return fmt.Errorf("%s started %d ranks (%s), but %s (%s) sees 1, so each would run alone: "+
-			"use that library's own mpirun, set GOCOMM_MPI_LIB to the launcher's library, or give srun --mpi=pmix or --mpi=pmi2",
-			j.Launch.Name, j.Launch.Size, j.Launch.SizeVariable, j.MPIVersion, j.MPIPath)
-	}
-	if size := launcher.WorldSize(); size > 1 {
-		return fmt.Errorf("WORLD_SIZE is %d, as torchrun sets it, but MPI sees 1 rank, so each would run alone: "+
-			"launch with mpirun or srun, or unset WORLD_SIZE to run one rank", size)
-	}
-	return nil
 }
 
 // countHosts numbers the hosts in the order of their first ranks.
@@ -150,7 +107,7 @@ func (j *Job) countHosts() error {
 // World returns the group of all ranks. Call Agree before using it.
 func (j *Job) World() bootstrap.Group { return j.world }
 
-// Finish waits for all ranks and ends MPI. Call it after Agree, and after rank 0 has printed: a
+// Finish waits for all ranks and closes the control plane. Call it after Agree, and after rank 0 has printed: a
 // launcher may kill every rank as soon as one exits with an error.
 func (j *Job) Finish() error {
 	defer j.Watchdog.Stop()

@@ -8,11 +8,12 @@ import (
 
 	"gocomm/internal/job/liveness"
 	"gocomm/internal/job/watchdog"
+	"gocomm/internal/job/wire"
 )
 
 // startLiveness opens the liveness channel. If any rank cannot or may not take part, the job does without.
 func (j *Job) startLiveness() {
-	namespace := float64(crc32.ChecksumIEEE([]byte(liveness.Namespace())))
+	namespace := float64(crc32.ChecksumIEEE([]byte(wire.Namespace())))
 	highest, err := j.world.Max(namespace, -namespace, boolToFloat(os.Getenv("GOCOMM_ROLL_CALL") == "off"))
 	j.must(err)
 	if j.Size == 1 || highest[2] > 0 {

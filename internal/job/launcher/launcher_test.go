@@ -19,7 +19,7 @@ func TestDetect(t *testing.T) {
 		srun + "OMPI_COMM_WORLD_SIZE=16 OMPI_COMM_WORLD_RANK=9 OMPI_COMM_WORLD_LOCAL_RANK=2": {16, 9, 2, "mpirun -np 8 --map-by ppr:4:node "},
 	} {
 		t.Run(env, func(t *testing.T) {
-			for _, c := range launchers {
+			for _, c := range slices.Concat(mpiLaunchers, otherLaunchers) {
 				t.Setenv(c.marker, "")
 			}
 			for assignment := range strings.FieldsSeq(env) {

@@ -34,9 +34,10 @@ type hints struct {
 
 // Libraries returns the paths and names of the MPI libraries to try, likeliest first.
 func (l Launch) Libraries() []string {
+	_, ancestor := mpirunAmongParents()
 	h := hints{
 		family:       l.Family,
-		ancestor:     launcherAmongParents(),
+		ancestor:     ancestor,
 		libraryPath:  filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")),
 		slurmMPIType: os.Getenv("SLURM_MPI_TYPE"),
 	}
@@ -85,14 +86,15 @@ func libraryDirs(program string) []string {
 	return dirs
 }
 
-func launcherAmongParents() string {
+// mpirunAmongParents returns the nearest ancestor that is an MPI launcher's program, and its path or "".
+func mpirunAmongParents() (procfs.Proc, string) {
 	for pid := os.Getppid(); pid > 0; {
 		process, err := procfs.NewProc(pid)
 		if err != nil {
 			break
 		}
 		if path, err := process.Executable(); err == nil && programs[filepath.Base(path)] != Unknown {
-			return path
+			return process, path
 		}
 		stat, err := process.Stat()
 		if err != nil {
@@ -100,5 +102,21 @@ func launcherAmongParents() string {
 		}
 		pid = stat.PPID
 	}
-	return ""
+	return procfs.Proc{}, ""
+}
+
+// MpirunPID returns the process of mpirun's that started this host's ranks, or 0 if it cannot be seen.
+func MpirunPID() int {
+	process, _ := mpirunAmongParents()
+	return process.PID
+}
+
+// mpirunHas reports whether a variable was set before mpirun ran.
+func mpirunHas(variable string) bool {
+	process, path := mpirunAmongParents()
+	if path == "" {
+		return false
+	}
+	settings, _ := process.Environ() // one that cannot be read has none
+	return slices.ContainsFunc(settings, func(s string) bool { return strings.HasPrefix(s, variable+"=") })
 }

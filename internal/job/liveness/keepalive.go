@@ -3,6 +3,8 @@ package liveness
 import (
 	"context"
 	"time"
+
+	"gocomm/internal/job/wire"
 )
 
 const (
@@ -10,15 +12,13 @@ const (
 	joinTimeout = 2 * time.Second
 	// launcherDelay lets a launcher that ends the job when a rank dies do so first.
 	launcherDelay = 3 * time.Second
-
-	goodbye = '.'
 )
 
 // Join starts answering, and reports whether this rank and the ones beside it reach each other.
 // Unless that holds for all ranks, silence proves nothing, and all must Close.
 func (c *Channel) Join(rank int, directory Directory, hooks Hooks) bool {
 	c.rank, c.directory, c.hooks = rank, directory, hooks
-	go c.serve()
+	go wire.Serve(c.listener, c.answer)
 	timeout := time.After(joinTimeout)
 	next, err := c.dialNext()
 	if err != nil {
@@ -33,16 +33,15 @@ func (c *Channel) Join(rank int, directory Directory, hooks Hooks) bool {
 	}
 }
 
-func (c *Channel) dialNext() (*conn, error) {
+func (c *Channel) dialNext() (*wire.Conn, error) {
 	ctx, cancel := context.WithTimeout(c.open, joinTimeout)
 	defer cancel()
-	answer, err := c.call(ctx, (c.rank+1)%len(c.directory.Ports), request{Kind: keepAlive}, 0)
-	return answer.conn, err
+	next, _, err := c.call(ctx, (c.rank+1)%len(c.directory.Ports), request{Kind: keepAlive}, 0)
+	return next, err
 }
 
 // hold keeps the previous rank's connection until Close.
-func (c *Channel) hold(previous *conn) {
-	_ = previous.SetDeadline(time.Time{}) // it fails only on a closed connection
+func (c *Channel) hold(previous *wire.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.keepAlives = append(c.keepAlives, previous)
@@ -51,7 +50,7 @@ func (c *Channel) hold(previous *conn) {
 
 // watch waits for the connection to break. A firewall may break it too, so the next rank is dead only
 // if its port has closed.
-func (c *Channel) watch(next *conn) {
+func (c *Channel) watch(next *wire.Conn) {
 	var err error
 	for err == nil && !c.awaitGoodbye(next) {
 		select {
@@ -66,9 +65,9 @@ func (c *Channel) watch(next *conn) {
 	}
 }
 
-func (c *Channel) awaitGoodbye(next *conn) (received bool) {
+func (c *Channel) awaitGoodbye(next *wire.Conn) (received bool) {
 	defer context.AfterFunc(c.open, func() { _ = next.Close() })()
-	n, _ := next.Read(make([]byte, 1))
+	err := next.Receive(new(string))
 	_ = next.Close()
-	return n == 1
+	return err == nil
 }

@@ -8,13 +8,12 @@ package liveness
 
 import (
 	"context"
-	"errors"
 	"net"
-	"net/netip"
 	"sync"
 	"time"
 
 	"gocomm/internal/fault"
+	"gocomm/internal/job/wire"
 )
 
 // Status is what a rank says of itself.
@@ -67,7 +66,6 @@ type request struct {
 type reply struct {
 	Status
 	Coordinating bool
-	conn         *conn
 }
 
 // Channel is one rank's end.
@@ -84,23 +82,15 @@ type Channel struct {
 
 	mu                   sync.Mutex
 	polled, coordinating bool
-	keepAlives           []*conn
+	keepAlives           []*wire.Conn
 }
 
 // Listen opens a port, on loopback alone if all ranks share a network namespace.
-func Listen(hostname string, oneNamespace bool) (*Channel, Endpoint, error) {
-	endpoint := Endpoint{Host: Host{Name: hostname, Namespace: Namespace()}}
-	address := netip.AddrPortFrom(loopback, 0).String()
-	if !oneNamespace {
-		address, endpoint.Addresses = ":0", ownAddresses()
-	}
-	config := net.ListenConfig{KeepAlive: -1}
-	config.SetMultipathTCP(false)
-	listener, err := config.Listen(context.Background(), "tcp", address)
+func Listen(hostname string, oneNamespace bool) (*Channel, wire.Endpoint, error) {
+	listener, endpoint, err := wire.ListenOnAnyPort(hostname, oneNamespace)
 	if err != nil {
 		return nil, endpoint, err
 	}
-	endpoint.Port = netip.MustParseAddrPort(listener.Addr().String()).Port()
 	c := &Channel{listener: listener, previousJoined: make(chan struct{}, 1), final: make(chan Cause, 1)}
 	c.open, c.close = context.WithCancel(context.Background())
 	return c, endpoint, nil
@@ -112,31 +102,28 @@ func (c *Channel) Close() {
 	defer c.mu.Unlock()
 	c.close()
 	for _, previous := range c.keepAlives {
-		_, _ = previous.Write([]byte{goodbye}) // it may have left first
+		_ = previous.Send("goodbye") // it may have left first
 		_ = previous.Close()
 	}
 	_ = c.listener.Close()
 }
 
-func (c *Channel) serve() {
-	for {
-		accepted, err := c.listener.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil: // out of file descriptors, for now
-			time.Sleep(routeDelay)
-		default:
-			go c.answer(&conn{Conn: accepted, token: c.directory.Token, callee: c.rank})
-		}
+// call returns an open connection only for a keep-alive.
+func (c *Channel) call(ctx context.Context, rank int, r request, delay time.Duration) (*wire.Conn, reply, error) {
+	callee, answer, err := wire.Call[reply](ctx, c.directory.routes(c.rank, rank), delay, c.directory.token(rank), r)
+	if err == nil && r.Kind != keepAlive {
+		_ = callee.Close()
 	}
+	return callee, answer, err
 }
 
-func (c *Channel) answer(caller *conn) {
-	r, err := caller.readRequest()
-	if err == nil {
-		err = send(caller, reply{Status: c.hooks.Status(), Coordinating: c.record(r)})
+func (c *Channel) answer(socket net.Conn) {
+	var r request
+	caller, err := wire.Answer(socket, c.directory.token(c.rank), &r)
+	if err != nil {
+		return
 	}
+	err = caller.Send(reply{Status: c.hooks.Status(), Coordinating: c.record(r)})
 	if err == nil && r.Kind == keepAlive {
 		c.hold(caller)
 		return

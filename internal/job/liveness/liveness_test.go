@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"gocomm/internal/job/wire"
 )
 
 type ending struct {
@@ -30,7 +32,7 @@ type testJob struct {
 // newTestJob leaves the stopped ranks listening but not answering, as the kernel does.
 func newTestJob(t *testing.T, ranks int, stopped ...int) *testJob {
 	j := &testJob{aborted: make([]sync.Once, ranks), endings: make(chan ending, ranks)}
-	var endpoints []Endpoint
+	var endpoints []wire.Endpoint
 	for rank := range ranks {
 		c, endpoint, err := Listen(fmt.Sprint("h", rank/4), true)
 		if err != nil {
@@ -44,7 +46,7 @@ func newTestJob(t *testing.T, ranks int, stopped ...int) *testJob {
 		c.rank, c.directory = rank, j.directory
 		c.hooks = Hooks{Status: func() Status { return Status{} }, OnAbort: func(cause error) { j.abort(rank, cause) }}
 		if !slices.Contains(stopped, rank) {
-			go c.serve()
+			go wire.Serve(c.listener, c.answer)
 		}
 	}
 	return j
@@ -113,7 +115,7 @@ func TestOneRankCoordinatesAndAllGetItsError(t *testing.T) {
 func TestOnlyTheJobsOwnRanksAreHeard(t *testing.T) {
 	j := newTestJob(t, 2)
 	ask := func(token string, callee int, r request) error {
-		_, err := (&conn{token: token, callee: callee}).ask(t.Context(), j.directory.routes(1, 0)[0], r)
+		_, _, err := wire.Call[reply](t.Context(), j.directory.routes(1, 0), 0, Directory{Token: token}.token(callee), r)
 		return err
 	}
 	if ask("another job's", 0, request{Kind: exit}) == nil || ask(j.directory.Token, 1, request{Kind: exit}) == nil {
@@ -131,15 +133,15 @@ func TestAContinuedRankIgnoresCallsThatWereGivenUp(t *testing.T) {
 	j := newTestJob(t, 2, 0)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := j.channels[1].call(ctx, 0, request{Kind: alert}, 0); stateOf(err) != Unresponsive {
+	if _, _, err := j.channels[1].call(ctx, 0, request{Kind: alert}, 0); stateOf(err) != Unresponsive {
 		t.Fatalf("a stopped rank gave %v", err)
 	}
 	accepted, err := j.channels[0].listener.Accept()
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r, err := (&conn{Conn: accepted, token: j.directory.Token}).readRequest(); err == nil {
-		t.Errorf("it heard %+v", r)
+	if _, err := wire.Answer(accepted, j.directory.token(0), new(request)); err == nil {
+		t.Error("it took the request")
 	}
 }
 
@@ -169,10 +171,10 @@ func TestOnlyADeathCountsAsTheNextRankDying(t *testing.T) {
 }
 
 func TestRoutesAreAddressesThatOnlyTheCalleeHas(t *testing.T) {
-	endpoint := func(name, namespace, address string) Endpoint {
-		return Endpoint{Host{name, namespace, []netip.Addr{netip.MustParseAddr("172.17.0.1"), netip.MustParseAddr(address)}}, 9}
+	endpoint := func(name, namespace, address string) wire.Endpoint {
+		return wire.Endpoint{Host: wire.Host{Name: name, Namespace: namespace, Addresses: []netip.Addr{netip.MustParseAddr("172.17.0.1"), netip.MustParseAddr(address)}}, Port: 9}
 	}
-	directory := NewDirectory([]Endpoint{endpoint("a", "1", "10.0.0.1"), endpoint("j", "2", "10.0.0.2"), endpoint("c", "1", "10.0.0.1")})
+	directory := NewDirectory([]wire.Endpoint{endpoint("a", "1", "10.0.0.1"), endpoint("j", "2", "10.0.0.2"), endpoint("c", "1", "10.0.0.1")})
 	if got := fmt.Sprint(directory.routes(0, 1), directory.routes(1, 2), directory.routes(0, 2)); got != "[10.0.0.2:9] [10.0.0.1:9] [127.0.0.1:9]" {
 		t.Error(got)
 	}
@@ -182,7 +184,7 @@ func TestCandidatesAreFewAndLeadToRank0(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		hosts, perHost := rapid.IntRange(1, 1024).Draw(t, "hosts"), rapid.IntRange(1, 16).Draw(t, "perHost")
 		cyclic := rapid.Bool().Draw(t, "cyclic")
-		endpoints := make([]Endpoint, hosts*perHost)
+		endpoints := make([]wire.Endpoint, hosts*perHost)
 		for rank := range endpoints {
 			endpoints[rank].Name = fmt.Sprint(rank / perHost)
 			if cyclic {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"gocomm/internal/job/wire"
 )
 
 // The waits add up to less than 10 s, within which a job that has timed out names the ranks at fault.
@@ -19,7 +21,6 @@ const (
 	// minorityDelay gives the larger side of a broken network time to report, and to end the job.
 	minorityDelay      = 2 * time.Second
 	coordinatorTimeout = 20 * time.Second
-	routeDelay         = 100 * time.Millisecond
 )
 
 // State is how a rank met the poll.
@@ -92,8 +93,9 @@ func (c *Channel) becomeCoordinator(cause error) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), alertTimeout)
 	defer cancel()
 	candidates := c.directory.candidatesBelow(c.rank)
-	_, err := firstSuccess(ctx, len(candidates), func(_ context.Context, i int) (reply, error) {
-		return c.call(ctx, candidates[i], request{alert, *CauseOf(cause)}, routeDelay)
+	_, err := wire.FirstSuccess(ctx, len(candidates), func(ctx context.Context, i int) error {
+		_, _, err := c.call(ctx, candidates[i], request{alert, *CauseOf(cause)}, wire.RouteDelay)
+		return err
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -127,7 +129,7 @@ func (c *Channel) callAll(r request, timeout time.Duration, wanted func(rank int
 				defer calls.Done()
 				ctx, cancel := context.WithTimeout(context.Background(), timeout)
 				defer cancel()
-				answer, err := c.call(ctx, rank, r, routeDelay)
+				_, answer, err := c.call(ctx, rank, r, wire.RouteDelay)
 				*a = Answer{a.Host, stateOf(err), answer.Status, answer.Coordinating}
 				<-slots
 			}()
@@ -153,5 +155,5 @@ func stateOf(err error) State {
 func maxConcurrentCalls() int {
 	var files syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // a failure leaves 0, and so the lower bound
-	return int(max(16, min(files.Cur/(2*maxAddresses), 4096)))
+	return int(max(16, min(files.Cur/(2*wire.MaxAddresses), 4096)))
 }

@@ -18,6 +18,9 @@ type Group struct {
 	isWorld  bool
 }
 
+// NoLibraryError means that no usable MPI library could be loaded.
+type NoLibraryError struct{ error }
+
 // Start starts MPI, and returns the group of all ranks. Unless anyThread is set, which makes small
 // calls slower, every call must come from this goroutine, locked to its thread.
 func Start(anyThread bool) (*Group, error) {
@@ -30,6 +33,9 @@ func Start(anyThread bool) (*Group, error) {
 		level = mpi.ThreadMultiple
 	}
 	world, library, err := mpi.Init(level)
+	if err != nil && library.Path == "" {
+		return nil, NoLibraryError{err}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -71,18 +70,4 @@ func findMpirun() ([]string, error) {
 		return nil, fmt.Errorf("GOCOMM_MPIRUN: %w", err)
 	}
 	return append([]string{path}, command[1:]...), nil
-}
-
-// ownPath keeps the link by which this program was called, so that ps and pkill know the ranks by it.
-func ownPath(calledAs string) (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	link, _ := exec.LookPath(calledAs)
-	linked, _ := os.Stat(link)
-	if running, _ := os.Stat(self); os.SameFile(linked, running) {
-		return filepath.Abs(link)
-	}
-	return self, nil
 }

@@ -1,0 +1,119 @@
+package job
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+
+	"gocomm/internal/job/bootstrap"
+	"gocomm/internal/job/bootstrap/mpigroup"
+	"gocomm/internal/job/bootstrap/tcpgroup"
+	"gocomm/internal/job/launcher"
+	"gocomm/internal/job/rendezvous"
+	"gocomm/internal/job/wire"
+)
+
+// The values of Options.Bootstrap.
+const (
+	Auto = "auto"
+	MPI  = "mpi"
+	TCP  = "tcp"
+)
+
+// Start joins this process to the other ranks. After an error the ranks cannot talk to each other.
+func Start(options Options) (*Job, error) {
+	j := newJob(launcher.Detect(), options)
+	if err := j.start(); err != nil {
+		j.Watchdog.Stop()
+		return nil, err
+	}
+	return j, nil
+}
+
+func (j *Job) start() error {
+	world, err := j.connect()
+	if err != nil {
+		return err
+	}
+	j.Watchdog.Expect("start-up", j.options.StartupTimeout)
+	j.setWorld(world)
+	id := broadcast(j, rand.Text())
+	j.id.Store(&id)
+	j.startLiveness()
+	return j.countHosts()
+}
+
+func (j *Job) connect() (bootstrap.Group, error) {
+	if err := j.Launch.Validate(); err != nil {
+		return nil, err
+	}
+	switch {
+	case j.options.Bootstrap == MPI:
+		return j.startMPI()
+	case j.options.Bootstrap == TCP || !j.Launch.PrefersMPI():
+		return j.startTCP()
+	}
+	world, err := j.startMPI()
+	if !errors.As(err, new(mpigroup.NoLibraryError)) {
+		return world, err
+	}
+	j.NoMPI = err
+	return j.startTCP()
+}
+
+func (j *Job) startMPI() (bootstrap.Group, error) {
+	j.Watchdog.Expect("start-up, waiting for all ranks to start MPI", j.options.StartupTimeout)
+	restore := launcher.DetectMPI().HideSlurmStep()
+	world, err := mpigroup.Start(j.options.AnyThread)
+	restore()
+	if err != nil {
+		return nil, err
+	}
+	j.Bootstrap, j.MPIVersion, j.MPIPath = MPI, world.Library.Version, world.Library.Path
+	if world.Size() == 1 && j.Launch.Size > 1 {
+		return nil, errors.Join(j.ranksWouldRunAlone(), world.Close())
+	}
+	return world, nil
+}
+
+func (j *Job) ranksWouldRunAlone() error {
+	advice := "Use that library's own mpirun, set GOCOMM_MPI_LIB to the launcher's library, or give srun --mpi=pmix or --mpi=pmi2"
+	if j.Launch.Kind != launcher.MPI && j.Launch.Kind != launcher.Srun {
+		advice = "Host memory and --bootstrap mpi need mpirun or srun"
+	}
+	return fmt.Errorf("%s started %d ranks (%s), but %s (%s) sees 1, so each would run alone. %s",
+		j.Launch.Name, j.Launch.Size, j.Launch.SizeVariable, j.MPIVersion, j.MPIPath, advice)
+}
+
+func (j *Job) startTCP() (bootstrap.Group, error) {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	config := tcpgroup.Config{
+		Rank: j.Launch.Rank, Size: max(j.Launch.Size, 1), Hostname: hostname, HostID: hostname + " " + wire.Namespace(),
+		Timeout: j.options.StartupTimeout, OnLost: j.onLost, OnAbort: j.onRemoteAbort,
+	}
+	if child := j.Launch.Child; child != nil {
+		config.HostID = child.HostID
+	}
+	config.Rendezvous, err = rendezvous.For(j.Launch, hostname)
+	if err != nil && j.NoMPI != nil {
+		return nil, fmt.Errorf("%w. Without MPI, %w", j.NoMPI, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	j.Bootstrap = TCP
+	j.Watchdog.Expect("start-up", 0) // Join has a timeout of its own, which names the missing ranks
+	return tcpgroup.Join(config)
+}
+
+// StartErrorRole tells of an error of Start whether the ranks have chosen who prints it, and if so
+// whether that is this rank.
+func StartErrorRole(err error) (chosen, prints bool) {
+	var join tcpgroup.JoinError
+	chosen = errors.As(err, &join)
+	return chosen, chosen && !join.Reported
+}
