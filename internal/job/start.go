@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
+	"gocomm/internal/fault"
 	"gocomm/internal/job/bootstrap"
 	"gocomm/internal/job/bootstrap/mpigroup"
 	"gocomm/internal/job/bootstrap/tcpgroup"
 	"gocomm/internal/job/launcher"
 	"gocomm/internal/job/rendezvous"
+	"gocomm/internal/job/watchdog"
 	"gocomm/internal/job/wire"
 )
 
@@ -45,10 +48,12 @@ func (j *Job) start() error {
 }
 
 func (j *Job) connect() (bootstrap.Group, error) {
-	if err := j.Launch.Validate(); err != nil {
+	if err := errors.Join(j.Launch.Validate(), j.Launch.AwaitParent()); err != nil {
 		return nil, err
 	}
-	switch {
+	switch child := j.Launch.Child; {
+	case child != nil && child.Error != "":
+		return nil, reportedByParent{fault.Code(child.Code).Errorf("%s", child.Error)}
 	case j.options.Bootstrap == MPI:
 		return j.startMPI()
 	case j.options.Bootstrap == TCP || !j.Launch.PrefersMPI():
@@ -110,10 +115,26 @@ func (j *Job) startTCP() (bootstrap.Group, error) {
 	return tcpgroup.Join(config)
 }
 
-// StartErrorRole tells of an error of Start whether the ranks have chosen who prints it, and if so
-// whether that is this rank.
-func StartErrorRole(err error) (chosen, prints bool) {
+// reportedByParent is an error that the parent of -g has printed.
+type reportedByParent struct{ error }
+
+func (r reportedByParent) Unwrap() error { return r.error }
+
+// ReportAlone prints an error that the ranks cannot share, such as one of Start, about once for the job.
+// A rank that does not print it waits, because a launcher may kill all ranks when the first exits.
+func ReportAlone(launch launcher.Launch, err error, say func(message any)) {
 	var join tcpgroup.JoinError
-	chosen = errors.As(err, &join)
-	return chosen, chosen && !join.Reported
+	switch joining := errors.As(err, &join); {
+	case errors.As(err, new(reportedByParent)):
+	case joining && join.Reported:
+		time.Sleep(signalDelay)
+	case joining || launch.Rank == 0: // usually all ranks have the error
+		say(err)
+	case launch.Family != launcher.OpenMPI && launch.LocalRank != 0: // only Open MPI is sure to kill the rest
+		time.Sleep(watchdog.Stagger(1))
+	default:
+		time.Sleep(watchdog.Stagger(launch.Rank))
+		hostname, _ := os.Hostname()
+		say(fmt.Sprintf("rank %d on %s: %v", launch.Rank, hostname, err))
+	}
 }

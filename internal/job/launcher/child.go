@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,10 +18,30 @@ type Child struct {
 	// SameCount means that every parent in the job starts as many.
 	SameCount bool
 	HostID    string
-	// Rank 0 inherits a listening socket, and the others reach it at one of the addresses.
-	ListenerFD int
-	Addresses  []string
-	Token      string
+	// Addresses lead to rank 0.
+	Addresses []string
+	Token     string
+
+	// Rank 0 starts before the rest is known, with a listening socket and a pipe. Down the pipe come the
+	// fields above, or the error for which there is no job.
+	ListenerFD, PipeFD int
+	Error              string
+	Code               int
+}
+
+// AwaitParent completes the launch of a rank 0 that -g started.
+func (l *Launch) AwaitParent() error {
+	if l.Child == nil || l.Child.PipeFD == 0 {
+		return nil
+	}
+	pipe := os.NewFile(uintptr(l.Child.PipeFD), "the pipe from the parent")
+	defer func() { _ = pipe.Close() }()
+	listenerFD := l.Child.ListenerFD
+	if err := json.NewDecoder(pipe).Decode(l.Child); err != nil {
+		return fmt.Errorf("the process that started rank 0 has gone: %w", err)
+	}
+	l.Size, l.Child.ListenerFD = l.Child.Size, listenerFD
+	return nil
 }
 
 func readChild() *Child {

@@ -27,7 +27,7 @@ const busyPortTimeout = 5 * time.Second
 
 // For returns nil for a job of one rank.
 func For(launch launcher.Launch, hostname string) (tcpgroup.Rendezvous, error) {
-	oneHost := launch.LocalSize == launch.Size
+	oneHost := OneHost(launch)
 	switch {
 	case launch.Child != nil:
 		return inherited{launch.Child}, nil
@@ -36,8 +36,8 @@ func For(launch launcher.Launch, hostname string) (tcpgroup.Rendezvous, error) {
 	case launch.Size == 0:
 		return nil, fmt.Errorf("%s does not say how many ranks there are", launch.Name)
 	case launch.UnderSrun():
-		return underSrun(launch.Rank)
-	case launch.Kind == launcher.MPI && oneHost:
+		return underSrun(launch.Rank, oneHost)
+	case launch.Kind == launcher.MPI && launch.LocalSize == launch.Size:
 		// Open MPI gives each job a random key.
 		return local(secret(fmt.Sprint(launcher.MpirunPID()), env("PMIX_NAMESPACE"), env("OMPI_MCA_orte_precondition_transports"))), nil
 	}
@@ -50,15 +50,30 @@ func For(launch launcher.Launch, hostname string) (tcpgroup.Rendezvous, error) {
 		return agentStore{address: address, secret: secret(address, env("TORCHELASTIC_RUN_ID")), hostname: hostname, oneHost: oneHost}, nil
 	}
 	f := fixed{listen: []string{":" + port}, token: secret(port, env("TORCHELASTIC_RUN_ID"))}
-	address, _ := netip.ParseAddr(host)
-	if !address.IsLoopback() && (oneHost || host == "localhost") {
-		host, address = wire.Loopback.String(), wire.Loopback
+	if address, _ := netip.ParseAddr(host); oneHost && !address.IsLoopback() {
+		host = wire.Loopback.String()
 	}
 	f.dial = []string{net.JoinHostPort(host, port)}
-	if address.IsLoopback() {
+	if oneHost {
 		f.listen = f.dial
 	}
 	return f, nil
+}
+
+// OneHost reports whether the launcher's variables show that all its processes share a loopback interface.
+// It resolves no name: many hosts give their own a loopback address.
+func OneHost(launch launcher.Launch) bool {
+	switch {
+	case !launch.Launched() || launch.Size == 1 || launch.Size > 0 && launch.LocalSize == launch.Size:
+		return true
+	case launch.UnderSrun():
+		return env("SLURM_STEP_NUM_NODES") == "1"
+	case launch.Kind == launcher.MPI: // its MASTER_ADDR may be left over from something else
+		return false
+	}
+	host, _, _ := master()
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback()
 }
 
 func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
@@ -81,10 +96,10 @@ func master() (host, port string, err error) {
 }
 
 // underSrun meets on the step's first node. SLURM gives no port, so a few follow from the step's number.
-func underSrun(rank int) (tcpgroup.Rendezvous, error) {
+func underSrun(rank int, oneHost bool) (tcpgroup.Rendezvous, error) {
 	const firstPort, ports, attempts = 20000, 12000, 4 // below those that Linux picks from
 	step := env("SLURM_CLUSTER_NAME") + " " + env("SLURM_JOB_ID") + "." + env("SLURM_STEP_ID")
-	if env("SLURM_STEP_NUM_NODES") == "1" {
+	if oneHost {
 		return local(secret(step)), nil
 	}
 	hosts := []string{firstNode(env("SLURM_STEP_NODELIST"))}

@@ -94,12 +94,13 @@ type node struct {
 
 	// follower means that parent is the host's leader, not rank 0.
 	follower bool
-	closed   bool
 	parent   *link
 	children map[*link]bool
 	// members are the ranks at and below this node.
 	members map[int]joined
 	rounds  map[uint64]*round
+
+	aborted, closed bool
 }
 
 // joined has no link for the node's own rank.
@@ -183,6 +184,9 @@ func (n *node) route() {
 		case abort:
 			n.spreadAbort(e)
 		case disconnected, leave:
+			if n.aborted { // every rank is exiting
+				continue
+			}
 			lost := e.from.peer
 			if e.Kind == leave {
 				lost = e.Member
@@ -251,6 +255,7 @@ func (m message) only(ranks []int) *message {
 }
 
 func (n *node) spreadAbort(e event) {
+	n.aborted = true
 	for _, l := range n.links() {
 		if l != e.from {
 			l.send(e.message)
