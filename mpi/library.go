@@ -26,7 +26,7 @@ type Library struct {
 var file dl.Library
 
 func load() (_ Library, err error) {
-	launch := launcher.Detect()
+	launch := launcher.DetectMPI()
 	file, err = dl.OpenFirst("GOCOMM_MPI_LIB", launch.Libraries())
 	if errors.Is(err, dl.ErrNotFound) {
 		return Library{}, errors.New("no MPI library found: install Open MPI or MPICH (Debian and Ubuntu: " +

@@ -1,4 +1,4 @@
-// Package world starts MPI, picks a backend, and hands out the communicator of all ranks.
+// Package world connects the ranks, picks a backend, and hands out the communicator of all ranks.
 package world
 
 import (
@@ -10,8 +10,11 @@ import (
 
 	"gocomm/collectives"
 	"gocomm/internal/backend"
+	"gocomm/internal/backend/gpu"
 	"gocomm/internal/backend/open"
 	"gocomm/internal/job"
+	"gocomm/internal/job/launcher"
+	"gocomm/internal/job/spawn"
 )
 
 // Options configure Run. The zero value suits most programs.
@@ -19,11 +22,18 @@ type Options struct {
 	// Backend is "nccl", "mpi", or "auto", the default: NCCL if every rank has a GPU, and MPI on host
 	// memory if no rank's machine has one.
 	Backend string
+	// Bootstrap is how the ranks find each other: "mpi", "tcp", or "auto", the default: MPI if the launcher
+	// has it and its library is there.
+	Bootstrap string
 }
 
-// Run calls program on every rank that mpirun or srun started, and ends MPI afterwards. It works once
-// per process. The program may call from any goroutine. While it runs, a goroutine keeps its
-// asynchronous operations moving, and a rank may wait for another for any length of time.
+// Run calls program on every rank of the job, and disconnects the ranks afterwards. It works once per
+// process. The program may call from any goroutine. While it runs, a goroutine keeps its asynchronous
+// operations moving, and a rank may wait for another for any length of time.
+//
+// The launcher may be mpirun or srun and, on GPUs, also torchrun or anything that sets RANK, WORLD_SIZE,
+// MASTER_ADDR and MASTER_PORT. Kubeflow starts one process in each pod and leaves the rest to it. There
+// Run starts this executable PET_NPROC_PER_NODE times, and exits with their exit code.
 //
 // If the program fails on any rank, Run returns one error on all of them, which names the ranks and
 // the causes. Print it on every rank that exits with an error: a launcher may kill the rest at the first.
@@ -37,13 +47,23 @@ func Run(options Options, program func(*collectives.Comm) error) error {
 	if name != backend.Auto && name != backend.MPI && name != backend.NCCL {
 		return fmt.Errorf("unknown backend %q; the backends are auto, nccl and mpi", name)
 	}
+	bootstrap := cmp.Or(options.Bootstrap, job.Auto)
+	if bootstrap != job.Auto && bootstrap != job.MPI && bootstrap != job.TCP {
+		return fmt.Errorf("unknown bootstrap %q; the bootstraps are auto, mpi and tcp", bootstrap)
+	}
+	if name == backend.MPI && bootstrap == job.Auto {
+		bootstrap = job.MPI
+	}
+	if err := startPodRanks(bootstrap); err != nil {
+		return err
+	}
 	runtime.LockOSThread() // MPI must end on the thread that started it
 	defer runtime.UnlockOSThread()
 	j, err := job.Start(job.Options{
-		AnyThread: true, StartupTimeout: job.DefaultStartupTimeout,
+		Bootstrap: bootstrap, AnyThread: true, StartupTimeout: job.DefaultStartupTimeout,
 		OnAbort: func(err error, prints bool) {
 			if prints {
-				fmt.Fprintln(os.Stderr, "gocomm:", err)
+				say(err)
 			}
 		},
 	})
@@ -52,6 +72,21 @@ func Run(options Options, program func(*collectives.Comm) error) error {
 	}
 	err = j.Agree(run(j, name, program))
 	return errors.Join(err, j.Finish())
+}
+
+func say(message any) { fmt.Fprintln(os.Stderr, "gocomm:", message) }
+
+// startPodRanks does not return if the launcher has left it to this process to start the ranks.
+func startPodRanks(bootstrap string) error {
+	count, err := spawn.DefaultCount(launcher.Detect())
+	if err != nil || count == 1 || bootstrap == job.MPI {
+		return err
+	}
+	os.Exit(int(spawn.Run(spawn.Options{
+		Count: count, GPUs: gpu.UUIDs, Job: job.Options{StartupTimeout: job.DefaultStartupTimeout},
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Say: say,
+	})))
+	return nil
 }
 
 func run(j *job.Job, name string, program func(*collectives.Comm) error) error {

@@ -26,7 +26,7 @@ type Recorder interface {
 // newDocument describes the job. Only rank 0's document lists the hosts and devices.
 func newDocument(j *job.Job, o Options, info backend.Info, settings map[string]string) (results.Document, error) {
 	doc := results.Document{
-		Schema: results.Schema, Kind: "benchmark", Backend: info.Backend, Ranks: j.Size, Nodes: j.Hosts, Started: time.Now(),
+		Schema: results.Schema, Kind: "benchmark", Backend: info.Backend, Bootstrap: j.Bootstrap, Ranks: j.Size, Nodes: j.Hosts, Started: time.Now(),
 		Versions: results.Versions{
 			Gocomm: version.String(), MPI: j.MPIVersion, MPIPath: j.MPIPath,
 			NCCL: info.NCCLVersion, NCCLPath: info.NCCLPath, CUDA: info.CUDAVersion,
@@ -128,7 +128,7 @@ func (r *Runner) hints() (notes []string) {
 		return nil
 	case !r.Job.Launch.Launched():
 		notes = append(notes, "note: no launcher started this, so it is one rank and no data crosses a link; "+
-			"for more, run: mpirun -np 2 gocomm ... (or srun --mpi=pmix -n 2 gocomm ...)")
+			"for more, run: gocomm -g 2 ... (or mpirun -np 2 gocomm ..., or srun --mpi=pmix -n 2 gocomm ...)")
 	case r.Job.Size == 1:
 		notes = append(notes, "note: with one rank no data crosses a link, and an in-place call moves no data at all")
 	}

@@ -64,7 +64,7 @@ func readBenchmark(v *values) task {
 	if v.IsSet("baseline") {
 		t = t.afterFirstRank(baselineLoader(v.String("baseline"), v.inputsKept(to), &b))
 	}
-	return withLocalRanks(v, t)
+	return t
 }
 
 func benchTask(options *bench.Options, source bench.Source, onStart func(*writer.Saver) error) task {

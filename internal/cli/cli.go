@@ -52,7 +52,8 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	std := stdio{stdin, stdout, stderr}
 	c, rest := findCommand(args[1:])
 	if path := cmp.Or(launcher.StartedAs(), args[0]); nccltests.Claims(path) {
-		c, rest = standInCommand(path, args[1:]), longForms(args[1:], standInFlags())
+		c = standInCommand(path, args[1:])
+		rest = longForms(args[1:], c.allFlags())
 	}
 	var launch launcher.Launch
 	if c.usesLauncher(rest) {

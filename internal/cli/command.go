@@ -42,11 +42,10 @@ type task struct {
 	// alone never opens MPI.
 	alone       func() error
 	onEveryRank func(r rank) error
-	// onStart, if set, runs on rank 0 before MPI starts. It is where a command marks its files
+	// onStart, if set, runs on rank 0 before the ranks join. It is where a command marks its files
 	// as incomplete and calls OnExit, so that they never hold an old result, however the job ends.
-	onStart func(saver *writer.Saver) error
-	// withoutMPI, if set, replaces onEveryRank where there is neither MPI nor a launcher.
-	withoutMPI     func(stdout io.Writer, why error) error
+	onStart        func(saver *writer.Saver) error
+	bootstrap      string
 	startupTimeout time.Duration
 }
 
@@ -61,7 +60,7 @@ func (c command) parse(args []string, std stdio) (t task, err error) {
 	}
 	name := c.program()
 	app := &cli.App{
-		Name: name, Flags: c.flags(),
+		Name: name, Flags: c.allFlags(),
 		HideHelp:                  true,
 		DisableSliceFlagSeparator: true,
 		Writer:                    std.stdout,
@@ -77,7 +76,7 @@ func (c command) parse(args []string, std stdio) (t task, err error) {
 		if v.Args().Present() && !c.takesArguments {
 			v.refuse("unexpected argument %q%s; see %s --help", v.Args().First(), hintForArgument(v.Args().First(), name), name)
 		}
-		t = c.read(v)
+		t = c.withLaunchFlags(v, c.read(v))
 		return nil
 	}
 	if err := app.Run(append([]string{name}, flagsFirst(args, app.Flags)...)); err != nil {

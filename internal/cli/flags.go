@@ -20,6 +20,7 @@ const (
 	running   = "5. Running"
 	hardware  = "6. Ideal bandwidth (read from the hardware, unless given)"
 	reporting = "7. Results"
+	launching = "8. Starting the ranks"
 )
 
 // formatNames are the values of --format that every command takes.
@@ -62,7 +63,7 @@ func benchmarkFlags() []cli.Flag {
 		flag(timing, "iters", "", "N: time exactly N calls and report their mean. By default gocomm times several batches and reports the median", "n"),
 		flag(timing, "blocking", "0", "0|1: 1 waits for each GPU call to finish before making the next", "z"),
 		flag(timing, "cudagraph", "0", "N: capture each batch in a CUDA graph and launch it N times", "G"),
-	}, localFlags(running), runFlags(), groupFlags(), linkFlags(hardware), thresholdFlags(), outputFlags(reporting, ncclTestsFormat))
+	}, []cli.Flag{threadsFlag()}, runFlags(), groupFlags(), linkFlags(hardware), thresholdFlags(), outputFlags(reporting, ncclTestsFormat))
 }
 
 func rootFlag() cli.Flag {

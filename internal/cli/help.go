@@ -48,7 +48,7 @@ func groupOf(f cli.Flag) string {
 
 // groupedFlags keeps the order within a group, since a flag's text may refer to the one before it.
 func (c command) groupedFlags() []cli.Flag {
-	return slices.SortedStableFunc(slices.Values(c.flags()), func(a, b cli.Flag) int { return cmp.Compare(groupOf(a), groupOf(b)) })
+	return slices.SortedStableFunc(slices.Values(c.allFlags()), func(a, b cli.Flag) int { return cmp.Compare(groupOf(a), groupOf(b)) })
 }
 
 func dashed(names []string) []string {

@@ -45,7 +45,7 @@ func Completion() string {
 			names = append(names, c.name)
 		}
 		var options, values []string
-		for _, f := range c.flags() {
+		for _, f := range c.allFlags() {
 			options = append(options, "--"+f.Names()[0])
 			if choices := choicesOf(f); choices != nil {
 				values = append(values, fmt.Sprintf("    %s) words=%q ;;\n", strings.Join(dashed(f.Names()), " | "), strings.Join(choices, " ")))

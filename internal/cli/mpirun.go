@@ -10,8 +10,11 @@ import (
 	"syscall"
 	"time"
 
+	"gocomm/internal/backend/gpu"
 	"gocomm/internal/fault"
+	"gocomm/internal/job/deadline"
 	"gocomm/internal/job/launcher"
+	"gocomm/internal/job/spawn"
 	"gocomm/internal/results/writer"
 )
 
@@ -23,8 +26,17 @@ type passedOn fault.Code
 
 func (p passedOn) Error() string { return fmt.Sprintf("mpirun ended with exit code %d", int(p)) }
 
-// runLocalRanks runs the ranks of -g, and marks their files as incomplete if they never got that far.
-func runLocalRanks(v *values, t task, ranks int, doing string) error {
+// runThroughMpirun runs the ranks of -g as an MPI job, and marks their files as incomplete if they never
+// got that far.
+func runThroughMpirun(v *values, t task, asked localRanks) error {
+	ranks := asked.count
+	if ranks == spawn.All {
+		gpus, err := deadline.Get(deadline.After(t.startupTimeout), gpu.UUIDs)
+		if err != nil {
+			return fault.Usage.Errorf("%s starts a rank for each GPU, but %w. Give -g a number", asked.flags, err)
+		}
+		ranks = len(gpus)
+	}
 	files := v.StringSlice("output")
 	var before os.FileInfo
 	if len(files) > 0 {
@@ -34,7 +46,7 @@ func runLocalRanks(v *values, t task, ranks int, doing string) error {
 	if err == nil {
 		return nil
 	}
-	err = fmt.Errorf("%s: %w", doing, err)
+	err = fmt.Errorf("%s starts %d ranks: %w", asked.flags, ranks, err)
 	if len(files) == 0 || errors.Is(err, passedOn(fault.Usage)) {
 		return err
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"time"
@@ -22,11 +21,14 @@ type rank struct {
 }
 
 // runJob runs a task on every rank, and returns the exit code. setupErr is what is wrong with the
-// command line. MPI is started even then, so that the ranks can report it once.
+// command line. The ranks join even then, so that the ranks can report it once.
 func (c command) runJob(std stdio, t task, setupErr error) fault.Code {
 	launch := launcher.Detect()
 	if setupErr != nil {
 		t = task{startupTimeout: job.DefaultStartupTimeout}
+		if !launch.PrefersMPI() { // the variables may be left over, with no other rank to wait for
+			t.startupTimeout = 5 * time.Second
+		}
 	}
 	if std.stdout == os.Stdout { // to which the libraries write their logs
 		var err error
@@ -37,16 +39,14 @@ func (c command) runJob(std stdio, t task, setupErr error) fault.Code {
 	if setupErr == nil && launch.Rank == 0 {
 		setupErr = t.start(saver)
 	}
-	if launch.LacksPMI() && launch.Size > 1 && launch.Rank == 0 { // Open MPI 4 exits without returning an error
+	if t.bootstrap == job.MPI && launch.LacksPMI() && launch.Size > 1 && launch.Rank == 0 { // Open MPI 4 exits without returning an error
 		std.say("note: if MPI fails to start, give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH, Intel MPI)")
 	}
-	j, err := job.Start(job.Options{StartupTimeout: t.startupTimeout, OnAbort: saver.Abort, WithExitCode: c.recode})
+	j, err := job.Start(job.Options{Bootstrap: t.bootstrap, StartupTimeout: t.startupTimeout, OnAbort: saver.Abort, WithExitCode: c.recode})
 	switch {
 	case err == nil:
 	case setupErr != nil:
 		return c.failToStart(std, launch, saver, setupErr)
-	case t.withoutMPI != nil && !launch.Launched():
-		return t.runWithoutMPI(std, err)
 	default:
 		return c.failToStart(std, launch, saver, err)
 	}
@@ -99,20 +99,6 @@ func (c command) failToStart(std stdio, launch launcher.Launch, saver *writer.Sa
 	return failAlone(std, launch, err)
 }
 
-func (t task) runWithoutMPI(std stdio, why error) fault.Code {
-	watch := watchdog.Start(0, func(err error) {
-		std.say(err)
-		os.Exit(int(fault.CodeOf(err)))
-	})
-	defer watch.Stop()
-	watch.Expect("reading the hardware", t.startupTimeout)
-	err := t.withoutMPI(std.stdout, why)
-	if err != nil {
-		std.say(err)
-	}
-	return fault.CodeOf(err)
-}
-
 // start runs onStart, which may wait for a file or for stdin, under the start-up timeout.
 func (t task) start(saver *writer.Saver) error {
 	if t.onStart == nil {
@@ -141,20 +127,8 @@ func (v *values) recording(kind string, to writer.Destination) func(*writer.Save
 	}
 }
 
-// failAlone reports an error that the ranks cannot share, because MPI is not running. Usually all
-// ranks have it, so rank 0 prints it at once. Another rank waits first, because Open MPI kills it if
-// a lower rank has failed. Other launchers may kill no rank, so under them only a host's first prints.
+// failAlone reports an error that the ranks cannot share, because they are not connected.
 func failAlone(std stdio, launch launcher.Launch, err error) fault.Code {
-	if launch.Rank == 0 {
-		std.say(err)
-		return fault.CodeOf(err)
-	}
-	if launch.Family != launcher.OpenMPI && launch.LocalRank != 0 {
-		time.Sleep(watchdog.Stagger(1))
-		return fault.CodeOf(err)
-	}
-	time.Sleep(watchdog.Stagger(launch.Rank))
-	hostname, _ := os.Hostname()
-	std.say(fmt.Sprintf("rank %d on %s: %v", launch.Rank, hostname, err))
+	job.ReportAlone(launch, err, std.say)
 	return fault.CodeOf(err)
 }

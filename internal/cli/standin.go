@@ -37,7 +37,7 @@ func standInCommand(path string, args []string) command {
 
 func standInFlags() []cli.Flag {
 	const own, refused = "6. gocomm's own", "7. Not implemented: any value but the default is refused"
-	flags := append(localFlags(running),
+	flags := append([]cli.Flag{threadsFlag()},
 		flag(what, "op", "sum", "OP: sum, prod, max, min, avg or all", "o"),
 		flag(what, "datatype", "float", "TYPE: int8, uint8, int32, uint32, int64, uint64, half, float, double, bfloat16, f8e4m3, f8e5m2 or all", "d"),
 		flag(what, "root", "0", "RANK|all: the root of broadcast, reduce, gather and scatter", "r"),
@@ -83,7 +83,7 @@ func readStandIn(v *values, args []string) task {
 		}
 	}
 	s := &nccltests.StandIn{Table: nccltests.Table{
-		Config: readStandInConfig(v, each), Program: v.App.Name, Threads: int(v.whole("nthreads", 1)), GPUs: int(v.whole("ngpus", 1)),
+		Config: readStandInConfig(v, each), Program: v.App.Name, Threads: int(v.whole("nthreads", 1)),
 		ParallelInit: v.choice("parallel_init", "0", "1") == "1",
 	}}
 	if err := s.ReadEnvironment(); err != nil {
@@ -93,11 +93,11 @@ func readStandIn(v *values, args []string) task {
 	if v.IsSet("output_file") && !strings.EqualFold(filepath.Ext(jsonName), ".json") {
 		v.refuse("%s %q: the name must end in .json", v.spelling("output_file"), jsonName)
 	}
-	return withLocalRanks(v, task{
+	return task{
 		startupTimeout: s.Config.StartupTimeout,
 		onStart:        func(saver *writer.Saver) error { return recordStandIn(saver, &s.Table, jsonName, args) },
 		onEveryRank:    func(r rank) error { return s.Run(r.job, r.saver.Recorder) },
-	})
+	}
 }
 
 // readStandInConfig leaves -b and -e as they are given: nccl-tests moves neither to suit the other.

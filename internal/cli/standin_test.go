@@ -22,7 +22,7 @@ func parseStandIn(args []string) (config nccltests.Config, err error) {
 		config = readStandInConfig(v, routine.Reduce)
 		return read(v)
 	}
-	_, err = c.parse(longForms(args, c.flags()), stdio{})
+	_, err = c.parse(longForms(args, c.allFlags()), stdio{})
 	return config, c.recode(err)
 }
 

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"io"
-
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/job"
@@ -24,9 +22,8 @@ var topoCommand = command{
 				if err != nil || r.job.Rank != 0 {
 					return err
 				}
-				return to.Publish(r.stdout, survey.Describe(hosts))
+				return to.Publish(r.stdout, survey.Describe(hosts, r.job.Bootstrap))
 			},
-			withoutMPI: func(stdout io.Writer, why error) error { return to.Publish(stdout, survey.Describe(survey.Alone(why))) },
 		}
 	},
 }

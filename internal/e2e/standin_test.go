@@ -191,7 +191,7 @@ func TestTheStandInsFailuresHaveNCCLTestsCodesAndNoFooter(t *testing.T) {
 		{allReducePerf(t, 0, "-u 1"), 5, "-u/--unalign 1: gocomm does not implement it"},
 		{onGPU(0, "").as(t, "hypercube_perf"), 5, "hypercube_perf"},
 		{allReducePerf(t, 0, "--backend auto"), 6, "--backend"},
-		{allReducePerf(t, 2, "-t 2 -g 2"), 6, "the same job is: mpirun -np 8 --map-by ppr:8:node all_reduce_perf -g 1 "},
+		{allReducePerf(t, 2, "-t 2 -g 2 --bootstrap mpi"), 6, "the same job is: mpirun -np 8 --map-by ppr:8:node all_reduce_perf -g 1 "},
 		{allReducePerf(t, 0, args+"-R 1", simulated(nccl218)), 6, "local_register 1: .*needs NCCL 2.19"},
 		{onGPU(2, args+"-m 2", simulated(oldestNCCL)).as(t, "sendrecv_perf"), 6, "sendrecv in one group need NCCL 2.8, found 2.7"},
 		{allReducePerf(t, 0, args+"-R 1 --backend mpi"), 6, "local_register needs GPUs"},

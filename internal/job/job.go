@@ -104,6 +104,18 @@ func (j *Job) countHosts() error {
 	return host.Close()
 }
 
+// Siblings places this rank among those that one -g started, and reports whether every -g of the job
+// started as many. Without -g, a rank is alone.
+func (j *Job) Siblings() (index, count int, sameCount bool) {
+	if child := j.Launch.Child; child != nil {
+		return child.Index, child.Count, child.SameCount
+	}
+	if launcher.StartedAs() != "" {
+		return j.Rank, j.Size, true
+	}
+	return 0, 1, true
+}
+
 // World returns the group of all ranks. Call Agree before using it.
 func (j *Job) World() bootstrap.Group { return j.world }
 

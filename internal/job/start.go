@@ -64,7 +64,11 @@ func (j *Job) connect() (bootstrap.Group, error) {
 		return world, err
 	}
 	j.NoMPI = err
-	return j.startTCP()
+	world, err = j.startTCP()
+	if err != nil {
+		return nil, fmt.Errorf("%w. Without MPI: %w", j.NoMPI, err)
+	}
+	return world, nil
 }
 
 func (j *Job) startMPI() (bootstrap.Group, error) {
@@ -83,12 +87,14 @@ func (j *Job) startMPI() (bootstrap.Group, error) {
 }
 
 func (j *Job) ranksWouldRunAlone() error {
-	advice := "Use that library's own mpirun, set GOCOMM_MPI_LIB to the launcher's library, or give srun --mpi=pmix or --mpi=pmi2"
-	if j.Launch.Kind != launcher.MPI && j.Launch.Kind != launcher.Srun {
-		advice = "Host memory and --bootstrap mpi need mpirun or srun"
+	l := j.Launch
+	if l.Kind != launcher.MPI && l.Kind != launcher.Srun {
+		return fmt.Errorf("%s is %d, but MPI sees 1 rank, so each would run alone. For host memory or --bootstrap mpi, "+
+			"launch with mpirun or srun, or unset %[1]s to run one rank", l.SizeVariable, l.Size)
 	}
-	return fmt.Errorf("%s started %d ranks (%s), but %s (%s) sees 1, so each would run alone. %s",
-		j.Launch.Name, j.Launch.Size, j.Launch.SizeVariable, j.MPIVersion, j.MPIPath, advice)
+	return fmt.Errorf("%s started %d ranks (%s), but %s (%s) sees 1, so each would run alone. "+
+		"Use that library's own mpirun, set GOCOMM_MPI_LIB to the launcher's library, or give srun --mpi=pmix or --mpi=pmi2",
+		l.Name, l.Size, l.SizeVariable, j.MPIVersion, j.MPIPath)
 }
 
 func (j *Job) startTCP() (bootstrap.Group, error) {
@@ -104,9 +110,6 @@ func (j *Job) startTCP() (bootstrap.Group, error) {
 		config.HostID = child.HostID
 	}
 	config.Rendezvous, err = rendezvous.For(j.Launch, hostname)
-	if err != nil && j.NoMPI != nil {
-		return nil, fmt.Errorf("%w. Without MPI, %w", j.NoMPI, err)
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"gocomm/internal/coll/groups"
-	"gocomm/internal/job/launcher"
 )
 
 // ReadEnvironment reads nccl-tests' variables. An empty one is unset.
@@ -28,9 +27,7 @@ func (s *StandIn) ReadEnvironment() error {
 		s.MinBusBW = &minimum
 	}
 	split, err := readSplit()
-	if launcher.StartedAs() == "" { // nccl-tests splits processes, and there the GPUs of -g are one process
-		s.Config.Groups.Split = split
-	}
+	s.Config.Groups.Split = split
 	return err
 }
 

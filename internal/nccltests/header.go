@@ -111,7 +111,7 @@ func (t *Table) header(doc *results.Document) []byte {
 
 // remarks say what a reader who takes this for nccl-tests' own output would get wrong.
 func (t *Table) remarks(doc *results.Document) []string {
-	made := fmt.Sprintf(" gocomm %s, backend %s", doc.Versions.Gocomm, doc.Backend)
+	made := fmt.Sprintf(" gocomm %s, backend %s", doc.Versions.Gocomm, results.BackendTitle(doc.Backend, doc.Bootstrap))
 	if t.Program == "" {
 		made += fmt.Sprintf(", %s timer, %s", doc.Method.Timer, map[bool]string{true: "median batch", false: "one batch"}[t.Config.Iters == 0])
 	}

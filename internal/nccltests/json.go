@@ -33,8 +33,9 @@ type document struct {
 }
 
 type producer struct {
-	Version string `json:"version"`
-	Backend string `json:"backend"`
+	Version   string `json:"version"`
+	Backend   string `json:"backend"`
+	Bootstrap string `json:"bootstrap,omitempty"`
 }
 
 type settings struct {
@@ -84,7 +85,7 @@ func (j JSON) Tail(doc *results.Document) ([]byte, error) {
 	c, sizes := t.Config, t.Config.Sweep.Sizes
 	d := document{
 		Version: jsonVersion, Start: doc.Started.Format(time.DateTime), Args: j.Args, Env: []string{}, NCCLVersion: ncclCode(doc),
-		Gocomm: producer{doc.Versions.Gocomm, doc.Backend}, Results: append([]line{}, t.kept...), Errors: []string{},
+		Gocomm: producer{doc.Versions.Gocomm, doc.Backend, doc.Bootstrap}, Results: append([]line{}, t.kept...), Errors: []string{},
 		Config: settings{
 			Threads: t.Threads, GPUs: t.GPUs, MinBytes: sizes.Min, MaxBytes: sizes.Max, StepFactor: sizes.Factor,
 			Warmup: c.Warmup, Iters: c.Iters, Aggregate: c.CallsPerGroup, Checks: c.Checks, Graph: c.GraphLaunches,

@@ -7,7 +7,6 @@ import (
 	"gocomm/internal/bench"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
-	"gocomm/internal/job/launcher"
 	"gocomm/internal/measure"
 	"gocomm/internal/results"
 )
@@ -39,15 +38,20 @@ type StandIn struct {
 
 // Run is bench.Run, followed by holding the mean bandwidth to NCCL_TESTS_MIN_BW.
 func (s *StandIn) Run(j *job.Job, recorder bench.Recorder) error {
+	index, count, sameCount := j.Siblings() // the ranks of one -g stand for the GPUs of one process
+	s.GPUs = count / max(s.Threads, 1)
+	if split := &s.Config.Groups.Split; split.Symbol != "" {
+		if !sameCount {
+			return fault.Usage.Errorf("NCCL_TESTS_SPLIT needs as many GPUs for each process, and -g all found different numbers")
+		}
+		split.PerProcess = count
+	}
 	options := s.Config.Options
 	options.Timer, options.SkipGraphWarmup = results.HostTimer, true
 	options.Warmup, options.Iters = 1, options.Iters*options.CallsPerGroup
 	options.NoHints = true // scripts merge stderr into the table
 	if s.firstGPU != nil {
-		options.Backend.GPU = &backend.ChosenGPU{Ordinal: *s.firstGPU, Setting: "NCCL_TESTS_DEVICE"}
-		if launcher.StartedAs() != "" { // the ranks of -g stand for one process's GPUs
-			options.Backend.GPU.Ordinal += j.LocalRank
-		}
+		options.Backend.GPU = &backend.ChosenGPU{Ordinal: *s.firstGPU + index, Setting: "NCCL_TESTS_DEVICE"}
 	}
 	if err := bench.Run(j, options, source{s.Config, &s.Table}, recorder); err != nil {
 		return err

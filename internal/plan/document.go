@@ -126,7 +126,7 @@ func (r *Report) heading() string {
 	}
 	if run := r.Ran; run != nil {
 		text += fmt.Sprintf("\nrun:    backend %s, %s on %s, best of %s",
-			run.Backend, words.Count(run.Ranks, "rank"), words.Count(run.Nodes, "host"), words.Count(run.Steps, "step"))
+			results.BackendTitle(run.Backend, run.Bootstrap), words.Count(run.Ranks, "rank"), words.Count(run.Nodes, "host"), words.Count(run.Steps, "step"))
 	}
 	return text + fmt.Sprintf("\nmodel:  %s\nlimits: %s of memory, %s buffered, fused calls under %s\n",
 		r.problem.Curve.Summary(), words.Bytes(r.limits.Memory), words.Bytes(r.limits.Buffered), words.Bytes(r.limits.Fused))

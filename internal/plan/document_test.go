@@ -22,7 +22,7 @@ func TestAMeasuredStepTimeAppearsInEveryFormat(t *testing.T) {
 	if table := written(t, results.Table, report); strings.Contains(table, "measured") {
 		t.Errorf("nothing was measured:\n%s", table)
 	}
-	report.Chosen.Measured, report.Ran = results.Some(31.25), &Run{"mpi", 2, 1, 5}
+	report.Chosen.Measured, report.Ran = results.Some(31.25), &Run{"mpi", "mpi", 2, 1, 5}
 	for format, want := range map[results.Format]string{
 		results.Table: "gocomm      30.00          31.25          0.00",
 		results.CSV:   "none,false,40,,10,0,0,1,true,30\ndeepcompile,false,30,,0,8,8,1,true,30\ngocomm,true,30,31.25,0,8,8,1,true,30\n",

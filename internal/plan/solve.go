@@ -33,10 +33,11 @@ type Outcome struct {
 
 // Run is a job that ran the schedules.
 type Run struct {
-	Backend string `json:"backend"`
-	Ranks   int    `json:"ranks"`
-	Nodes   int    `json:"nodes"`
-	Steps   int    `json:"steps"`
+	Backend   string `json:"backend"`
+	Bootstrap string `json:"bootstrap"`
+	Ranks     int    `json:"ranks"`
+	Nodes     int    `json:"nodes"`
+	Steps     int    `json:"steps"`
 }
 
 // Report compares the strategies on a problem.

@@ -19,6 +19,7 @@ type Fact struct {
 // Facts describe a run's environment, but for its host names and Settings.
 var Facts = []Fact{
 	{"backend", false, func(d Document) string { return d.Backend }},
+	{"bootstrap", false, func(d Document) string { return d.Bootstrap }},
 	{"ranks", true, func(d Document) string { return Stated(d.Ranks) }},
 	{"hosts", true, func(d Document) string { return Stated(d.Nodes) }},
 	{"GPU", true, gpuModels},

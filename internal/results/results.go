@@ -9,14 +9,15 @@ const Schema = 1
 
 // Document is a run: where it ran, how it measured, and what it found.
 type Document struct {
-	Schema   int       `json:"schema"`
-	Kind     string    `json:"kind"`
-	Backend  string    `json:"backend"`
-	Ranks    int       `json:"ranks"`
-	Nodes    int       `json:"nodes"`
-	Complete bool      `json:"complete"`
-	Error    string    `json:"error,omitempty"`
-	Started  time.Time `json:"started"`
+	Schema    int       `json:"schema"`
+	Kind      string    `json:"kind"`
+	Backend   string    `json:"backend"`
+	Bootstrap string    `json:"bootstrap,omitempty"`
+	Ranks     int       `json:"ranks"`
+	Nodes     int       `json:"nodes"`
+	Complete  bool      `json:"complete"`
+	Error     string    `json:"error,omitempty"`
+	Started   time.Time `json:"started"`
 
 	Versions     Versions          `json:"versions"`
 	Hosts        []Host            `json:"hosts"`

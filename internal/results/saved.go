@@ -19,6 +19,14 @@ type Saved struct {
 	JSON []byte `json:"-"`
 }
 
+// BackendTitle adds the bootstrap for a heading, unless the backend implies it.
+func BackendTitle(backend, bootstrap string) string {
+	if bootstrap == "" || bootstrap == backend {
+		return backend
+	}
+	return backend + ", bootstrap " + bootstrap
+}
+
 // Origin says what is known of a run's program and size, for a heading.
 func (doc *Document) Origin() string {
 	program := "backend " + doc.Backend

@@ -42,12 +42,12 @@ func comments(texts []string) (lines []byte) {
 
 func platform(doc *Document) string {
 	v := doc.Versions
-	if v.MPI == "" {
+	if v.MPI == "" && doc.Bootstrap == "" {
 		return doc.Origin()
 	}
 	memory := "host memory, " + v.MPI
 	if v.NCCL != "" {
-		memory = fmt.Sprintf("GPU memory, NCCL %s, CUDA %s, %s", v.NCCL, v.CUDA, v.MPI)
+		memory = fmt.Sprintf("GPU memory, NCCL %s, CUDA %s, %s", v.NCCL, v.CUDA, cmp.Or(v.MPI, "bootstrap "+doc.Bootstrap))
 	}
 	return fmt.Sprintf("backend %s (%s), %s on %s", doc.Backend, memory, words.Count(doc.Ranks, "rank"), words.Count(doc.Nodes, "host"))
 }

@@ -36,6 +36,13 @@ type comm struct {
 
 // Open is called by all ranks.
 func Open(j *job.Job, options backend.Options) (backend.Backend, error) {
+	if j.Bootstrap == job.TCP {
+		const need = "this job has no GPU, and host memory needs MPI"
+		if j.NoMPI != nil {
+			return nil, fmt.Errorf("%s: %w", need, j.NoMPI)
+		}
+		return nil, errors.New(need + ". Start every rank with mpirun, or with srun --mpi=pmix or --mpi=pmi2, and leave out --bootstrap tcp")
+	}
 	if options.TuneHost {
 		hostmem.KeepFreedMemory()
 	}

@@ -12,6 +12,8 @@ import (
 type Split struct {
 	Symbol  string
 	Operand int
+	// PerProcess, if above 1, is how many consecutive ranks count as one.
+	PerProcess int
 }
 
 var operations = map[string]string{"&": "AND", "|": "OR", "%": "MOD", "/": "DIV"}
@@ -29,7 +31,7 @@ func ParseSplit(text string) (Split, error) {
 		case operand == 0 && (word == "MOD" || word == "DIV"):
 			return Split{}, fmt.Errorf("%q divides by zero", text)
 		default:
-			return Split{symbol, int(operand)}, nil
+			return Split{Symbol: symbol, Operand: int(operand)}, nil
 		}
 	}
 	return Split{}, fmt.Errorf("%q is not AND, OR, MOD or DIV and a number, such as \"MOD 8\" or \"AND 0x7\"", text)
@@ -37,6 +39,7 @@ func ParseSplit(text string) (Split, error) {
 
 // Color returns the number of a rank's group.
 func (s Split) Color(rank int) int {
+	rank /= max(s.PerProcess, 1)
 	switch s.Symbol {
 	case "|":
 		return rank | s.Operand

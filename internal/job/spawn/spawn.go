@@ -47,7 +47,7 @@ type Options struct {
 // DefaultCount returns how many ranks the launcher expects this process to start.
 func DefaultCount(launch launcher.Launch) (int, error) {
 	text := strings.TrimSpace(os.Getenv("PET_NPROC_PER_NODE"))
-	if launch.Kind != launcher.Kubeflow || text == "" {
+	if launch.Kind != launcher.Kubeflow || launch.Child != nil || text == "" {
 		return 1, nil
 	}
 	if text == "auto" || text == "gpu" {
@@ -153,8 +153,8 @@ func (p *parent) agreeOnRanks(j *job.Job, own offer, ownErr error) (launcher.Chi
 		return assignment{counts(all, j.HostOf), all[0].Endpoint, all[0].Token}
 	})
 	if err == nil && a.Counts[j.Rank] == 0 {
-		err = fault.Usage.Errorf("-g all: %s share %s. Launch one process on each host",
-			words.Count(j.LocalSize, "process"), words.Count(len(own.GPUs), "GPU"))
+		err = fault.Usage.Errorf("-g all: %d processes share %s. Launch one process on each host",
+			j.LocalSize, words.Count(len(own.GPUs), "GPU"))
 	}
 	if err := j.Agree(err); err != nil {
 		return launcher.Child{}, err

@@ -22,15 +22,16 @@ type class struct {
 // Document is the output of gocomm topo.
 type Document struct {
 	results.Kind
-	Ranks   int     `json:"ranks"`
-	Nodes   int     `json:"nodes"`
-	Classes []class `json:"classes"`
-	Hosts   []Host  `json:"hosts"`
+	Bootstrap string  `json:"bootstrap"`
+	Ranks     int     `json:"ranks"`
+	Nodes     int     `json:"nodes"`
+	Classes   []class `json:"classes"`
+	Hosts     []Host  `json:"hosts"`
 }
 
 // Describe groups identical hosts, the largest group first.
-func Describe(hosts []Host) Document {
-	doc := Document{Kind: results.NewKind("topo"), Nodes: len(hosts), Classes: classify(hosts), Hosts: hosts}
+func Describe(hosts []Host, bootstrap string) Document {
+	doc := Document{Kind: results.NewKind("topo"), Bootstrap: bootstrap, Nodes: len(hosts), Classes: classify(hosts), Hosts: hosts}
 	for _, h := range hosts {
 		doc.Ranks += len(h.Ranks)
 	}
@@ -40,7 +41,7 @@ func Describe(hosts []Host) Document {
 // WriteTable gives the first group in full, and for the others how they differ from it.
 func (doc Document) WriteTable(w io.Writer) error {
 	var table strings.Builder
-	fmt.Fprintf(&table, "%s on %s\n", words.Count(doc.Ranks, "rank"), words.Count(doc.Nodes, "host"))
+	fmt.Fprintf(&table, "%s on %s, bootstrap %s\n", words.Count(doc.Ranks, "rank"), words.Count(doc.Nodes, "host"), doc.Bootstrap)
 	for i, c := range doc.Classes {
 		heading, facts := words.Count(len(c.Hosts), "host"), c.facts
 		if i > 0 {

@@ -73,7 +73,7 @@ func Run(j *job.Job, options Options, solve func(deviceMemory int64) *plan.Repor
 		for i, outcome := range report.Outcomes {
 			outcome.Measured = results.Some(steps[i].Microseconds())
 		}
-		report.Ran = &plan.Run{Backend: comm.Info().Backend, Ranks: j.Size, Nodes: j.Hosts, Steps: options.Steps}
+		report.Ran = &plan.Run{Backend: comm.Info().Backend, Bootstrap: j.Bootstrap, Ranks: j.Size, Nodes: j.Hosts, Steps: options.Steps}
 	}
 	return report, comm.Close()
 }

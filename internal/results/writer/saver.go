@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"gocomm/internal/fault"
 )
@@ -94,7 +95,9 @@ func (s *Saver) RestorePrevious() {
 // often the launcher's response to an error that another rank has printed.
 func (s *Saver) saveOnSignal(signals chan os.Signal) {
 	cause := fault.StoppedBy(<-signals)
-	signal.Stop(signals) // a second one ends the process even if saving blocks
+	// A later signal ends the process even if saving blocks. One that follows at once is the same signal,
+	// passed on by the parent of -g.
+	time.AfterFunc(time.Second, func() { signal.Stop(signals) })
 	s.Abort(cause, false)
 	os.Exit(int(fault.CodeOf(cause)))
 }

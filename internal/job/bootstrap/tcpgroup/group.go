@@ -72,6 +72,9 @@ func (g *Group) reduce(op op, values []float64) ([]float64, error) {
 
 // Split returns the ranks that gave the same color, ordered by key.
 func (g *Group) Split(color, key int) (bootstrap.Group, error) {
+	if color < 0 || int(int32(color)) != color || int(int32(key)) != key { // as MPI and NCCL require
+		return nil, fmt.Errorf("splitting a group: color %d or key %d is out of range", color, key)
+	}
 	return g.split(splitRequest{fmt.Sprint(color), key})
 }
 
