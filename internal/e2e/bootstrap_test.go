@@ -304,7 +304,7 @@ func TestSrunWithoutPMIEndsWhenARankDiesOrStops(t *testing.T) {
 	} {
 		t.Run(signal, func(t *testing.T) {
 			t.Parallel()
-			srunAndStrike(t, "none", c.args, signal).fails(137, c.want)
+			srunAndSignal(t, "none", c.args, signal).fails(137, c.want)
 		})
 	}
 }
