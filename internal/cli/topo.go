@@ -22,6 +22,9 @@ var topoCommand = command{
 				if err != nil || r.job.Rank != 0 {
 					return err
 				}
+				if noMPI := r.job.NoMPI; noMPI != nil && hosts[0].Ranks[0].GPU == nil { // with a GPU, gocomm does not need it
+					hosts[0].Problems = append(hosts[0].Problems, noMPI.Error())
+				}
 				return to.Publish(r.stdout, survey.Describe(hosts, r.job.Bootstrap))
 			},
 		}

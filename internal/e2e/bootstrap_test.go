@@ -265,7 +265,7 @@ func TestLocalRanksPassOnTheExitCode(t *testing.T) {
 	onGPU(2, "-g all --output "+path, "SIM_GPUS=1").run(t).fails(2, "2 processes share 1 GPU")
 	stillHold(t, []string{path}, "", [][]byte{[]byte("precious")})
 	onGPU(0, "-g 2 "+oneSmallCall, "SIM_FAULT=wrong").run(t).fails(8, "wrong")
-	onGPU(2, "-g 2 --min-busbw 100000 "+oneSmallCall).run(t).fails(7, "")
+	onGPU(2, "-g 2 --min-busbw 100000 "+oneSmallCall).run(t).fails(7, "below --min-busbw")
 	onGPU(0, "-g all --startup-timeout 1 --output "+path, "SIM_FAULT=setup-hang").run(t).fails(4, "did not count its GPUs")
 	if doc := decode(t, readFile(t, path)); doc.Complete || !strings.Contains(doc.Error, "did not count") {
 		t.Errorf("saved %+v", doc)

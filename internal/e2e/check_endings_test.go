@@ -45,7 +45,7 @@ func TestACheckThatCannotStartLeavesNoEarlierVerdict(t *testing.T) {
 	}{
 		"a dead driver":      {"", "SIM_INIT_ERROR=999", 1, "driver"},
 		"a missing baseline": {" --baseline nowhere.json", "", 2, "cannot read"},
-		"no MPI":             {"", "GOCOMM_MPI_LIB=/nowhere/libmpi.so", 1, "libmpi"},
+		"no MPI":             {" --bootstrap mpi", "GOCOMM_MPI_LIB=/nowhere/libmpi.so", 1, "libmpi"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
