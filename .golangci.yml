@@ -90,7 +90,7 @@ linters:
           allow: [$gostd, gocomm/internal/backend$, gocomm/internal/coll]
         pure-diagnosis:
           files: ["**/internal/check/diagnose/*.go", "!$test"]
-          allow: [cmp, fmt, maps, math, regexp, slices, strings, time, gonum.org, gocomm/internal/gate, gocomm/internal/results$, gocomm/internal/results/stats, gocomm/internal/words]
+          allow: [cmp, fmt, iter, maps, math, regexp, slices, strings, time, gonum.org, gocomm/internal/gate, gocomm/internal/results$, gocomm/internal/topo/fabric, gocomm/internal/results/stats, gocomm/internal/words]
         gpus-only-through-their-backend:
           files: ["$all", "!**/{cuda,nccl}/*.go", "!**/internal/{backend/gpu,e2e}/**"]
           deny: [{pkg: gocomm/cuda}, {pkg: gocomm/nccl}]

@@ -23,15 +23,17 @@ import (
 	"gocomm/internal/results/writer"
 	"gocomm/internal/topo"
 	"gocomm/internal/topo/discover"
+	"gocomm/internal/topo/fabric"
 	"gocomm/internal/topo/ideal"
 )
 
-// Config is what the user asked for. All ranks have the same, but only rank 0 has read the baseline.
+// Config is what the user asked for. All ranks have the same, but only rank 0 has read the baseline and the topology.
 type Config struct {
 	Backend    string
 	Thresholds results.Thresholds
 	Links      ideal.Overrides
 	AllPairs   bool
+	Topology   *fabric.Topology `json:"-"`
 	// Duration is how long to start new passes for.
 	Duration time.Duration
 	// Timeout is how long a group has to connect, and then for each measurement. 0 is no limit.
@@ -49,15 +51,19 @@ type runner struct {
 	maxBytes int64
 	// sizes holds the message size that each step has found to suit the fabric.
 	sizes map[string]int64
+	// fastest holds the highest bandwidth that each step of transfers has seen.
+	fastest map[string]float64
 
 	// The rest is rank 0's.
 	publisher *publish.Publisher
 	stdout    io.Writer
 	hosts     []survey.Host
 	nominal   []topo.Node // the hosts' hardware without its faults
-	doc       results.Check
-	record    results.Measurements
-	worst     results.Diagnosed
+	// railsAtOnce means that all local ranks of a host send together, in place of taking turns.
+	railsAtOnce bool
+	doc         results.Check
+	record      results.Measurements
+	worst       results.Diagnosed
 }
 
 // Run returns the error that the verdict stands for, if any. All ranks call it, and rank 0 has a publisher.
@@ -70,7 +76,7 @@ type openBackend func(*job.Job, backend.Options) (backend.Backend, error)
 func run(j *job.Job, config Config, publisher *publish.Publisher, stdout, stderr io.Writer, open openBackend) error {
 	shared := config
 	shared.Thresholds.Baseline, shared.Thresholds.BaselineBackend, shared.Thresholds.BaselineFlaw = nil, "", ""
-	r := &runner{Config: config, job: j, publisher: publisher, stdout: stdout, checker: verify.NewChecker(j.Watchdog.Beat), sizes: map[string]int64{}}
+	r := &runner{Config: config, job: j, publisher: publisher, stdout: stdout, checker: verify.NewChecker(j.Watchdog.Beat), sizes: map[string]int64{}, fastest: map[string]float64{}}
 	if err := measure.SameOptions(j, shared); err != nil {
 		return err
 	}
@@ -144,7 +150,8 @@ func (r *runner) start(open openBackend) error {
 		return err
 	}
 	r.nominal, _ = survey.Nominal(r.hosts)
-	if err := nameHosts(j, r.hosts); err != nil {
+	leaves, err := nameHosts(j, r.hosts)
+	if err != nil {
 		return err
 	}
 	r.maxBytes = maxBytes(j, r.onGPUs())
@@ -157,12 +164,8 @@ func (r *runner) start(open openBackend) error {
 	r.doc = results.Check{
 		Backend: r.backend.Info().Backend, Ranks: j.Size, Started: time.Now(), Thresholds: r.Thresholds, Inspection: preflight.Inspect(r.hosts, r.onGPUs()),
 	}
-	for _, h := range r.hosts {
-		host := results.CheckHost{Name: h.Name}
-		for _, rank := range h.Ranks {
-			host.Ranks = append(host.Ranks, rank.Rank)
-		}
-		r.record.Hosts = append(r.record.Hosts, host)
+	if err := r.listHosts(leaves); err != nil {
+		return err
 	}
 	r.holdFirstPass()
 	r.publisher.PrintTo(r.stdout)

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"errors"
 	"io"
 
 	"gocomm/internal/check/diagnose"
@@ -10,13 +11,14 @@ import (
 	"gocomm/internal/gate"
 	"gocomm/internal/results"
 	"gocomm/internal/results/reader"
+	"gocomm/internal/topo/fabric"
 )
 
 // GivenThresholds are those of the command line. Each overrides that of a saved check, unless it is 0.
 type GivenThresholds struct {
-	Tolerance, MinBusBW, MinEfficiency float64
-	// Baseline names a file, or is nil.
-	Baseline *string
+	Tolerance, MinBusBW, MinEfficiency, Oversubscription float64
+	// Baseline and Topology name a file, or are nil.
+	Baseline, Topology *string
 	// Open passes the named file to read, and names the file in any error.
 	Open func(name string, read func(io.Reader) error) error
 }
@@ -26,10 +28,21 @@ func (g GivenThresholds) Override(t *results.Thresholds) {
 	t.Tolerance = cmp.Or(g.Tolerance, t.Tolerance)
 	t.MinBusBW = cmp.Or(g.MinBusBW, t.MinBusBW)
 	t.MinEfficiency = cmp.Or(g.MinEfficiency, t.MinEfficiency)
+	t.Oversubscription = cmp.Or(g.Oversubscription, t.Oversubscription)
 }
 
-// ReadBaseline sets the baseline, if one was given.
-func (g GivenThresholds) ReadBaseline(t *results.Thresholds) error {
+// ReadFiles sets the baseline and returns the topology, as far as they were given.
+func (g GivenThresholds) ReadFiles(t *results.Thresholds) (topology *fabric.Topology, err error) {
+	if g.Topology != nil {
+		err = g.Open(*g.Topology, func(r io.Reader) (err error) {
+			topology, err = fabric.Read(r)
+			return err
+		})
+	}
+	return topology, errors.Join(err, g.readBaseline(t, topology))
+}
+
+func (g GivenThresholds) readBaseline(t *results.Thresholds, topology *fabric.Topology) error {
 	if g.Baseline == nil {
 		return nil
 	}
@@ -39,6 +52,9 @@ func (g GivenThresholds) ReadBaseline(t *results.Thresholds) error {
 		return err
 	}); err != nil {
 		return err
+	}
+	if baseline.Check != nil && topology != nil {
+		_ = locateSaved(topology, baseline.Check) // it may be of other hosts
 	}
 	if baseline.Check != nil {
 		*baseline.Check = diagnose.Diagnose(*baseline.Check)
@@ -61,7 +77,11 @@ func From(name string, given GivenThresholds) (results.Check, error) {
 		return results.Check{}, err
 	}
 	given.Override(&c.Thresholds)
-	if err := given.ReadBaseline(&c.Thresholds); err != nil {
+	topology, err := given.ReadFiles(&c.Thresholds)
+	if err == nil && topology != nil {
+		err = locateSaved(topology, c)
+	}
+	if err != nil {
 		return results.Check{}, err
 	}
 	if err := gate.SameBackend(c.Thresholds, c.Backend); err != nil {

@@ -41,14 +41,15 @@ func (r *runner) allReduceIdeal(hosts []int) *results.Ideal {
 
 func (r *runner) transferIdeal(hosts diagnose.Match, local int) *results.Ideal {
 	a, b := r.nominal[hosts[0]], r.nominal[hosts[1]]
+	domain := r.record.Hosts[hosts[0]].Domain
 	switch {
+	case domain != "" && domain == r.record.Hosts[hosts[1]].Domain: // they do not use their NICs
+		return nil
 	case r.Links.Inter > 0 && r.onGPUs():
 		ranks := max(len(r.hosts[hosts[0]].Ranks), len(r.hosts[hosts[1]].Ranks))
 		return expectation(topo.Capacity{GBps: r.Links.Inter / float64(ranks), Link: "--inter-bw"})
 	case r.Links.Inter > 0:
 		return expectation(topo.Capacity{GBps: r.Links.Inter, Link: "--inter-bw"})
-	case a.Fabric != "" && a.Fabric == b.Fabric && r.onGPUs(): // they do not use their NICs
-		return nil
 	}
 	return expectation(ideal.Weaker(a.OneNIC(r.gpus(hosts[0])[local]), b.OneNIC(r.gpus(hosts[1])[local])))
 }

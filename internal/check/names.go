@@ -7,21 +7,34 @@ import (
 
 	"gocomm/internal/job"
 	"gocomm/internal/measure/survey"
+	"gocomm/internal/topo/fabric"
 )
 
-// nameHosts gives rank 0's hosts the names to report. All ranks call it.
-func nameHosts(j *job.Job, hosts []survey.Host) error {
-	byRank, err := job.Gather(j, os.Getenv("SLURMD_NODENAME"))
-	var hostnames, nodeNames []string
-	for _, h := range hosts {
-		if err == nil {
-			hostnames, nodeNames = append(hostnames, h.Name), append(nodeNames, byRank[h.Ranks[0].Rank])
-		}
+// nameHosts gives rank 0's hosts the names to report, and returns their leaves as far as SLURM says. All ranks call it.
+func nameHosts(j *job.Job, hosts []survey.Host) ([]fabric.Leaf, error) {
+	type fromSLURM struct {
+		Name string
+		fabric.Leaf
 	}
-	for i, name := range distinctNames(hostnames, nodeNames) {
+	name := os.Getenv("SLURMD_NODENAME")
+	byRank, err := job.Gather(j, fromSLURM{name, fabric.FromSLURM(os.Getenv("SLURM_TOPOLOGY_ADDR"), os.Getenv("SLURM_TOPOLOGY_ADDR_PATTERN"), name)})
+	if err != nil {
+		return nil, err
+	}
+	var hostnames, nodeNames []string
+	var leaves []fabric.Leaf
+	for _, h := range hosts {
+		first := byRank[h.Ranks[0].Rank]
+		hostnames, nodeNames, leaves = append(hostnames, h.Name), append(nodeNames, first.Name), append(leaves, first.Leaf)
+	}
+	names := distinctNames(hostnames, nodeNames)
+	for i, name := range names {
 		hosts[i].Name = name
 	}
-	return err
+	if !slices.Equal(names, nodeNames) { // a launcher has copied one node's variables to others
+		clear(leaves)
+	}
+	return leaves, nil
 }
 
 // distinctNames prefers SLURM's names, which sbatch takes, unless a launcher has copied one to other

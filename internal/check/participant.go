@@ -3,6 +3,7 @@ package check
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"gocomm/bw"
@@ -49,11 +50,14 @@ type participant struct {
 	step  step
 	ranks bootstrap.Group
 	idle  bool
-	turn  int
+	group
 	limit time.Duration
 
 	timer        measure.Timer
 	proposedSize int64
+	// bytes and calls make a batch of the direction that is being measured, and rates are its bandwidths so far.
+	bytes, calls int64
+	rates        []float64
 	// reports has one for each direction, and finished counts those that are final.
 	reports  [2]report
 	finished int
@@ -210,27 +214,45 @@ func (p *participant) calibrate() error {
 	return nil
 }
 
-func (p *participant) measure(direction int, size int64) error {
+// prepare finds the size and the number of calls for the batches of one direction.
+func (p *participant) prepare(direction int, size int64) error {
+	p.bytes, p.rates = minBytes, nil
 	if p.ranks.Size() == 1 {
-		return p.verify(direction, minBytes)
+		return nil
 	}
 	bytes, callTime, err := p.rampUp(direction, size, growth*p.step.batchTime)
 	if err != nil {
 		return err
 	}
-	call, calls := p.call(direction, bytes), min(max(int64(p.step.batchTime/callTime), 1), maxCalls)
-	result, err := p.timer.Measure(p.buffers.Batch(p.timer.Comm, call), p.step.method(calls))
-	if err != nil {
-		return err
-	}
-	const clockTick = 1e-3 // µs
-	r := &p.reports[direction]
-	r.Bytes, r.BusBW = bytes, bw.Algorithm(bytes, max(result.Microseconds(), clockTick))*call.Routine.BusFactor(call.Ranks)
-	return p.verify(direction, min(bytes, p.step.maxVerified))
+	p.bytes, p.calls = bytes, min(max(int64(p.step.batchTime/callTime), 1), maxCalls)
+	return nil
 }
 
-func (p *participant) verify(direction int, bytes int64) error {
-	call := p.call(direction, bytes)
+// time measures the bandwidth so many times, and keeps the best so far. A group of one rank has none.
+func (p *participant) time(direction, times int) error {
+	const clockTick = 1e-3 // µs
+	for i := 0; i < times && p.ranks.Size() > 1; i++ {
+		call := p.call(direction, p.bytes)
+		result, err := p.timer.Measure(p.buffers.Batch(p.timer.Comm, call), p.step.method(p.calls))
+		if err != nil {
+			return err
+		}
+		p.rates = append(p.rates, bw.Algorithm(p.bytes, max(result.Microseconds(), clockTick))*call.Routine.BusFactor(call.Ranks))
+		p.reports[direction].Bytes, p.reports[direction].BusBW = p.bytes, slices.Max(p.rates)
+	}
+	return nil
+}
+
+// disturbed reports whether the best rate so far is below a threshold, and too unlike the next two to be the link's own.
+func (p *participant) disturbed(threshold float64) bool {
+	const steady = 0.98
+	rates := slices.Sorted(slices.Values(p.rates))
+	last := len(rates) - 1
+	return !p.failed && last >= 2 && rates[last] < threshold && rates[last-2] < steady*rates[last]
+}
+
+func (p *participant) verify(direction int) error {
+	call := p.call(direction, min(p.bytes, p.step.maxVerified))
 	if p.step.oneWay { // the verifier fills an input and an output on both ranks
 		call.InPlace = false
 	}

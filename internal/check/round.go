@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gocomm/internal/gate"
 	"gocomm/internal/job"
 	"gocomm/internal/job/deadline"
 	"gocomm/internal/results"
@@ -31,7 +32,7 @@ func (r *runner) round(s step, round int) (bool, error) {
 	p := &participant{runner: r, step: s, idle: mine < 0}
 	place := 0
 	if !p.idle {
-		p.turn, place = groups[mine].Turn, slices.Index(groups[mine].Ranks, j.Rank)
+		p.group, place = groups[mine], slices.Index(groups[mine].Ranks, j.Rank)
 	}
 	p.ranks, err = j.World().Split(mine+1, place)
 	if err != nil {
@@ -79,7 +80,7 @@ func (r *runner) drive(p *participant, groups []group, phase string) error {
 		return err
 	}
 	if r.sizes[p.step.name] == 0 {
-		if err := together("finding a size", r.Timeout, p.turn == 0, p.calibrate); err != nil {
+		if err := together("finding a size", r.Timeout, p.Turn == 0, p.calibrate); err != nil {
 			return err
 		}
 		size, err := job.Decide(r.job, p.proposedSize, commonSize)
@@ -90,11 +91,66 @@ func (r *runner) drive(p *participant, groups []group, phase string) error {
 	}
 	size := cmp.Or(r.sizes[p.step.name], r.maxBytes)
 	last := slices.MaxFunc(groups, func(a, b group) int { return a.Turn - b.Turn })
+	competing := slices.ContainsFunc(groups, func(g group) bool { return g.Competing })
 	for turn := range last.Turn + 1 {
 		for direction := range p.step.directions() {
-			if err := together("at up to "+words.Bytes(size), r.Timeout, p.turn == turn, func() error { return p.measure(direction, size) }); err != nil {
+			stage := func(takesPart bool, work func() error) error {
+				return together("at up to "+words.Bytes(size), r.Timeout, takesPart && p.Turn == turn, work)
+			}
+			p.rates = nil
+			if err := stage(true, func() error { return p.prepare(direction, size) }); err != nil {
 				return err
 			}
+			if err := r.timeBatches(p, direction, competing, stage); err != nil {
+				return err
+			}
+			if err := stage(true, func() error { return p.verify(direction) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// timeBatches times one direction of the groups whose turn it is. stage makes them start some work together.
+//
+// Noise only slows a transfer, so its best batch counts, and one that looks disturbed gets more. Competing
+// groups start each batch together, or the best could be one in which the others had already finished.
+func (r *runner) timeBatches(p *participant, direction int, competing bool, stage func(takesPart bool, work func() error) error) error {
+	const minBatches, maxBatches = 4, 12
+	once := func() error { return p.time(direction, 1) }
+	if !p.step.oneWay {
+		return stage(true, once)
+	}
+	perStage := minBatches
+	if competing {
+		perStage = 1
+	}
+	for range minBatches / perStage {
+		if err := stage(true, func() error { return p.time(direction, perStage) }); err != nil {
+			return err
+		}
+	}
+	fastest, err := r.job.Max(slices.Max(append([]float64{r.fastest[p.step.name]}, p.rates...)))
+	if err != nil {
+		return err
+	}
+	r.fastest[p.step.name] = fastest[0]
+	const alone, withOthers = 1, 2 // how a group needs to be measured again
+	for range maxBatches - minBatches {
+		need := 0.0
+		if p.disturbed(gate.Least(fastest[0], r.Thresholds.Tolerance)) {
+			need = alone
+			if p.Competing {
+				need = withOthers
+			}
+		}
+		anyNeed, err := r.job.Max(need)
+		if err != nil || anyNeed[0] == 0 {
+			return err
+		}
+		if err := stage(need > 0 || p.Competing && anyNeed[0] == withOthers, once); err != nil {
+			return err
 		}
 	}
 	return nil

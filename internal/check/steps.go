@@ -27,9 +27,10 @@ type step struct {
 
 // method times an allreduce with the benchmark's statistic, since either can be the other's baseline.
 // A transfer is compared only with other transfers, and its sender may finish well before its data arrives.
+// Its batches are timed one by one.
 func (s step) method(calls int64) measure.Method {
 	if s.oneWay {
-		return measure.Method{Sampler: measure.Fixed(4, calls), Statistic: measure.BestOnSlowestRank}
+		return measure.Method{Sampler: measure.Fixed(1, calls), Statistic: measure.BestOnSlowestRank}
 	}
 	return measure.Method{Sampler: measure.Fixed(5, calls), Statistic: measure.Typical}
 }
@@ -55,6 +56,8 @@ func maxRanksPerHost(j *job.Job) int {
 type group struct {
 	Ranks []int
 	Turn  int
+	// Competing means that it shares uplinks with other groups.
+	Competing bool
 	// record takes the measurement from the first rank to the second, and then the one back.
 	record func(direction int, m results.Measurement)
 }
@@ -105,12 +108,17 @@ func (r *runner) planGPUPairs(round int) (groups []group) {
 	return groups
 }
 
-// planPairs gives each local rank a turn of its own, so that ranks that share a NIC do not compete.
+// planPairs gives each local rank a turn of its own, so that ranks that share a NIC do not compete. Where they
+// have a NIC each, they all send at once, since only that fills the uplinks of a leaf that they share.
 func (r *runner) planPairs(pairing diagnose.Pairing, round int) (groups []group) {
 	for _, match := range diagnose.NextPairs(r.record, r.Thresholds, pairing, round) {
 		ends := [2]results.CheckHost{r.record.Hosts[match[0]], r.record.Hosts[match[1]]}
 		for local := range min(len(ends[0].Ranks), len(ends[1].Ranks)) {
-			groups = append(groups, group{[]int{ends[0].Ranks[local], ends[1].Ranks[local]}, local, func(direction int, m results.Measurement) {
+			turn, competing := local, ends[0].Rail(local).Switch != ends[1].Rail(local).Switch
+			if r.railsAtOnce {
+				turn = 0
+			}
+			groups = append(groups, group{[]int{ends[0].Ranks[local], ends[1].Ranks[local]}, turn, competing, func(direction int, m results.Measurement) {
 				m.Ideal = r.transferIdeal(match, local)
 				r.record.Pairs = append(r.record.Pairs, results.HostPair{A: &ends[direction].Name, B: &ends[1-direction].Name, LocalRank: local, Measurement: m})
 			}})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -35,6 +36,7 @@ func checkFlags() []cli.Flag {
 	const measuring, judging, printing = "1. Measuring", "2. Thresholds", "3. Results"
 	return slices.Concat([]cli.Flag{
 		flag(measuring, "from", "", "FILE: diagnose a saved check's JSON, or a CSV of host_a,host_b,busbw_gb_s, without measuring"),
+		flag(measuring, "topology", "", "FILE: the switches, from topology.conf or .yaml, scontrol show topology, ibnetdiscover or a CSV; under srun, SLURM's is the default"),
 		&cli.BoolFlag{Category: measuring, Name: "all-pairs", Usage: "measure every pair of hosts, which also finds a bad link between two good hosts"},
 		flag(measuring, "duration", "", "TIME: repeat the check for this long, such as 90 (seconds) or 30m, and report the worst interval"),
 		flag(measuring, "backend", "auto", "auto|nccl|mpi: nccl measures GPU memory, and mpi host memory. auto picks nccl if any host has GPUs"),
@@ -42,6 +44,7 @@ func checkFlags() []cli.Flag {
 		flag(measuring, "startup-timeout", strconv.Itoa(int(job.DefaultStartupTimeout.Seconds())), "SECONDS: how long starting MPI may take"),
 
 		flag(judging, "tolerance", strconv.Itoa(results.DefaultTolerance), "PERCENT: how far a bandwidth may be below its peers or the baseline"),
+		flag(judging, "oversubscription", "", "RATIO: how many times slower than within a leaf the paths between leaves are by design, such as 2"),
 		flag(judging, "min-busbw", "", "GB/S: the minimum bus bandwidth of the whole job's allreduce"),
 		flag(judging, "min-efficiency", "", "PERCENT: the minimum bus bandwidth of that allreduce, as a share of the ideal"),
 		flag(judging, "baseline", "", "FILE: an earlier check or allreduce benchmark, to compare this check with"),
@@ -72,17 +75,18 @@ func readCheck(v *values) task {
 	return task{
 		startupTimeout: v.seconds("startup-timeout"),
 		onStart: func(saver *writer.Saver) (err error) {
-			// The baseline comes first, since it must not be one of the files that Begin replaces.
-			baselineErr := thresholds.ReadBaseline(&config.Thresholds)
-			if errors.Is(baselineErr, errOverwritesInput) {
-				return baselineErr
+			// The inputs come first, since they must not be among the files that Begin replaces.
+			var inputErr error
+			config.Topology, inputErr = thresholds.ReadFiles(&config.Thresholds)
+			if errors.Is(inputErr, errOverwritesInput) {
+				return inputErr
 			}
 			publisher, err = publish.NewPublisher(v.stderr, to)
 			if err != nil {
 				return err
 			}
 			saver.OnExit(publisher.Close)
-			return errors.Join(baselineErr, publisher.Begin())
+			return errors.Join(inputErr, publisher.Begin())
 		},
 		onEveryRank: func(r rank) error { return check.Run(r.job, config, publisher, r.stdout, v.stderr) },
 	}
@@ -102,7 +106,27 @@ func readCheckThresholds(v *values, open opener) check.GivenThresholds {
 	if name := v.String("baseline"); v.IsSet("baseline") {
 		t.Baseline = &name
 	}
+	if name := v.String("topology"); v.IsSet("topology") {
+		t.Topology = &name
+	}
+	if v.IsSet("oversubscription") {
+		t.Oversubscription = read(v, "oversubscription", parseOversubscription)
+	}
 	return t
+}
+
+// parseOversubscription takes "2", or a ratio such as "2:1" or "3:2".
+func parseOversubscription(text string) (float64, error) {
+	down, up, isRatio := strings.Cut(text, ":")
+	if !isRatio {
+		up = "1"
+	}
+	downlinks, errDown := strconv.ParseFloat(down, 64)
+	uplinks, errUp := strconv.ParseFloat(up, 64)
+	if ratio := downlinks / uplinks; errDown == nil && errUp == nil && uplinks > 0 && ratio >= 1 && ratio <= 1000 {
+		return ratio, nil
+	}
+	return 0, fmt.Errorf("%q is not a ratio from 1 to 1000, such as 2 or 3:1", text)
 }
 
 // duration takes seconds, or Go's units. It returns 0 for a flag that was not given.

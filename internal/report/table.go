@@ -69,6 +69,9 @@ func diagnosis(d *results.Check) string {
 	if d.Verdict != "" {
 		fmt.Fprintf(text, "verdict: %s\n", d.Verdict)
 	}
+	for _, c := range d.Causes {
+		fmt.Fprintf(text, "cause: %s\n", c.Title(len(d.Hosts)))
+	}
 	for _, s := range d.Suspects {
 		fmt.Fprintf(text, "suspect %s: %s\n", s.Host, s.Reason)
 	}

@@ -1,6 +1,12 @@
 package results
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"gocomm/internal/words"
+)
 
 // The kinds of document that a Check holds. PairsKind is measurements from a CSV, with no verdict.
 const (
@@ -33,6 +39,7 @@ type Check struct {
 // Diagnosed is the part of a check that follows from the rest.
 type Diagnosed struct {
 	Verdict  string    `json:"verdict,omitempty"`
+	Causes   []Cause   `json:"causes,omitzero"`
 	Suspects []Suspect `json:"suspects,omitzero"`
 	Findings []Finding `json:"findings,omitzero"`
 	Typical  Typical   `json:"figures"`
@@ -59,6 +66,73 @@ type Finding struct {
 	Hosts    []string `json:"hosts"`
 	Message  string   `json:"message"`
 	NextStep string   `json:"next_step"`
+	// Part is what the finding points to. Errors about the same part make one Cause.
+	Part Part `json:"part,omitzero"`
+}
+
+// BlamesHosts reports whether the finding, if it is an error, is about the hardware of its hosts.
+func (f Finding) BlamesHosts() bool {
+	return f.Category == Hardware && slices.Contains([]string{"", HostPart, GPUPart, NICPart}, f.Part.Kind)
+}
+
+// OnAllOf reports whether the finding is about all of several hosts, none of which then stands out.
+func (f Finding) OnAllOf(hosts []CheckHost) bool {
+	return len(f.Hosts) > 1 && len(f.Hosts) == len(hosts)
+}
+
+// Part is something that can be at fault.
+type Part struct {
+	Kind string `json:"kind"`
+	// Name is empty if it is not known.
+	Name string `json:"name"`
+	// LocalRanks are those that it affects, if that is known.
+	LocalRanks []int `json:"local_ranks,omitempty"`
+}
+
+// The kinds of part.
+const (
+	HostPart    = "host"
+	GPUPart     = "gpu"
+	NICPart     = "nic"
+	SwitchPart  = "switch"
+	RailPart    = "rail"
+	FabricPart  = "fabric"
+	SettingPart = "setting"
+	// JobPart is never a cause: any faulty part explains an error of the whole job.
+	JobPart = "job"
+)
+
+// Cause is a part that explains some of a check's errors.
+type Cause struct {
+	Part
+	// Hosts are those that it affects, sorted. They need not be suspects.
+	Hosts []string `json:"hosts"`
+	// Message and NextStep are those of its first finding.
+	Message  string `json:"message"`
+	NextStep string `json:"next_step"`
+	// Findings are indexes into the check's findings.
+	Findings []int `json:"findings"`
+}
+
+// Title names the cause and what it affects, in a check of so many hosts.
+func (c Cause) Title(hosts int) string {
+	affected, rails := words.List(c.Hosts), ""
+	if len(c.Hosts) == hosts && hosts > 1 {
+		affected = "all hosts"
+	}
+	if len(c.LocalRanks) > 0 {
+		rails = " on local " + words.Ranks(c.LocalRanks)
+	}
+	switch part := strings.TrimSpace(c.Kind + " " + c.Name); {
+	case c.Kind == HostPart && c.Name != "":
+		return part
+	case c.Kind == GPUPart, c.Kind == NICPart:
+		return strings.ToUpper(c.Kind) + part[len(c.Kind):] + " of " + affected + rails
+	case c.Kind == RailPart:
+		return c.Name + ", which affects " + affected
+	default:
+		return part + ", which affects " + affected + rails
+	}
 }
 
 // The severities of a finding. An error makes the verdict unhealthy.
@@ -68,7 +142,7 @@ const (
 	Info    = "info"
 )
 
-// The categories of a finding. The hosts of an error in Inspection are suspects if it is about Hardware.
+// The categories of a finding. The hosts of an error in Inspection are suspects if it BlamesHosts.
 const (
 	Hardware      = "hardware"
 	Fabric        = "fabric"
@@ -113,10 +187,12 @@ const DefaultTolerance = 10
 // Thresholds are what a check's bandwidths are held to. A minimum of 0 sets none.
 type Thresholds struct {
 	// Tolerance is in percent.
-	Tolerance     float64     `json:"tolerance_pct"`
-	MinBusBW      float64     `json:"min_busbw_gb_s,omitempty"`
-	MinEfficiency float64     `json:"min_efficiency_pct,omitempty"`
-	Baseline      []Reference `json:"baseline,omitempty"`
+	Tolerance     float64 `json:"tolerance_pct"`
+	MinBusBW      float64 `json:"min_busbw_gb_s,omitempty"`
+	MinEfficiency float64 `json:"min_efficiency_pct,omitempty"`
+	// Oversubscription is how many times slower the paths between leaves are by design, or 0 if that was not stated.
+	Oversubscription float64     `json:"oversubscription,omitempty"`
+	Baseline         []Reference `json:"baseline,omitempty"`
 	// BaselineBackend is empty if the baseline does not say.
 	BaselineBackend string `json:"baseline_backend,omitempty"`
 	// BaselineFlaw says why nothing can pass against the baseline, if so.

@@ -1,5 +1,7 @@
 package results
 
+import "gocomm/internal/topo/fabric"
+
 // Measurements is what one pass of a check has measured. Rounds count from 1 within each list.
 type Measurements struct {
 	Hosts    []CheckHost      `json:"hosts"`
@@ -13,6 +15,7 @@ type Measurements struct {
 type CheckHost struct {
 	Name  string `json:"name"`
 	Ranks []int  `json:"ranks,omitempty"`
+	fabric.Location
 	// Transport is the one that NCCL chose between hosts.
 	Transport string `json:"transport,omitempty"`
 	GPUDirect *bool  `json:"gpudirect_rdma,omitempty"`

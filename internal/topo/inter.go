@@ -78,3 +78,27 @@ func (n Node) OneNIC(gpu string) Capacity {
 	}
 	return c
 }
+
+// NearestNICs returns those that a rank may use. Its GPU is "" on host memory.
+func (n Node) NearestNICs(gpu string) (nearest []NIC) {
+	g, _ := n.FindGPU(gpu)
+	nics := n.UsableNICs()
+	for _, k := range g.nearest(nics) {
+		nearest = append(nearest, nics[k])
+	}
+	return nearest
+}
+
+// OwnNICs reports whether each of some GPUs has a PCIe switch with one NIC to itself, so that they can all send at once.
+func (n Node) OwnNICs(gpus []string) bool {
+	taken := map[string]bool{}
+	for _, id := range gpus {
+		g, _ := n.FindGPU(id)
+		nics := n.NearestNICs(id)
+		if len(nics) != 1 || taken[nics[0].Name] || len(g.SharedWith(nics[0].Place).PCIPath) == 0 {
+			return false
+		}
+		taken[nics[0].Name] = true
+	}
+	return true
+}

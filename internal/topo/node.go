@@ -76,6 +76,8 @@ type NIC struct {
 	LeftOut string `json:"left_out,omitempty"`
 	// Excluded means that it would not count even if it were up and fast.
 	Excluded bool `json:"excluded,omitempty"`
+	// GUID is an InfiniBand adapter's node GUID, as ibnetdiscover spells it.
+	GUID string `json:"guid,omitempty"`
 	// Cable is "present" or "absent" for an RDMA port that is down, and empty if sysfs does not show which.
 	Cable string `json:"cable,omitempty"`
 }

@@ -12,10 +12,19 @@ import (
 )
 
 func (d *diagnosis) evaluatePairs(rails []*graph) {
-	d.evaluateHosts(rails)
-	d.evaluateUndecided(rails)
-	d.evaluateFabric(rails)
+	media := byMedium(rails)
+	for _, rails := range media {
+		d.evaluateHosts(rails)
+		d.evaluateUndecided(rails)
+	}
+	for _, g := range rails {
+		d.evaluateFabric(g)
+	}
 	d.evaluateLinks(rails)
+	for _, rails := range media {
+		d.evaluateRails(rails)
+	}
+	d.evaluateNVLink(media[0], media[1])
 	if len(d.Hosts) == 2 {
 		d.addFromPairs(newFinding("two-hosts", results.Info, results.Coverage, d.names(0, 1),
 			"with only two hosts, a fault cannot be assigned to either one, and there is no other pair to compare with",
@@ -23,15 +32,7 @@ func (d *diagnosis) evaluatePairs(rails []*graph) {
 	}
 }
 
-// onRails returns " on local rank 3", or "" if there is only one rail.
-func onRails(rails []*graph, locals ...int) string {
-	if len(rails) == 1 {
-		return ""
-	}
-	return " on " + localRanks(locals)
-}
-
-// evaluateHosts reports the hosts that are slow or fail with good partners.
+// evaluateHosts reports the hosts that are slow or fail with good partners. All the rails are of one medium.
 func (d *diagnosis) evaluateHosts(rails []*graph) {
 	faultyOn := map[int][]*graph{}
 	for _, g := range rails {
@@ -42,26 +43,26 @@ func (d *diagnosis) evaluateHosts(rails []*graph) {
 		}
 	}
 	for _, host := range slices.Sorted(maps.Keys(faultyOn)) {
-		d.reportNIC(host, faultyOn[host], rails)
+		d.reportEndpoint(host, faultyOn[host], rails)
 	}
 }
 
-func (d *diagnosis) reportNIC(host int, faultyOn, rails []*graph) {
+func (d *diagnosis) reportEndpoint(host int, faultyOn, rails []*graph) {
 	var locals, partners []int
 	var sent, received series
 	var typicals []float64
 	bothWays := true
 	for _, g := range faultyOn {
 		n := g.byID[host]
-		locals, typicals = append(locals, g.local), append(typicals, g.typical)
+		locals, typicals = append(locals, g.local), append(typicals, g.usual(n.badLinks...))
 		for _, l := range n.badLinks {
 			out, in := g.from(n, l), g.from(l.other(n), l)
 			partners, bothWays = append(partners, l.other(n).id), bothWays && len(out) > 0 && len(in) > 0
-			sent, received = g.appendBad(sent, out), g.appendBad(received, in)
+			sent, received = append(sent, g.badOf(l, out)...), append(received, g.badOf(l, in)...)
 		}
 	}
 	partners = sortedSet(partners)
-	where := onRails(rails, locals...)
+	where := d.where(rails[0].onNVLink, locals...)
 	if bothWays && len(received) == 0 {
 		where += " when sending"
 	} else if bothWays && len(sent) == 0 {
@@ -79,8 +80,16 @@ func (d *diagnosis) reportNIC(host int, faultyOn, rails []*graph) {
 		reason = fmt.Sprintf("is slow%s: %s the %s between good hosts", where, gate.Below(bad.median(), typical), gate.GBps(typical))
 	}
 	d.suspect(host, reason, locals)
-	d.addFromPairs(newFinding(code, results.Error, results.Hardware, d.names(host), d.Hosts[host].Name+" "+reason,
-		"exclude it, and look at that NIC, its cable and its switch port"))
+	f := newFinding(code, results.Error, results.Hardware, d.names(host), d.Hosts[host].Name+" "+reason,
+		"exclude it, and look at that NIC, its cable and its switch port")
+	f.Part = results.Part{Kind: results.NICPart, LocalRanks: locals}
+	if rails[0].onNVLink {
+		f.Part.Kind, f.NextStep = results.GPUPart, "exclude it, and look at nvidia-smi nvlink -s, at the fabric state in nvidia-smi -q, and at its IMEX service"
+	}
+	if 2*len(locals) > count(rails, func(g *graph) bool { return g.byID[host] != nil }) {
+		f.Part = results.Part{Kind: results.HostPart}
+	}
+	d.addFromPairs(f)
 }
 
 // evaluateUndecided reports the hosts that have bad links, but too few good partners to locate the fault.
@@ -98,7 +107,7 @@ func (d *diagnosis) evaluateUndecided(rails []*graph) {
 		for l := range g.badLinks {
 			for _, n := range []*node{l.a, l.b} {
 				if n.undecided() {
-					badOf[n] = g.appendBad(badOf[n], g.all(l))
+					badOf[n] = append(badOf[n], g.badRuns(l)...)
 				}
 			}
 		}
@@ -123,8 +132,9 @@ func (d *diagnosis) evaluateUndecided(rails []*graph) {
 		names := d.names(sortedSet(s.hosts)...)
 		f := newFinding(results.Unassigned, results.Warning, results.Hardware, names,
 			fmt.Sprintf("transfers with %s%s %s; the fault cannot be assigned to a host, because these met too few good partners",
-				words.List(names), onRails(rails, sortedSet(s.locals)...), describeBad(s.bad, s.typical)),
+				words.List(names), d.where(rails[0].onNVLink, sortedSet(s.locals)...), describeBad(s.bad, s.typical)),
 			"check these hosts again, along with at least two that are known to be good")
+		f.Part.Kind = results.FabricPart
 		if slices.ContainsFunc(s.bad, isWrong) {
 			f.Code, f.Severity = results.WrongData, results.Error
 		} else if s.confirmed {

@@ -41,11 +41,44 @@ func (d *diagnosis) evaluateCoverage(rails []*graph) {
 	d.reportMissing("against another host", func(host int) bool { return len(d.Hosts) > 1 && !paired[host] && !blamed[host] })
 	d.reportMissing("between its own ranks", func(host int) bool { return len(within) > 0 && len(d.Hosts[host].Ranks) > 1 && !within[host] })
 	excused := d.hostsOf(explainsMissingRails)
-	for _, g := range rails {
-		if 2*len(g.nodes) > len(paired) {
-			d.reportMissing(fmt.Sprintf("on local rank %d, as most hosts were", g.local),
-				func(host int) bool { return paired[host] && g.byID[host] == nil && !excused[host] })
+	for _, graphs := range groupBy(rails, func(g *graph) int { return g.local }) {
+		measured := func(host int) bool {
+			return slices.ContainsFunc(graphs, func(g *graph) bool { return g.byID[host] != nil })
 		}
+		nodes := 0
+		for _, g := range graphs {
+			nodes = max(nodes, len(g.nodes))
+		}
+		if 2*nodes > len(paired) {
+			d.reportMissing(fmt.Sprintf("on local rank %d, as most hosts were", graphs[0].local),
+				func(host int) bool { return paired[host] && !measured(host) && !excused[host] })
+		}
+	}
+	network := byMedium(rails)[0]
+	onlyOnNVLink := func(host int) bool {
+		return paired[host] && !slices.ContainsFunc(network, func(g *graph) bool { return g.byID[host] != nil })
+	}
+	if names := d.hostsWhere(onlyOnNVLink); names != nil {
+		d.addFromPairs(newFinding("untested-nics", results.Warning, results.Coverage, names,
+			"these hosts were paired only within their NVLink domain, so their NICs were not tested: "+words.List(names),
+			"check them along with as many hosts of another domain, or with NCCL_MNNVL_ENABLE=0"))
+	}
+}
+
+// evaluateTopology names the hosts whose place is not known, when that of others is.
+func (d *diagnosis) evaluateTopology() {
+	const code = "not-in-topology"
+	what, names := "switch", d.hostsWhere(func(host int) bool { return !d.Hosts[host].HasSwitch() })
+	if len(names) == len(d.Hosts) && d.thresholds.Oversubscription > 0 {
+		d.addFromPairs(newFinding(code, results.Warning, results.Coverage, nil,
+			"--oversubscription has no effect, because the switch of no host is known", "give --topology"))
+	}
+	if len(names) == len(d.Hosts) {
+		what, names = "NVLink domain", d.hostsWhere(func(host int) bool { return d.Hosts[host].Domain == "" })
+	}
+	if len(names) > 0 && len(names) < len(d.Hosts) {
+		d.addFromPairs(newFinding(code, results.Warning, results.Coverage, names,
+			fmt.Sprintf("the topology has no %s for %s", what, words.List(names)), "add them to it, under the names that the check shows"))
 	}
 }
 
@@ -103,10 +136,12 @@ func (d *diagnosis) reportUnevenRanks(rails []*graph) {
 		return
 	}
 	partnerRanks := make([]int, len(d.Hosts))
-	for i := range rails[0].links {
-		a, b := rails[0].links[i].a.id, rails[0].links[i].b.id
-		partnerRanks[a] = max(partnerRanks[a], len(d.Hosts[b].Ranks))
-		partnerRanks[b] = max(partnerRanks[b], len(d.Hosts[a].Ranks))
+	for _, g := range rails {
+		for i := 0; g.local == rails[0].local && i < len(g.links); i++ {
+			a, b := g.links[i].a.id, g.links[i].b.id
+			partnerRanks[a] = max(partnerRanks[a], len(d.Hosts[b].Ranks))
+			partnerRanks[b] = max(partnerRanks[b], len(d.Hosts[a].Ranks))
+		}
 	}
 	for host, h := range d.Hosts {
 		var unpaired []int

@@ -20,8 +20,10 @@ type diagnosis struct {
 	// failing holds the hosts whose transfers fail or give wrong data.
 	failing map[int]bool
 	// reported prevents duplicates: a CSV may hold a finding that its pairs also give.
-	reported    map[string]bool
-	typicalPair *results.Measurement
+	reported map[string]bool
+	// severalRails means that hosts were paired on more than one local rank.
+	severalRails, onHostMemory bool
+	typicalPair                *results.Measurement
 }
 
 func newDiagnosis(m results.Measurements, t results.Thresholds) *diagnosis {
@@ -36,13 +38,14 @@ func newDiagnosis(m results.Measurements, t results.Thresholds) *diagnosis {
 // their local ranks, and each transfer must have a bandwidth above 0 or an error.
 func Diagnose(c results.Check) results.Check {
 	d := newDiagnosis(c.Measurements, c.Thresholds)
+	d.onHostMemory = c.Backend == "mpi"
 	d.evaluateWithin()
 	rails := d.rails()
 	d.evaluatePairs(rails)
-	d.evaluateRails(rails)
 	d.evaluateJob()
-	d.evaluateIntervals(c.Intervals, c.Backend == "mpi")
+	d.evaluateIntervals(c.Intervals)
 	d.addInspection(c.Inspection)
+	d.evaluateTopology()
 	if c.Complete {
 		d.evaluateCoverage(rails)
 		d.add(gate.BaselineUnusable(d.thresholds, d.References)...)
@@ -78,12 +81,11 @@ func Pass(m results.Measurements, t results.Thresholds) results.Diagnosed {
 func (d *diagnosis) addInspection(findings []results.Finding) {
 	for _, f := range findings {
 		d.add(f)
-		everywhere := len(f.Hosts) > 1 && len(f.Hosts) == len(d.Hosts)
-		if f.Severity != results.Error || f.Category != results.Hardware || everywhere {
+		if f.Severity != results.Error || !f.BlamesHosts() || f.OnAllOf(d.Hosts) {
 			continue
 		}
 		for _, name := range f.Hosts {
-			d.suspect(d.index[name], f.Message, nil)
+			d.suspect(d.index[name], f.Message, f.Part.LocalRanks)
 		}
 	}
 }
@@ -101,6 +103,7 @@ func (d *diagnosis) conclude() results.Diagnosed {
 		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
 	})
 	d.Verdict = gate.OutcomeOfAll(d.Findings).Verdict()
+	d.Causes = d.findCauses()
 	d.Exclude = excludeList(d.Suspects)
 	return d.Diagnosed
 }
@@ -120,10 +123,10 @@ func (d *diagnosis) suspect(host int, reason string, locals []int) {
 }
 
 // evaluateTypical compares the typical host, pair or job with its ideal and the baseline.
-func (d *diagnosis) evaluateTypical(what string, now results.Reference, ideal *results.Ideal) {
+func (d *diagnosis) evaluateTypical(kind, what string, now results.Reference, ideal *results.Ideal) {
 	d.References = append(d.References, now)
-	d.add(gate.AgainstIdeal(d.thresholds, what, now.BusBW, ideal)...)
-	d.add(gate.AgainstBaseline(d.thresholds, what, now)...)
+	missed := slices.Concat(gate.AgainstIdeal(d.thresholds, what, now.BusBW, ideal), gate.AgainstBaseline(d.thresholds, what, now))
+	d.add(about(results.Part{Kind: kind}, missed...)...)
 }
 
 func (d *diagnosis) belowBaseline(now results.Reference) bool {

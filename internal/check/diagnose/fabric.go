@@ -8,135 +8,137 @@ import (
 
 	"gocomm/internal/gate"
 	"gocomm/internal/results"
-	"gocomm/internal/results/stats"
 	"gocomm/internal/words"
 )
 
-// evaluateFabric reports the faults of each rail that no single host or link explains.
-func (d *diagnosis) evaluateFabric(rails []*graph) {
-	for _, g := range rails {
-		where := onRails(rails, g.local)
-		d.evaluatePartition(g, where)
-		d.evaluateBadLinkRate(g, where)
-		if g.outlier > 0 {
-			isOutlier := func(l link) bool { return slices.Contains(bandwidths(g.all(&l)), g.outlier) }
-			l := g.links[slices.IndexFunc(g.links, isOutlier)]
-			names := d.names(l.a.id, l.b.id)
-			d.addFromPairs(newFinding(results.Unassigned, results.Warning, results.Fabric, names,
-				fmt.Sprintf("one transfer between %s and %s%s reached %s, and the others only %s; if it is right, the others are all slow",
-					names[0], names[1], where, gate.GBps(g.outlier), gate.GBps(g.typical)),
-				"measure that pair again"))
+// evaluateFabric reports the faults of a rail that no single host or link explains.
+func (d *diagnosis) evaluateFabric(g *graph) {
+	for _, s := range g.switchFaults {
+		d.reportSwitch(g, s)
+	}
+	d.evaluatePartition(g)
+	d.evaluateBadLinkRate(g)
+	if g.outlier > 0 {
+		l := g.linksWhere(func(l *link) bool { return slices.Contains(bandwidths(g.all(l)), g.outlier) })[0]
+		names := d.names(l.a.id, l.b.id)
+		d.addFromPairs(newFinding(results.Unassigned, results.Warning, results.Fabric, names,
+			fmt.Sprintf("one transfer between %s and %s%s reached %s, and the others only %s; if it is right, the others are all slow",
+				names[0], names[1], d.where(g.onNVLink, g.local), gate.GBps(g.outlier), gate.GBps(g.typical)),
+			"measure that pair again"))
+	}
+}
+
+// partitions returns the groups of hosts that some links separate. The first holds the largest component. Components
+// that were never paired with each other may well be one group, and count as one.
+func (g *graph) partitions(links []*link) (groups [][]int, groupOf map[*node]int) {
+	neighbours := map[*node]map[*node]bool{}
+	for _, l := range links {
+		for _, n := range []*node{l.a, l.b} {
+			if neighbours[n.component()] == nil {
+				neighbours[n.component()] = map[*node]bool{}
+			}
+			neighbours[n.component()][l.other(n).component()] = true
 		}
 	}
+	roots := slices.DeleteFunc(slices.Clone(g.nodes), func(n *node) bool { return neighbours[n] == nil })
+	slices.SortStableFunc(roots, func(a, b *node) int { return b.size - a.size })
+	groupOf = map[*node]int{}
+	for _, root := range roots {
+		taken := map[int]bool{}
+		for other := range neighbours[root] {
+			if group, placed := groupOf[other]; placed {
+				taken[group] = true
+			}
+		}
+		groupOf[root] = 0
+		for taken[groupOf[root]] {
+			groupOf[root]++
+		}
+	}
+	for _, n := range g.nodes {
+		if i, apart := groupOf[n.component()]; apart {
+			groups = append(groups, make([][]int, max(i+1-len(groups), 0))...)
+			groups[i] = append(groups[i], n.id)
+		}
+	}
+	return groups, groupOf
 }
 
 // evaluatePartition reports groups of hosts that are fast inside, and slow or cut off from each other.
 // No host is a suspect, since each has shown full speed.
-func (d *diagnosis) evaluatePartition(g *graph, where string) {
-	const minLinks = 3 // fewer may be noise in a sparse graph, such as a ring
-	var bad series
-	links, members := 0, map[*node][]int{}
-	for l := range g.badLinks {
-		if l.crossesPartition() {
-			links, bad = links+1, g.appendBad(bad, g.all(l))
-			members[l.a.component()], members[l.b.component()] = nil, nil
-		}
-	}
-	if links == 0 {
+func (d *diagnosis) evaluatePartition(g *graph) {
+	if !g.partitioned {
 		return
 	}
-	var groups []*node
-	for _, n := range g.nodes {
-		if hosts, apart := members[n.component()]; apart {
-			if hosts == nil {
-				groups = append(groups, n.component())
+	links := g.linksWhere(func(l *link) bool { return l.bad && l.crossesPartition() })
+	groups, groupOf := g.partitions(links)
+	bySize := slices.SortedStableFunc(slices.Values(groups), func(a, b []int) int { return cmp.Compare(len(a), len(b)) })
+	largest, second := bySize[len(bySize)-1], bySize[len(bySize)-2]
+	switch {
+	case len(largest) == len(second):
+		d.reportPartition(g, bySize, slices.Concat(groups...), links)
+	case 2*len(groups[0]) < 3*len(second):
+		d.reportPartition(g, bySize, slices.Concat(bySize[:len(bySize)-1]...), links)
+	default: // the first group is the rest of the cluster, and each other has a fault of its own
+		linksOf := make([][]*link, len(groups))
+		for _, l := range links {
+			for _, n := range []*node{l.a, l.b} {
+				linksOf[groupOf[n.component()]] = append(linksOf[groupOf[n.component()]], l)
 			}
-			members[n.component()] = append(hosts, n.id)
+		}
+		for i := 1; i < len(groups); i++ {
+			d.reportPartition(g, [][]int{groups[i], groups[0]}, groups[i], linksOf[i])
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b *node) int { return cmp.Compare(a.size, b.size) })
+}
+
+func (d *diagnosis) reportPartition(g *graph, groups [][]int, affected []int, links []*link) {
+	const minLinks = 3 // fewer may be noise in a sparse graph, such as a ring
 	var lists []string
-	var affected []int
-	for i, group := range groups {
-		lists = append(lists, "("+words.List(d.names(members[group]...))+")")
-		if i < len(groups)-1 || group.size == groups[i-1].size { // the largest group is the rest of the cluster
-			affected = append(affected, members[group]...)
-		}
+	for _, group := range groups {
+		lists = append(lists, "("+words.List(d.names(group...))+")")
 	}
-	slices.Sort(affected)
-	f := newFinding("partition", results.Error, results.Fabric, d.names(affected...),
+	f := newFinding("partition", results.Error, results.Fabric, d.names(sortedSet(affected)...),
 		fmt.Sprintf("the hosts%s form %d groups, %s; pairs within a group reach %s, but the %s between groups %s",
-			where, len(groups), words.List(lists), gate.GBps(g.typical), words.Count(links, "pair"),
-			strings.Replace(describeBad(bad, g.typical), "the usual "+gate.GBps(g.typical), "that", 1)),
+			d.where(g.onNVLink, g.local), len(groups), words.List(lists), gate.GBps(g.typical), words.Count(len(links), "pair"),
+			strings.Replace(g.describe(links...), "the usual "+gate.GBps(g.typical), "that", 1)),
 		"look at the switches and uplinks between these groups")
-	if links < minLinks {
+	f.Part = d.part(results.FabricPart, "", g)
+	if g.leaves == nil {
+		f.NextStep += "; with --topology, the check can name the switch"
+	}
+	if len(links) < minLinks {
 		f.Code, f.Severity, f.NextStep = results.Unassigned, results.Warning, "measure more pairs between these groups"
 	}
 	d.addFromPairs(f)
 }
 
-func (d *diagnosis) evaluateBadLinkRate(g *graph, where string) {
-	const next = "look for a switch or an uplink that their routes share; --all-pairs measures every pair"
-	for _, n := range g.nodes {
-		if n.excessBad {
-			var bad series
-			for _, l := range n.badLinks {
-				bad = g.appendBad(bad, g.all(l))
-			}
-			d.addFromPairs(newFinding("many-bad-links", results.Error, results.Fabric, d.names(n.id),
-				fmt.Sprintf("%d of the %d pairs of %s%s %s", len(n.badLinks), n.degree(), d.Hosts[n.id].Name, where, describeBad(bad, g.typical)), next))
-		}
-	}
+// excessLinks returns the bad links between good hosts, if there are more than a healthy fabric has.
+func (g *graph) excessLinks() (bad []*link, all int) {
 	// A faulty host may still count as good. Its bad links are already reported.
-	var bad series
-	links := 0
-	for l := range g.badLinks {
-		if l.joinsGood() && !l.a.faulty && !l.b.faulty {
-			links, bad = links+1, g.appendBad(bad, g.all(l))
-		}
-	}
+	bad = g.linksWhere(func(l *link) bool { return l.bad && l.joinsGood() && !l.a.faulty && !l.b.faulty })
+	all = g.tallyLinks().all
 	// In a small cluster that has a faulty host, a single bad link gets only its own finding.
-	if _, all := g.countLinks(); links*badPairsOneIn > all && (links > 1 || !slices.ContainsFunc(g.nodes, func(n *node) bool { return n.faulty })) {
-		d.addFromPairs(newFinding("many-bad-links", results.Error, results.Fabric, nil,
-			fmt.Sprintf("%d of %d pairs of good hosts%s %s; a healthy fabric has at most 1 in %d", links, all, where, describeBad(bad, g.typical), badPairsOneIn), next))
+	if len(bad)*badPairsOneIn <= all || len(bad) == 1 && slices.ContainsFunc(g.nodes, func(n *node) bool { return n.faulty }) {
+		return nil, all
 	}
+	return bad, all
 }
 
-// evaluateRails compares each rail with the others, and the typical rail with the thresholds.
-func (d *diagnosis) evaluateRails(rails []*graph) {
-	measured := slices.DeleteFunc(slices.Clone(rails), func(g *graph) bool { return g.typical == 0 })
-	if len(measured) == 0 {
-		return
+func (d *diagnosis) evaluateBadLinkRate(g *graph) {
+	where := d.where(g.onNVLink, g.local)
+	report := func(hosts []string, message string) {
+		f := newFinding("many-bad-links", results.Error, results.Fabric, hosts, message,
+			"look for a switch or an uplink that their routes share; --all-pairs measures every pair")
+		f.Part = d.part(results.FabricPart, "", g)
+		d.addFromPairs(f)
 	}
-	var typicals, leasts []float64
-	for _, g := range measured {
-		typicals, leasts = append(typicals, g.typical), append(leasts, g.threshold)
-	}
-	typical := referenceOf(typicals, 0, false, d.thresholds.Tolerance).typical
-	least := referenceOf(leasts, 0, false, d.thresholds.Tolerance).typical
-	var slow []int
-	var slowTypicals []float64
-	for _, g := range measured {
-		sample := g.measurements[slices.IndexFunc(g.measurements, func(m *results.Measurement) bool { return m.BusBW != nil && *m.BusBW == g.typical })]
-		if g.typical == typical && d.typicalPair == nil {
-			d.typicalPair, d.Typical.Pair = sample, sample.BusBW
-			d.evaluateTypical("a transfer between good hosts", results.Reference{Bytes: sample.Bytes, BusBW: typical}, sample.Ideal)
-		} else if gate.FarBelowIdeal(g.typical, sample.Ideal) {
-			d.add(gate.AgainstIdeal(d.thresholds, "a transfer between good hosts"+onRails(rails, g.local), g.typical, sample.Ideal)...)
-		}
-		if g.typical < least {
-			slow, slowTypicals = append(slow, g.local), append(slowTypicals, g.typical)
+	for _, n := range g.nodes {
+		if n.excessBad {
+			report(d.names(n.id), fmt.Sprintf("%d of the %d pairs of %s%s %s", len(n.badLinks), n.degree(), d.Hosts[n.id].Name, where, g.describe(n.badLinks...)))
 		}
 	}
-	if len(slow) == 0 {
-		return
+	if bad, all := g.excessLinks(); bad != nil {
+		report(nil, fmt.Sprintf("%d of %d pairs of good hosts%s %s; a healthy fabric has at most 1 in %d", len(bad), all, where, g.describe(bad...), badPairsOneIn))
 	}
-	f := newFinding("slow-rail", results.Error, results.Fabric, nil,
-		fmt.Sprintf("all hosts are slow on %s: %s the %s of the other local ranks", localRanks(slow), gate.Below(stats.MedianHigh(slowTypicals), typical), gate.GBps(typical)),
-		"look at the switch that those NICs share, and at which NIC is nearest to each GPU in gocomm topo")
-	if len(d.Hosts) == 2 {
-		f.Code, f.Severity, f.Hosts, f.NextStep = results.Unassigned, results.Warning, d.names(0, 1), "check each of the two with other hosts"
-		f.Message += "; with only two hosts the fault cannot be assigned"
-	}
-	d.addFromPairs(f)
 }

@@ -34,12 +34,14 @@ func (d *diagnosis) add(findings ...results.Finding) {
 }
 
 // addFromPairs records a finding that can be derived from the host pairs alone.
-func (d *diagnosis) addFromPairs(f results.Finding) {
-	if f.Hosts == nil {
-		f.Hosts = []string{}
+func (d *diagnosis) addFromPairs(findings ...results.Finding) {
+	for _, f := range findings {
+		if f.Hosts == nil {
+			f.Hosts = []string{}
+		}
+		d.Findings = append(d.Findings, f)
+		d.reported[f.Code+f.Message] = true
 	}
-	d.Findings = append(d.Findings, f)
-	d.reported[f.Code+f.Message] = true
 }
 
 func (d *diagnosis) unjudged(hosts []string, next, message string) {

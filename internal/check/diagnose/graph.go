@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gocomm/internal/results"
+	"gocomm/internal/results/stats"
+	"gocomm/internal/topo/fabric"
 )
 
 // transfer is a measurement from one node to another. Nodes are hosts, or the GPUs of one.
@@ -26,13 +28,19 @@ type link struct {
 	a, b *node
 	// The graph's measurements from start to split go from a, and those from split to end go from b.
 	start, split, end int32
+	// scale is the fraction of the graph's typical bandwidth that this link is held to.
+	scale float32
 	// bad means that one direction was slow or broken in its last run, or in most runs.
 	bad bool
 	// repeated means that it was bad in all of two or more runs, or in most runs and at least three.
 	repeated bool
+	// explained replaces bad once a faulty switch is found on the link's path.
+	explained bool
 }
 
 func (l *link) runs() int { return int(max(l.split-l.start, l.end-l.split)) }
+
+func (l *link) good() bool { return !l.bad && !l.explained }
 
 func (l *link) other(n *node) *node {
 	if n == l.a {
@@ -41,46 +49,65 @@ func (l *link) other(n *node) *node {
 	return l.a
 }
 
-// node is one end of some links.
+// node is one end of some links: a GPU, a host, a leaf or a spine.
 type node struct {
 	id int
-	// goodLinks counts its links that are not bad. badLinks holds its bad links to good nodes.
-	goodLinks int
-	badLinks  []*link
+	// up is the switch above it, if known. Only a switch has a name, and nodes below it.
+	up    *node
+	name  string
+	below []*node
+	// goodLinks counts its good links. badLinks holds its bad links to good nodes, and allBad counts those to any.
+	goodLinks, allBad int
+	badLinks          []*link
 	// good nodes have shown full speed, so a bad link to one counts against the other end.
 	good bool
 	// excessBad means more bad links than noise explains, but too few for the node to be faulty.
 	faulty, excessBad bool
-	// parent and size form a union-find of the nodes, joined by links that are not bad.
+	// parent and size form a union-find of the nodes, joined by good links.
 	parent *node
 	size   int
 }
 
 // graph holds the links between the nodes that were measured.
 type graph struct {
-	// local is the local rank, in a graph of hosts.
-	local        int
-	nodes        []*node
-	byID         map[int]*node
-	links        []link
-	measurements series
+	// In a graph of hosts, local is the local rank. Transfers on NVLink have a graph of their own, whose leaves are the domains.
+	local    int
+	onNVLink bool
+
+	nodes, leaves, spines []*node
+	byID                  map[int]*node
+	links                 []link
+	measurements          series
 	reference
+	switchFaults []switchFault
+	// acrossLeaves is what is typical between leaves under the heaviest load. It is zero if nothing crossed.
+	acrossLeaves classRate
+	// partitioned means that some bad link crosses a partition.
+	partitioned bool
 }
 
 // manyNodes is the size from which a single fast transfer is treated as an outlier.
 const manyNodes = 7
 
 // newGraph evaluates the transfers. Within a round, they must be in the order in which they were measured.
-func newGraph(transfers []transfer, tolerance float64) *graph {
+func newGraph(transfers []transfer, t results.Thresholds, leafOf func(id int) fabric.Leaf) *graph {
 	g := &graph{byID: map[int]*node{}}
 	g.connect(transfers)
 	g.nodes = slices.SortedFunc(maps.Values(g.byID), func(a, b *node) int { return a.id - b.id })
-	g.reference = referenceOf(bandwidths(g.measurements), count(g.measurements, isFailed), len(g.nodes) >= manyNodes, tolerance)
+	g.reference = g.referenceOf(g.measurements, t.Tolerance)
+	g.addSwitches(leafOf)
+	g.scaleByPath(transfers, t)
 	for i := range g.links {
 		g.evaluateLink(&g.links[i])
 	}
+	g.findFaultySwitches()
+	g.allowForSharing(t)
 	g.evaluateNodes()
 	return g
+}
+
+func (g *graph) referenceOf(s series, tolerance float64) reference {
+	return referenceOf(bandwidths(s), count(s, isFailed), len(g.nodes) >= manyNodes, tolerance)
 }
 
 func (g *graph) connect(transfers []transfer) {
@@ -105,7 +132,7 @@ func (g *graph) connect(transfers []transfer) {
 	for k, i := range order {
 		t := transfers[i]
 		if startsLink(k) {
-			g.links = append(g.links, link{a: g.addNode(min(t.from, t.to)), b: g.addNode(max(t.from, t.to)), start: int32(k), split: int32(k)})
+			g.links = append(g.links, link{a: g.addNode(min(t.from, t.to)), b: g.addNode(max(t.from, t.to)), start: int32(k), split: int32(k), scale: 1})
 		}
 		l := &g.links[len(g.links)-1]
 		g.measurements[k], l.end = t.Measurement, int32(k+1)
@@ -118,10 +145,33 @@ func (g *graph) connect(transfers []transfer) {
 func (g *graph) addNode(id int32) *node {
 	n := g.byID[int(id)]
 	if n == nil {
-		n = &node{id: int(id), size: 1}
+		n = &node{id: int(id)}
 		g.byID[n.id] = n
 	}
 	return n
+}
+
+// addSwitches numbers the leaves and the spines from 0. All leaves that name no spine are under one.
+func (g *graph) addSwitches(leafOf func(id int) fabric.Leaf) {
+	leaves, spines := map[string]*node{}, map[string]*node{}
+	attach := func(n *node, name string, byName map[string]*node, all *[]*node) {
+		if byName[name] == nil {
+			byName[name] = &node{id: len(*all), name: name}
+			*all = append(*all, byName[name])
+		}
+		n.up = byName[name]
+		n.up.below = append(n.up.below, n)
+	}
+	for _, n := range g.nodes {
+		leaf := leafOf(n.id)
+		if leaf.Switch == "" {
+			continue
+		}
+		attach(n, leaf.Switch, leaves, &g.leaves)
+		if n.up.up == nil {
+			attach(n.up, leaf.Spine, spines, &g.spines)
+		}
+	}
 }
 
 // between returns nil for nodes that were never paired.
@@ -143,27 +193,52 @@ func (g *graph) from(n *node, l *link) series {
 	return g.measurements[l.split:l.end]
 }
 
-func (g *graph) isBad(m *results.Measurement) bool { return m.Broken() || *m.BusBW < g.threshold }
+func (g *graph) isBad(l *link, m *results.Measurement) bool {
+	return m.Broken() || *m.BusBW < g.threshold*float64(l.scale)
+}
 
-// appendBad adds the measurements that are slow or broken.
-func (g *graph) appendBad(bad, s series) series {
+// badOf returns those of a link's measurements that are slow or broken.
+func (g *graph) badOf(l *link, s series) (bad series) {
 	for _, m := range s {
-		if g.isBad(m) {
+		if g.isBad(l, m) {
 			bad = append(bad, m)
 		}
 	}
 	return bad
 }
 
+// badRuns returns the measurements of some links that are slow or broken.
+func (g *graph) badRuns(links ...*link) (bad series) {
+	for _, l := range links {
+		bad = append(bad, g.badOf(l, g.all(l))...)
+	}
+	return bad
+}
+
+// usual returns the bandwidth that most of these links are held to, or more.
+func (g *graph) usual(links ...*link) float64 {
+	scales := make([]float64, len(links))
+	for i, l := range links {
+		scales[i] = float64(l.scale)
+	}
+	return g.typical * stats.MedianHigh(scales)
+}
+
+// describe says what was wrong with some bad links.
+func (g *graph) describe(links ...*link) string {
+	return describeBad(g.badRuns(links...), g.usual(links...))
+}
+
 func (g *graph) evaluateLink(l *link) {
 	const often = 3
+	isBad := func(m *results.Measurement) bool { return g.isBad(l, m) }
+	l.bad, l.repeated = false, len(g.all(l)) >= 2 && count(g.all(l), isBad) == len(g.all(l))
 	for _, s := range []series{g.from(l.a, l), g.from(l.b, l)} {
-		bad := count(s, g.isBad)
+		bad := count(s, isBad)
 		mostly := 2*bad > len(s)
-		l.bad = l.bad || mostly || len(s) > 0 && g.isBad(s[len(s)-1])
+		l.bad = l.bad || mostly || len(s) > 0 && isBad(s[len(s)-1])
 		l.repeated = l.repeated || bad >= 2 && bad == len(s) || bad >= often && mostly
 	}
-	l.repeated = l.repeated || len(g.all(l)) >= 2 && count(g.all(l), g.isBad) == len(g.all(l))
 }
 
 // badLinks yields them in order.
@@ -175,40 +250,12 @@ func (g *graph) badLinks(yield func(*link) bool) {
 	}
 }
 
-// rails returns a graph of hosts for each local rank that was measured, in order.
-func (d *diagnosis) rails() (rails []*graph) {
-	sizes := map[int]int{}
-	for i := range d.Pairs {
-		if p := &d.Pairs[i]; !p.IsDiagonal() {
-			sizes[p.LocalRank]++
+// linksWhere returns the links that match, in order.
+func (g *graph) linksWhere(matches func(*link) bool) (links []*link) {
+	for i := range g.links {
+		if l := &g.links[i]; matches(l) {
+			links = append(links, l)
 		}
 	}
-	transfers := map[int][]transfer{}
-	for local, size := range sizes {
-		transfers[local] = make([]transfer, 0, size)
-	}
-	for i := range d.Pairs {
-		if p := &d.Pairs[i]; !p.IsDiagonal() {
-			transfers[p.LocalRank] = append(transfers[p.LocalRank], transfer{int32(d.index[*p.A]), int32(d.index[*p.B]), &p.Measurement})
-		}
-	}
-	for _, local := range slices.Sorted(maps.Keys(sizes)) {
-		g := newGraph(transfers[local], d.thresholds.Tolerance)
-		g.local, rails = local, append(rails, g)
-	}
-	return rails
-}
-
-// gpus returns the graph of a host's local ranks, for each host that had them paired.
-func (d *diagnosis) gpus() map[int]*graph {
-	transfers := map[int][]transfer{}
-	for i := range d.GPUPairs {
-		p := &d.GPUPairs[i]
-		transfers[d.index[p.Host]] = append(transfers[d.index[p.Host]], transfer{int32(p.A), int32(p.B), &p.Measurement})
-	}
-	graphs := map[int]*graph{}
-	for host, each := range transfers {
-		graphs[host] = newGraph(each, d.thresholds.Tolerance)
-	}
-	return graphs
+	return links
 }

@@ -23,7 +23,7 @@ func Worse(pass, than results.Diagnosed) bool {
 
 // evaluateIntervals reports what no single pass shows: hosts that were suspects in only some passes, and a
 // bandwidth that dropped on all hosts at once.
-func (d *diagnosis) evaluateIntervals(intervals []results.Interval, onHostMemory bool) {
+func (d *diagnosis) evaluateIntervals(intervals []results.Interval) {
 	var firsts []results.Suspect
 	times := map[string][]time.Time{}
 	for _, in := range intervals {
@@ -45,7 +45,7 @@ func (d *diagnosis) evaluateIntervals(intervals []results.Interval, onHostMemory
 		d.suspect(d.index[s.Host], s.Reason, s.LocalRanks)
 	}
 	d.evaluateDrop(intervals, "a transfer between good hosts", func(t results.Typical) *float64 { return t.Pair })
-	if onHostMemory { // an allreduce on CPUs varies with their load
+	if d.onHostMemory { // an allreduce on CPUs varies with their load
 		return
 	}
 	d.evaluateDrop(intervals, "an allreduce within a typical host", func(t results.Typical) *float64 { return t.Host })
@@ -67,10 +67,10 @@ func (d *diagnosis) evaluateDrop(intervals []results.Interval, what string, of f
 			continue
 		}
 		if best := slices.Max(window); best < gate.Least(sustained, d.thresholds.Tolerance) {
-			d.add(newFinding("slower-over-time", results.Error, results.Fabric, nil,
+			d.add(about(results.Part{Kind: results.FabricPart}, newFinding("slower-over-time", results.Error, results.Fabric, nil,
 				fmt.Sprintf("from %s, %s reached only %s the %s of earlier intervals",
 					intervals[end-run].Started.Format(time.TimeOnly), what, gate.Below(best, sustained), gate.GBps(sustained)),
-				"look at what changed then: temperatures, link rates and other traffic"))
+				"look at what changed then: temperatures, link rates and other traffic"))...)
 			return
 		}
 		sustained = max(sustained, slices.Min(window))

@@ -31,7 +31,9 @@ func NextJob(m results.Measurements, t results.Thresholds) (hosts []int) {
 	if !s.needsRetry(slow) {
 		return nil
 	}
-	d.evaluateHosts(d.rails())
+	for _, rails := range byMedium(d.rails()) {
+		d.evaluateHosts(rails)
+	}
 	ranks := 0
 	for host, h := range d.hostResults() {
 		if !h.failing() && !d.failing[host] {
@@ -58,10 +60,11 @@ func (d *diagnosis) evaluateJob() {
 	switch best := s.fastest(); {
 	case best != nil:
 		d.Typical.Job = best.BusBW
-		d.evaluateTypical(what, d.jobReference(best), best.Ideal)
-		d.add(gate.AgainstMinimums(d.thresholds, what, *best.BusBW, best.Ideal)...)
+		d.evaluateTypical(results.JobPart, what, d.jobReference(best), best.Ideal)
+		d.add(about(results.Part{Kind: results.JobPart}, gate.AgainstMinimums(d.thresholds, what, *best.BusBW, best.Ideal)...)...)
 	case pairsOnly && d.typicalPair != nil:
-		d.add(gate.AgainstMinimums(d.thresholds, "a transfer between good hosts", *d.typicalPair.BusBW, d.typicalPair.Ideal)...)
+		missed := gate.AgainstMinimums(d.thresholds, "a transfer between good hosts", *d.typicalPair.BusBW, d.typicalPair.Ideal)
+		d.add(about(results.Part{Kind: results.FabricPart}, missed...)...)
 	case d.thresholds.MinBusBW > 0 || d.thresholds.MinEfficiency > 0:
 		d.unjudged(nil, "fix the other findings, and run the check again", "the thresholds cannot be judged, because "+what+" has no result")
 	}
@@ -80,8 +83,11 @@ func (d *diagnosis) reportJob(what string, s series) {
 	})
 	code, reason := failureKind(s, "failing-job")
 	reason = fmt.Sprintf("%s in %d of %d runs: %s", reason, count(s, isBroken), len(s), evidence(s))
+	f := newFinding(code, results.Error, results.Hardware, names, what+" "+reason, "run again with --all-pairs, and with NCCL_DEBUG=WARN")
 	if len(names) == 1 && count(s, isWrong) >= 2 {
 		d.suspect(d.index[names[0]], "is the one host on which "+what+" "+reason, nil)
+	} else {
+		f.Part.Kind = results.JobPart
 	}
-	d.add(newFinding(code, results.Error, results.Hardware, names, what+" "+reason, "run again with --all-pairs, and with NCCL_DEBUG=WARN"))
+	d.add(f)
 }

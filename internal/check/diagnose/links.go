@@ -10,15 +10,16 @@ import (
 
 // linkFault is the bad measurements between two good hosts, on any local rank.
 type linkFault struct {
-	hosts   Match
-	locals  []int
-	bad     series
-	typical float64
+	hosts    Match
+	onNVLink bool
+	locals   []int
+	bad      series
+	typical  float64
 	// repeated means that a link was repeatedly bad, and cleared that all passed a retest.
 	repeated, cleared bool
 }
 
-// evaluateLinks reports the bad measurements that no host or partition explains.
+// evaluateLinks reports the bad measurements that no host, switch or partition explains.
 func (d *diagnosis) evaluateLinks(rails []*graph) {
 	var faults []*linkFault
 	index := map[Match]*linkFault{}
@@ -29,7 +30,7 @@ func (d *diagnosis) evaluateLinks(rails []*graph) {
 			l := &g.links[i]
 			wrong := slices.ContainsFunc(g.all(l), isWrong)
 			explained := l.a.faulty || l.b.faulty || !l.joinsGood()
-			if !slices.ContainsFunc(g.all(l), g.isBad) || explained && (wrongReported || !wrong) {
+			if g.badRuns(l) == nil || explained && (wrongReported || !wrong) {
 				continue
 			}
 			hosts, outcome := Match{l.a.id, l.b.id}, gate.Pass
@@ -44,16 +45,16 @@ func (d *diagnosis) evaluateLinks(rails []*graph) {
 				continue
 			}
 			if in == nil {
-				in = &linkFault{hosts: hosts, typical: g.typical, cleared: true}
+				in = &linkFault{hosts: hosts, onNVLink: g.onNVLink, typical: g.usual(l), cleared: true}
 				index[hosts], faults = in, append(faults, in)
 				listed[outcome]++
 			}
-			in.locals, in.bad = append(in.locals, g.local), g.appendBad(in.bad, g.all(l))
+			in.locals, in.bad = append(in.locals, g.local), append(in.bad, g.badRuns(l)...)
 			in.repeated, in.cleared = in.repeated || l.repeated, in.cleared && !l.bad
 		}
 	}
 	for _, in := range faults {
-		d.addFromPairs(d.describe(in, rails))
+		d.addFromPairs(d.describe(in))
 	}
 	if unlisted > 0 {
 		d.addFromPairs(newFinding("unlisted-links", results.Info, results.Fabric, nil,
@@ -61,7 +62,7 @@ func (d *diagnosis) evaluateLinks(rails []*graph) {
 	}
 }
 
-func (d *diagnosis) describe(in *linkFault, rails []*graph) results.Finding {
+func (d *diagnosis) describe(in *linkFault) results.Finding {
 	names := d.names(in.hosts[:]...)
 	f := newFinding("fabric-slow", results.Warning, results.Fabric, names, "",
 		"if it recurs, look at the switches between them; --all-pairs and --duration look harder")
@@ -81,6 +82,7 @@ func (d *diagnosis) describe(in *linkFault, rails []*graph) results.Finding {
 	case in.cleared:
 		detail = "it did well when measured again"
 	}
-	f.Message = fmt.Sprintf("the link between %s and %s%s %s; %s", names[0], names[1], onRails(rails, in.locals...), what, detail)
+	f.Message = fmt.Sprintf("the link between %s and %s%s %s; %s", names[0], names[1], d.where(in.onNVLink, in.locals...), what, detail)
+	f.Part.Kind = results.FabricPart
 	return f
 }

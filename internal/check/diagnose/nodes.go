@@ -31,35 +31,84 @@ func join(a, b *node) {
 	}
 }
 
-// crossesPartition reports whether a link joins two components that each have working links, with none between them.
+// crossesPartition reports whether a link joins two components that each work inside, and not with each other.
 func (l *link) crossesPartition() bool {
 	a, b := l.a.component(), l.b.component()
 	return a != b && a.size > 1 && b.size > 1
 }
 
-// joinsGood reports whether both ends are good and in one partition, so that neither explains a bad link.
-func (l *link) joinsGood() bool { return l.a.good && l.b.good && !l.crossesPartition() }
+// joinsGood reports whether no node, switch or partition would explain the link's being bad.
+func (l *link) joinsGood() bool { return l.a.good && l.b.good && !l.explained && !l.crossesPartition() }
 
 func (n *node) degree() int       { return len(n.badLinks) + n.goodLinks }
 func (n *node) badRatio() float64 { return ratio(len(n.badLinks), n.degree()) }
 
-// undecided reports whether a node is neither good nor faulty.
-func (n *node) undecided() bool { return !n.good && !n.faulty }
+// undecided reports whether a node has bad links, and is neither good nor faulty.
+func (n *node) undecided() bool { return !n.good && !n.faulty && n.allBad > 0 }
 
 func (g *graph) evaluateNodes() {
-	for i := range g.links {
-		if l := &g.links[i]; !l.bad {
-			l.a.goodLinks, l.b.goodLinks = l.a.goodLinks+1, l.b.goodLinks+1
-			l.a.good, l.b.good = true, true
-			join(l.a, l.b)
+	// A host that is slow at full speed is not cleared by links on which little is expected.
+	unsaturated := map[*node]int{}
+	for l := range g.badLinks {
+		l.a.allBad++
+		l.b.allBad++
+		if g.leaves != nil && !g.saturated(l) {
+			unsaturated[l.a]++
+			unsaturated[l.b]++
 		}
 	}
+	clears := func(l *link) bool {
+		return l.good() && (!g.saturated(l) || unsaturated[l.a] < 2 && unsaturated[l.b] < 2)
+	}
+	for i := range g.links {
+		if l := &g.links[i]; clears(l) {
+			l.a.goodLinks, l.b.goodLinks = l.a.goodLinks+1, l.b.goodLinks+1
+			l.a.good, l.b.good = true, true
+		}
+	}
+	g.findComponents(clears)
 	g.collectBadLinks()
 	for _, n := range g.nodes { // one fast transfer does not make a good partner
 		n.good = n.good && n.badRatio() < mostlyBad
 	}
 	g.collectBadLinks()
 	g.markFaulty()
+}
+
+// findComponents joins the nodes along the good links. A group that is fast inside and mostly slow to
+// all others stays apart, even if noise lets a few of its links to them pass.
+func (g *graph) findComponents(good func(*link) bool) {
+	for _, n := range g.nodes {
+		n.size = 1
+	}
+	mostlySlow := func(n *node) bool { return n.allBad > n.goodLinks }
+	for i := range g.links {
+		if l := &g.links[i]; good(l) && mostlySlow(l.a) == mostlySlow(l.b) {
+			join(l.a, l.b)
+		}
+	}
+	inner, outer := map[*node]tally{}, map[*node]tally{}
+	for i := range g.links {
+		l := &g.links[i]
+		tallies := outer
+		if l.a.component() == l.b.component() {
+			tallies = inner
+		}
+		for _, n := range []*node{l.a, l.b} {
+			if root := n.component(); mostlySlow(n) && root.size >= 3 {
+				t := tallies[root]
+				t.add(l)
+				tallies[root] = t
+			}
+		}
+	}
+	apart := func(n *node) bool {
+		return mostlySlow(n) && outer[n.component()].ratio() >= 0.6 && inner[n.component()].ratio() <= 0.1
+	}
+	for _, l := range g.linksWhere(func(l *link) bool { return good(l) && mostlySlow(l.a) != mostlySlow(l.b) && !apart(l.a) && !apart(l.b) }) {
+		join(l.a, l.b)
+	}
+	g.partitioned = slices.ContainsFunc(g.links, func(l link) bool { return l.bad && l.crossesPartition() })
 }
 
 func (g *graph) collectBadLinks() {
@@ -75,32 +124,34 @@ func (g *graph) collectBadLinks() {
 	}
 }
 
-// countLinks counts the links between good nodes, and those of them that are bad.
-func (g *graph) countLinks() (bad, all int) {
+// tallyLinks counts the links between good nodes.
+func (g *graph) tallyLinks() (t tally) {
 	for i := range g.links {
 		if l := &g.links[i]; l.joinsGood() {
-			all++
-			if l.bad {
-				bad++
-			}
+			t.add(l)
 		}
 	}
-	return bad, all
+	return t
 }
 
-// markFaulty compares each node with the noise on the other nodes' links, so that its own do not excuse it.
+// noise returns the fraction of bad links among the other good nodes, so that a node's own do not excuse it.
+func (n *node) noise(links tally) float64 {
+	if n.good {
+		return ratio(links.bad-len(n.badLinks), links.all-min(n.degree(), links.all))
+	}
+	return links.ratio()
+}
+
 func (g *graph) markFaulty() {
-	bad, all := g.countLinks()
-	partitioned := slices.ContainsFunc(g.links, func(l link) bool { return l.bad && l.crossesPartition() })
+	links := g.tallyLinks()
 	for _, n := range g.nodes {
-		if len(n.badLinks) < 2 || partitioned && n.pairedWithOneSideOnly() {
+		if len(n.badLinks) < 2 || g.partitioned && n.pairedWithOneSideOnly() {
 			continue
 		}
-		noise := ratio(bad, all)
-		if n.good {
-			noise = ratio(bad-len(n.badLinks), all-min(n.degree(), all))
+		noise := n.noise(links)
+		falseAlarms := func(noise float64) float64 {
+			return float64(len(g.nodes)) * pValue(len(n.badLinks), n.degree(), noise)
 		}
-		falseAlarms := func(noise float64) float64 { return float64(len(g.nodes)) * pValue(len(n.badLinks), n.degree(), noise) }
 		n.faulty = n.badRatio() >= mostlyBad && falseAlarms(noise) < maxFalseAlarms ||
 			n.badRatio() >= 0.5 && falseAlarms(max(noise, usualNoise)) < maxFalseAlarmsAtHalf
 		n.excessBad = !n.faulty && n.good && falseAlarms(max(noise, 1.0/badPairsOneIn)) < maxFalseAlarmsBelowHalf

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,7 +18,9 @@ import (
 // soundBandwidths lie within the tolerance of each other, and badBandwidths far below it. 0 is a failure.
 var soundBandwidths, badBandwidths = []float64{97, 100, 103}, []float64{80, 50, 10, 0}
 
-// drawCheck plays a check on a cluster that has bad hosts, links, rails or partitions, or none.
+const nvLinkGain = 8
+
+// drawCheck plays a check on a cluster that has bad hosts, links, rails or partitions, or none. It may have a topology.
 func drawCheck(t *rapid.T) results.Check {
 	hosts, rails := rapid.IntRange(1, 14).Draw(t, "hosts"), rapid.IntRange(1, 3).Draw(t, "rails")
 	badHosts := rapid.SliceOfN(rapid.IntRange(0, hosts-1), 0, 2).Draw(t, "bad hosts")
@@ -29,28 +32,36 @@ func drawCheck(t *rapid.T) results.Check {
 		}
 		return rapid.SampledFrom(soundBandwidths).Draw(t, "bandwidth")
 	}
-	r := newRecord(hosts, rails)
+	r, thresholds := newRecord(hosts, rails), usual
+	topology := clos{leaf: rapid.SampledFrom([]int{0, 0, 1, 2, 3, 4}).Draw(t, "leaf"), domain: rapid.SampledFrom([]int{0, 0, 0, 4}).Draw(t, "domain")}
+	topology.spine, topology.railSwitches = topology.leaf*rapid.IntRange(0, 2).Draw(t, "leaves a spine"), rapid.Bool().Draw(t, "rail switches")
+	thresholds.Oversubscription = rapid.SampledFrom([]float64{0, 0, 2}).Draw(t, "oversubscription")
+	topology.locate(r.Hosts[rapid.IntRange(0, 1).Draw(t, "hosts not in the topology"):])
 	slowAlone := rapid.IntRange(0, 4*hosts).Draw(t, "slow host")
-	for next := NextWithin(r.Measurements, usual); len(next) > 0; next = NextWithin(r.Measurements, usual) {
+	for next := NextWithin(r.Measurements, thresholds); len(next) > 0; next = NextWithin(r.Measurements, thresholds) {
 		for _, host := range next {
 			r.Within = append(r.Within, results.WithinHost{Host: r.Hosts[host].Name, Measurement: measured(draw(host == slowAlone))})
 		}
 	}
 	pairing := Pairing{AllPairs: rapid.Bool().Draw(t, "all pairs")}
-	for round := 1; len(NextPairs(r.Measurements, usual, pairing, round)) > 0; round++ {
-		for _, m := range NextPairs(r.Measurements, usual, pairing, round) {
+	for round := 1; len(NextPairs(r.Measurements, thresholds, pairing, round)) > 0; round++ {
+		for _, m := range NextPairs(r.Measurements, thresholds, pairing, round) {
 			for local := range rails {
 				for way := range m {
 					r.addPair(m[way], m[1-way], local, draw(touching(badHosts...)(m[0], m[1], 0) || (m[0] < cut) != (m[1] < cut) || local == badRail))
-					r.Pairs[len(r.Pairs)-1].Round = round
+					p := &r.Pairs[len(r.Pairs)-1]
+					p.Round = round
+					if domain := r.Hosts[m[0]].Domain; domain != "" && domain == r.Hosts[m[1]].Domain && p.BusBW != nil {
+						*p.BusBW *= nvLinkGain
+					}
 				}
 			}
 		}
 	}
-	for next := NextJob(r.Measurements, usual); len(next) > 0; next = NextJob(r.Measurements, usual) {
+	for next := NextJob(r.Measurements, thresholds); len(next) > 0; next = NextJob(r.Measurements, thresholds) {
 		r.Job = append(r.Job, results.JobMeasurement{Ranks: rails * len(next), Nodes: len(next), Measurement: measured(draw(false))})
 	}
-	return results.Check{Complete: true, Thresholds: usual, Measurements: r.Measurements}
+	return results.Check{Complete: true, Thresholds: thresholds, Measurements: r.Measurements}
 }
 
 func measurementsOf(c *results.Check) (all series) {
@@ -79,7 +90,7 @@ func TestMakingThingsWorseNeverMakesACheckHealthy(t *testing.T) {
 			case 1, 2, 3, 4:
 				m.BusBW, m.Details = nil, &results.Details{Wrong: m.Wrong, Error: "timed out"}
 			default:
-				if m.BusBW != nil && *m.BusBW < soundBandwidths[0] {
+				if m.BusBW != nil && (*m.BusBW < soundBandwidths[0] || *m.BusBW > 110 && *m.BusBW < nvLinkGain*soundBandwidths[0]) {
 					*m.BusBW *= rapid.Float64Range(0.01, 1).Draw(t, "factor")
 				}
 			}
@@ -122,6 +133,32 @@ func TestAVerdictSurvivesEveryConversion(t *testing.T) {
 			c = Diagnose(*read)
 			if gate.OutcomeOfAll(c.Findings) != gate.OutcomeOfAll(first.Findings) || !slices.Equal(slices.Sorted(slices.Values(named(c.Diagnosed))), slices.Sorted(slices.Values(named(first.Diagnosed)))) {
 				t.Fatalf("it had %+v\nand has %+v, from\n%s", first.Diagnosed, c.Diagnosed, &file)
+			}
+			if before, after := causesOf(first), causesOf(c); before != after {
+				t.Fatalf("its causes were %s\nand are %s, from\n%s", before, after, &file)
+			}
+		}
+	})
+}
+
+// causesOf leaves out the hosts of a cause that affects them all, since a CSV lacks those that were never paired.
+func causesOf(c results.Check) string {
+	var titles []string
+	for _, cause := range c.Causes {
+		titles = append(titles, cause.Title(len(c.Hosts)))
+	}
+	return strings.Join(sortedSet(titles), "; ")
+}
+
+func TestEachErrorHasACause(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := Diagnose(drawCheck(t))
+		if (len(c.Causes) > 0) != (c.Verdict == results.Unhealthy) {
+			t.Fatalf("%s, with the causes %+v", c.Verdict, c.Causes)
+		}
+		for i, f := range c.Findings {
+			if f.Severity == results.Error && !slices.ContainsFunc(c.Causes, func(c results.Cause) bool { return slices.Contains(c.Findings, i) }) {
+				t.Fatalf("%+v is not among %+v", f, c.Causes)
 			}
 		}
 	})

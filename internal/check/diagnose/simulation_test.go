@@ -120,8 +120,8 @@ func TestSlowHostsAreNamedExactlyAtAnyScale(t *testing.T) {
 			}
 		}
 		t.Logf("%d slow of %d hosts: exact in %d of %d, at most %d rounds, %v a trial", c.slow, c.hosts, exact, n, mostRounds, time.Since(start)/time.Duration(n))
-		if 100*exact < 99*n || mostRounds > 8 {
-			t.Error("want 99% exact, in at most 8 rounds")
+		if 100*exact < 99*n || mostRounds > maxRounds {
+			t.Error("want 99% exact, in at most 10 rounds")
 		}
 	}
 }
@@ -192,7 +192,7 @@ func TestRoundsAreDisjointAndFewWhateverIsMeasured(t *testing.T) {
 				busy[m[0]], busy[m[1]], met[Match{min(m[0], m[1]), max(m[0], m[1])}] = true, true, true
 			}
 		}
-		if all := c.hosts * (c.hosts - 1) / 2; c.pairing.AllPairs && len(met) != all || !c.pairing.AllPairs && len(rounds) > 8 {
+		if all := c.hosts * (c.hosts - 1) / 2; c.pairing.AllPairs && len(met) != all || !c.pairing.AllPairs && len(rounds) > maxRounds {
 			t.Fatalf("%d pairs met in %d rounds", len(met), len(rounds))
 		}
 	})

@@ -52,6 +52,19 @@ func sortedSet[T cmp.Ordered](values []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
+// groupBy keeps the order of the items, and of each key's first.
+func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	index := map[K]int{}
+	for _, item := range items {
+		i, known := index[key(item)]
+		if !known {
+			i, index[key(item)], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
+
 func ratio(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
 
 // pValue is the binomial chance of k or more successes in n trials, for k above 0.

@@ -137,7 +137,11 @@ func (d *diagnosis) evaluateWithin() {
 	typical := hosts[host].best
 	d.Typical.Host = typical.BusBW
 	if len(d.Hosts) > 1 || len(d.Job) == 0 { // otherwise it is evaluated as the whole job
-		d.evaluateTypical("an allreduce within a typical host", d.hostReference(host, typical), typical.Ideal)
+		kind := results.SettingPart // which all hosts share
+		if len(d.Hosts) == 1 {
+			kind = results.JobPart
+		}
+		d.evaluateTypical(kind, "an allreduce within a typical host", d.hostReference(host, typical), typical.Ideal)
 	}
 }
 
@@ -171,15 +175,21 @@ func (d *diagnosis) reportHost(host int, h hostResult, gpus *graph, everywhere b
 		reason = fmt.Sprintf("is slow between its own ranks: %s, in the best of %s", gate.OfIdeal(*h.best.BusBW, h.best.Ideal), tries)
 	}
 	faultyGPUs := d.faultyGPUs(host, h, gpus)
+	f.Part.Kind = results.HostPart
+	if len(faultyGPUs) > 0 && !d.onHostMemory {
+		f.Part = results.Part{Kind: results.GPUPart, LocalRanks: faultyGPUs}
+	}
 	if len(faultyGPUs) > 0 {
 		reason += "; the fault is on " + localRanks(faultyGPUs)
 	}
 	f.Message = d.Hosts[host].Name + " " + reason
 	if everywhere && len(faultyGPUs) == 0 {
+		f.Part.Kind = results.SettingPart
 		f.Category, f.NextStep = results.Configuration, "every host is affected, so look at what they share: the settings, the driver and the libraries"
 	} else {
 		d.suspect(host, reason, faultyGPUs)
 	}
+	f.Part.Name = d.deviceNames(host, f.Part) // a CSV has no other place for it
 	d.add(f)
 }
 

@@ -59,6 +59,10 @@ func writePrometheus(w io.Writer, d results.Check, running bool) error {
 	for _, f := range typicalBandwidths(d) {
 		typicals[labels("scope", f.scope)] = f.value * bytesPerGB
 	}
+	causes := map[string]float64{}
+	for _, c := range d.Causes {
+		causes[labels("kind", c.Kind, "name", c.Name)]++
+	}
 	type end struct {
 		host, direction string
 		localRank       int
@@ -78,6 +82,7 @@ func writePrometheus(w io.Writer, d results.Check, running bool) error {
 	g.add("healthy", "1 if the verdict is healthy.", map[string]float64{"": verdicts[labels("verdict", results.Healthy)]})
 	g.add("verdict", "1 for the check's verdict.", verdicts)
 	g.add("suspect", "1 for a host that the check names.", suspects)
+	g.add("causes", "The number of faulty parts of a kind and name.", causes)
 	g.add("findings", "The number of findings.", findings)
 	g.add("busbw_bytes_per_second", "Bus bandwidth within a typical host, between good hosts, and of the whole job.", typicals)
 	g.add("host_busbw_bytes_per_second", "A rank's best transfer to or from another host.", hosts)

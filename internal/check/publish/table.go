@@ -29,6 +29,7 @@ func table(d results.Check) string {
 		extent = fmt.Sprintf("%s on %s, backend %s", words.Count(d.Ranks, "rank"), extent, d.Backend)
 	}
 	text.add("%s: %s%s", d.Verdict, extent, transports(d))
+	text.addCauses(d)
 	if n := len(d.Intervals); n > 1 {
 		text.add("  the worst of %d intervals is number %d, from %s", n, d.WorstInterval, d.Intervals[d.WorstInterval-1].Started.Format(time.TimeOnly))
 	}
@@ -48,6 +49,17 @@ func table(d results.Check) string {
 		table += "exclude: " + words.Printable(d.Exclude, math.MaxInt) + "\n"
 	}
 	return table
+}
+
+// addCauses gives each a line. The findings below have the evidence.
+func (l *lines) addCauses(d results.Check) {
+	const maxCauses = 20
+	for _, c := range d.Causes[:min(len(d.Causes), maxCauses)] {
+		l.add("cause: %s", c.Title(len(d.Hosts)))
+	}
+	if more := len(d.Causes) - maxCauses; more > 0 {
+		l.add("and %s; --format json has them all", words.Count(more, "more cause"))
+	}
 }
 
 func notExcluded(d results.Check) (names []string) {

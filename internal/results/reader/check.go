@@ -93,12 +93,19 @@ func validate(c *results.Check) error {
 			return fmt.Errorf("host %d: %.40q is listed twice", i+1, h.Name)
 		}
 		hosts[h.Name] = len(h.Ranks)
+		for k, r := range h.Rails {
+			if r.LocalRank < 0 || k > 0 && r.LocalRank <= h.Rails[k-1].LocalRank {
+				return fmt.Errorf(`host %d: its "rails" are not in the order of their local ranks`, i+1)
+			}
+		}
 	}
 	switch {
 	case len(c.Intervals) > 0 && (c.WorstInterval < 1 || c.WorstInterval > len(c.Intervals)):
 		return errors.New(`"worst_interval" is not one of the "intervals"`)
 	case c.Thresholds.Tolerance < 0 || c.Thresholds.Tolerance >= 100:
 		return errors.New(`"tolerance_pct" is not a percentage below 100`)
+	case c.Thresholds.Oversubscription != 0 && c.Thresholds.Oversubscription < 1:
+		return errors.New(`"oversubscription" is below 1`)
 	}
 	for _, err := range []error{
 		each("within_hosts", c.Within, func(w *results.WithinHost) error { return hosts.measurement(&w.Measurement, false, w.Host) }),

@@ -35,7 +35,7 @@ func readRDMAPort(dir sysfs, number string) *port {
 	case dir.text("device/vendor") == amazon:
 		p.Link = topo.EFA
 	case layer == "InfiniBand":
-		p.Link = topo.InfiniBand
+		p.Link, p.GUID = topo.InfiniBand, strings.ReplaceAll(dir.text("node_guid"), ":", "")
 	case layer == "Ethernet":
 		p.Link = topo.RoCE
 	case layer != "":
