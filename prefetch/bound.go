@@ -10,10 +10,12 @@ import (
 // or fuses all-gathers that are not consecutive.
 //
 // When a node ends, at most its headroom has been issued ahead. The rest of what a later
-// all-gather needs must cross the link after that, which takes at least what costBound gives.
+// all-gather needs must cross the link after that, which takes at least what costBound gives. So
+// must the reduce-scatters that are issued before the limits release that all-gather.
 func (g *Graph) LowerBound(model *costmodel.Model, limits Limits) float64 {
 	t := newCostBound(g, model, limits)
-	release := g.releases(limits)
+	release, scatters := g.releases(limits), g.newScatterTimes(model)
+	var end float64 // of the last call
 	// A checkpoint is the moment before a node. Any gives a bound, and three are tried for each
 	// all-gather: the start, the last that blocks it, and the one that looks tightest.
 	checkpoints := make([]checkpoint, len(g.nodes)+1)
@@ -22,8 +24,13 @@ func (g *Graph) LowerBound(model *costmodel.Model, limits Limits) float64 {
 		if node.Kind == AllGather {
 			now.passed++
 			for _, from := range []checkpoint{checkpoints[g.inputs], checkpoints[release[now.passed]], tightest} {
-				now.time = max(now.time, from.time+t.minTime(group{from.passed, now.passed}, from.ahead))
+				queued := max(scatters.before(release[now.passed])-from.scattered, 0)
+				now.time = max(now.time, from.time+queued+t.minTime(group{from.passed, now.passed}, from.ahead))
 			}
+		}
+		if node.Kind == ReduceScatter {
+			end = max(end, now.time+scatters.before(len(g.nodes))-now.scattered)
+			now.scattered = scatters.before(at + 1)
 		}
 		now.time += node.Time
 		if at >= g.inputs {
@@ -34,13 +41,17 @@ func (g *Graph) LowerBound(model *costmodel.Model, limits Limits) float64 {
 			tightest = now
 		}
 	}
-	return now.time
+	for _, from := range []checkpoint{checkpoints[g.inputs], tightest} {
+		end = max(end, from.time+scatters.before(len(g.nodes))-from.scattered+t.minTime(group{from.passed, now.passed}, from.ahead))
+	}
+	return max(now.time, end)
 }
 
 type checkpoint struct {
-	time   float64 // no sooner than this
-	passed int     // all-gathers behind it
-	ahead  int64   // the most bytes that can have been issued for later ones
+	time      float64 // no sooner than this
+	passed    int     // all-gathers behind it
+	ahead     int64   // the most bytes that can have been issued for later ones
+	scattered float64 // the time of the reduce-scatters behind it
 }
 
 // line is a cost for each call and for each byte that is never above the model.
@@ -126,5 +137,5 @@ func (t *costBound) minTime(of group, ahead int64) float64 {
 
 // backlog orders checkpoints by how late they leave the link for a distant all-gather.
 func (t *costBound) backlog(c checkpoint) float64 {
-	return c.time - t.alone[c.passed] - t.rate*float64(t.fusable[c.passed]+c.ahead)
+	return c.time - c.scattered - t.alone[c.passed] - t.rate*float64(t.fusable[c.passed]+c.ahead)
 }

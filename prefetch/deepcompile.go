@@ -9,7 +9,7 @@ import (
 // DeepCompile returns the schedule of DeepSpeed DeepCompile's prefetch pass. That pass tests the
 // buffered bytes against the peak of the node before, so its schedule can exceed limits.Memory.
 func (g *Graph) DeepCompile(model *costmodel.Model, limits Limits) *Schedule {
-	return g.replay(model, g.deepCompileCalls(model, limits))
+	return g.replay(model, limits.Memory, g.deepCompileCalls(model, limits))
 }
 
 // deepCompileCalls walks from the last node to the first, collecting groups. Whenever they exceed a

@@ -3,12 +3,16 @@
 //
 // A schedule runs on one compute stream and one communication stream that serves calls in order. A
 // call is issued when the compute stream reaches it, and an all-gather node waits for its data.
+// A reduce-scatter node only issues its call. Its gradients stay in memory until the call ends, and
+// compute waits for that only where the memory limit leaves no room for them, and at the end.
 package prefetch
 
 import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"gocomm/costmodel"
 )
 
 // These keep every sum of sizes and times far from overflow.
@@ -22,19 +26,20 @@ type Kind string
 
 // The kinds. Inputs come first, and a reload behaves as compute.
 const (
-	Input     Kind = "input"
-	AllGather Kind = "allgather"
-	Compute   Kind = "compute"
-	Reload    Kind = "reload"
+	Input         Kind = "input"
+	AllGather     Kind = "allgather"
+	ReduceScatter Kind = "reducescatter"
+	Compute       Kind = "compute"
+	Reload        Kind = "reload"
 )
 
 // Node is one operation.
 type Node struct {
 	Name  string
 	Kind  Kind
-	Bytes int64   // an all-gather's gathered size
+	Bytes int64   // an all-gather's or a reduce-scatter's whole buffer
 	Time  float64 // on the compute stream
-	Peak  int64   // memory in use without prefetching, with an all-gather's own bytes
+	Peak  int64   // memory in use without prefetching, with the node's own bytes but no earlier reduce-scatter's
 }
 
 // Limits bound what prefetching may use, in bytes.
@@ -51,11 +56,15 @@ type Graph struct {
 	gathers []int     // the all-gather nodes
 	fetched []int64   // the bytes of the first k all-gathers
 	elapsed []float64 // the compute before each node, and last of all the whole
+
+	scatters     []int   // the reduce-scatter nodes
+	scattered    []int64 // the bytes of the first k of them
+	scatterModel *costmodel.Model
 }
 
 // NewGraph checks nodes and copies them. An error names the node, counting from 1.
 func NewGraph(nodes []Node) (*Graph, error) {
-	g := &Graph{nodes: slices.Clone(nodes), fetched: []int64{0}, elapsed: make([]float64, len(nodes)+1)}
+	g := &Graph{nodes: slices.Clone(nodes), fetched: []int64{0}, scattered: []int64{0}, elapsed: make([]float64, len(nodes)+1)}
 	named := make(map[string]int, len(nodes))
 	for at, node := range nodes {
 		if err := g.add(at, node, named); err != nil {
@@ -92,15 +101,29 @@ func (g *Graph) add(at int, node Node, named map[string]int) error {
 			return errors.New("the all-gathers up to it come to more than 2^60 bytes")
 		}
 		g.gathers, g.fetched = append(g.gathers, at), append(g.fetched, before+node.Bytes)
+	case ReduceScatter:
+		before := g.scattered[len(g.scatters)]
+		if node.Bytes > maxBytes-before {
+			return errors.New("the reduce-scatters up to it come to more than 2^60 bytes")
+		}
+		g.scatters, g.scattered = append(g.scatters, at), append(g.scattered, before+node.Bytes)
 	case Compute, Reload:
 	default:
-		return fmt.Errorf("unknown kind %.60q; the kinds are input, allgather, compute and reload", node.Kind)
+		return fmt.Errorf("unknown kind %.60q; the kinds are input, allgather, reducescatter, compute and reload", node.Kind)
 	}
 	return nil
 }
 
 // Nodes returns a copy of the nodes.
 func (g *Graph) Nodes() []Node { return slices.Clone(g.nodes) }
+
+// WithReduceScatter returns the same graph with a model for its reduce-scatters. Without one they take
+// as long as all-gathers of their size.
+func (g *Graph) WithReduceScatter(model *costmodel.Model) *Graph {
+	with := *g
+	with.scatterModel = model
+	return &with
+}
 
 // group is the all-gathers from first up to end, counted among the all-gathers.
 type group struct{ first, end int }

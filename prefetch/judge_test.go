@@ -8,9 +8,9 @@ import (
 )
 
 type problem struct {
-	nodes  []Node
-	model  *costmodel.Model
-	limits Limits
+	nodes               []Node
+	model, scatterModel *costmodel.Model
+	limits              Limits
 }
 
 // judge plays a schedule by the rules alone, and shares no code with the planner. It is a value,
@@ -20,7 +20,7 @@ type judge struct {
 	next                 int
 	now, linkFree        float64
 	buffered, peak       int64
-	arrivals             []arrival
+	arrivals, gradients  []arrival
 	invalid              bool
 	overMemory, overSize bool
 }
@@ -55,6 +55,15 @@ func (j judge) fetch(nodes ...int) judge {
 	return j
 }
 
+func (j judge) unsent() (bytes int64) {
+	for _, g := range j.gradients {
+		if g.time > j.now {
+			bytes += j.nodes[g.node].Bytes
+		}
+	}
+	return bytes
+}
+
 func (j judge) run() judge {
 	node := j.nodes[j.next]
 	if node.Kind == AllGather {
@@ -64,7 +73,18 @@ func (j judge) run() judge {
 		arrived, _ := j.arrivalOf(j.next)
 		j.now, j.buffered = max(j.now, arrived), j.buffered-node.Bytes
 	}
-	j.next, j.now, j.peak = j.next+1, j.now+node.Time, max(j.peak, node.Peak+j.buffered)
+	for j.unsent() > max(j.limits.Memory-node.Peak-j.buffered, 0) {
+		j.now, j.gradients = max(j.now, j.gradients[0].time), j.gradients[1:]
+	}
+	j.peak = max(j.peak, node.Peak+j.buffered+j.unsent())
+	if node.Kind == ReduceScatter {
+		j.linkFree = max(j.now, j.linkFree) + j.scatterModel.Predict(node.Bytes)
+		j.gradients = append(slices.Clip(j.gradients), arrival{j.next, j.linkFree})
+	}
+	j.next, j.now = j.next+1, j.now+node.Time
+	if j.next == len(j.nodes) {
+		j.now = max(j.now, j.linkFree)
+	}
 	j.overMemory = j.overMemory || node.Peak+j.buffered > max(node.Peak, j.limits.Memory)
 	j.overSize = j.overSize || j.buffered > j.limits.Buffered
 	return j

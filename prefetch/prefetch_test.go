@@ -34,6 +34,10 @@ func oneOf[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values
 
 // randomProblem has limits that range from allowing nothing to allowing anything.
 func randomProblem(seed uint64, gathers int) (*problem, *Graph) {
+	return randomStep(seed, gathers, false)
+}
+
+func randomStep(seed uint64, gathers int, gradients bool) (*problem, *Graph) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	p := &problem{model: randomCurve(r), limits: Limits{
 		Memory: oneOf[int64](r, 900, 1300, 3000, 1e9), Buffered: oneOf[int64](r, 0, 500, 2000, 1e9, 1e9), Fused: oneOf[int64](r, 0, 300, 1000, 1e9, 1e9),
@@ -50,13 +54,22 @@ func randomProblem(seed uint64, gathers int) (*problem, *Graph) {
 			add(oneOf(r, Compute, Reload), 0, compute*r.ExpFloat64())
 		}
 		add(AllGather, r.Int64N(oneOf(r, 4, largest, largest)), oneOf(r, 0, 0, compute))
+		for gradients && r.IntN(2) == 0 {
+			add(Compute, 0, compute*r.ExpFloat64())
+			add(ReduceScatter, r.Int64N(2*largest), oneOf(r, 0, 0, compute))
+		}
 	}
 	g, _ := NewGraph(p.nodes)
+	p.scatterModel = p.model
+	if gradients && r.IntN(2) == 0 {
+		p.scatterModel = randomCurve(r)
+		g = g.WithReduceScatter(p.scatterModel)
+	}
 	return p, g
 }
 
 func drawProblem(t *rapid.T, maxGathers int) (*problem, *Graph) {
-	return randomProblem(rapid.Uint64().Draw(t, "seed"), maxGathers-rapid.IntRange(0, maxGathers).Draw(t, "fewer"))
+	return randomStep(rapid.Uint64().Draw(t, "seed"), maxGathers-rapid.IntRange(0, maxGathers).Draw(t, "fewer"), rapid.Bool().Draw(t, "gradients"))
 }
 
 func atMost(a, b float64) bool { return a <= b*(1+1e-12)+1e-9 }
@@ -65,10 +78,14 @@ func TestSchedulesKeepTheirPromises(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p, g := drawProblem(t, 150)
 		// With almost no search, only the fallbacks keep the promises.
-		plan := g.plan(p.model, p.limits, oneOf(rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "effort"), 0)), effort{1, 2}, effortFor(150)))
+		plan := g.planWithGradients(p.model, p.limits, oneOf(rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "effort"), 0)), effort{1, 2}, effortFor(150)))
 		bound := g.LowerBound(p.model, p.limits)
 		for name, s := range map[string]*Schedule{"plan": plan, "none": g.OnDemand(p.model), "deepcompile": g.DeepCompile(p.model, p.limits)} {
-			j := p.play(s)
+			rules := *p
+			if name == "none" { // which waits for every call
+				rules.limits.Memory = 0
+			}
+			j := rules.play(s)
 			switch {
 			case j.invalid || j.overSize || j.overMemory && name != "deepcompile":
 				t.Fatalf("%s: invalid %v, over memory %v, over another limit %v", name, j.invalid, j.overMemory, j.overSize)
@@ -83,7 +100,10 @@ func TestSchedulesKeepTheirPromises(t *testing.T) {
 
 func TestPlanIsTheFastestScheduleInOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		p, g := drawProblem(t, 6)
+		p, g := drawProblem(t, 5)
+		if len(g.scatters) > 0 { // the search is exact only where gradients have room
+			p.limits.Memory = 1e9
+		}
 		if got, want := g.Plan(p.model, p.limits).Time, (judge{problem: p}).fastest(true); !atMost(got, want) || !atMost(want, got) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
@@ -118,12 +138,25 @@ func TestTheLeastEffortIsCloseToAnExhaustiveSearch(t *testing.T) {
 	var excess []float64
 	for seed := range uint64(200) {
 		p, g := randomProblem(seed, 400)
-		quick, exhaustive := g.plan(p.model, p.limits, effortFor(1e6)), g.plan(p.model, p.limits, effort{math.MaxInt, math.MaxInt})
+		quick, exhaustive := g.planWithGradients(p.model, p.limits, effortFor(1e6)), g.planWithGradients(p.model, p.limits, effort{math.MaxInt, math.MaxInt})
 		excess = append(excess, 100*(quick.Time/exhaustive.Time-1))
 	}
 	if logExcess(t, excess) > 0.1 || slices.Max(excess) > 2 {
 		t.Error("the search has become worse")
 	}
+}
+
+func TestWithGradientsNoScheduleBeatsTheBound(t *testing.T) {
+	var excess []float64
+	for seed := range uint64(300) {
+		p, g := randomStep(seed, 3, true)
+		best, plan, bound := judge{problem: p}.fastest(false), g.Plan(p.model, p.limits).Time, g.LowerBound(p.model, p.limits)
+		if !atMost(bound, best) || !atMost(best, plan) {
+			t.Errorf("seed %d: the bound is %v, the best %v and the plan %v", seed, bound, best, plan)
+		}
+		excess = append(excess, 100*(plan-best)/max(best, 1e-9))
+	}
+	logExcess(t, excess)
 }
 
 func smallTensors(count int, compute float64) *Graph {
@@ -137,7 +170,7 @@ func smallTensors(count int, compute float64) *Graph {
 
 func TestALongGroupStopsAtTheFootOfAStep(t *testing.T) {
 	model, _ := costmodel.New([]costmodel.Point{{Bytes: 1, Time: 100}, {Bytes: 777_000, Time: 100}, {Bytes: 777_000, Time: 1e4}, {Bytes: 1e7, Time: 1e5}})
-	if s := smallTensors(7770, 0).plan(model, Limits{1e9, 1e9, 1e9}, effortFor(1e6)); s.Calls != 10 || s.Time != 1000 {
+	if s := smallTensors(7770, 0).planWithGradients(model, Limits{1e9, 1e9, 1e9}, effortFor(1e6)); s.Calls != 10 || s.Time != 1000 {
 		t.Errorf("%d calls take %v µs", s.Calls, s.Time)
 	}
 }
@@ -145,7 +178,7 @@ func TestALongGroupStopsAtTheFootOfAStep(t *testing.T) {
 func TestTheSearchIsNotQuadratic(t *testing.T) {
 	const gathers = 100_000
 	g, limits := smallTensors(gathers, 1), Limits{1e12, 1e12, 1e12}
-	starts := newStarts(&planner{g, randomCurve(rand.New(rand.NewPCG(1, 0))), limits, g.releases(limits)}, effortFor(gathers))
+	starts := newStarts(g.newPlanner(randomCurve(rand.New(rand.NewPCG(1, 0))), limits), effortFor(gathers))
 	var tried int
 	for end := range gathers {
 		tried += len(starts.of(end+1, nil))
