@@ -3,20 +3,25 @@ package cli
 import (
 	"bytes"
 
-	"github.com/urfave/cli/v2"
-
 	"gocomm/internal/fault"
 	"gocomm/internal/input"
 	"gocomm/internal/workload/nccllog"
 )
 
 var patternsCommand = command{
-	name:           "patterns",
-	summary:        "convert a job's NCCL_DEBUG=INFO logs to a pattern CSV, on stdout",
-	examples:       []string{"gocomm patterns nccl.*.log > job.csv", "zcat slurm-1234.out.gz | gocomm patterns > job.csv"},
+	name:    "patterns",
+	summary: "convert NCCL debug logs or a model's config to a pattern CSV, on stdout",
+	examples: []string{
+		"gocomm patterns nccl.*.log > job.csv", "zcat slurm-1234.out.gz | gocomm patterns > job.csv",
+		"gocomm patterns --transformer config.json --tokens 8192 --tp 8 --fsdp 16 > step.csv",
+	},
 	takesArguments: true,
-	flags:          func() []cli.Flag { return nil },
+	flags:          stepFlags,
 	read: func(v *values) task {
+		if v.IsSet("transformer") {
+			return readStep(v)
+		}
+		refuseStepFlags(v)
 		logs := v.Args().Slice()
 		if len(logs) == 0 {
 			if isTerminal(v.stdin) {

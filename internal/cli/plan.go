@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/internal/plan"
+	"gocomm/internal/plan/zero3"
 	"gocomm/internal/results/writer"
-	"gocomm/internal/workload/transformer"
 )
 
 var planCommand = command{
@@ -44,12 +44,13 @@ func planFlags() []cli.Flag {
 	const graph, schedule = "1. Graph", "3. Schedule (K, M, G and T are powers of 1024)"
 	return slices.Concat([]cli.Flag{
 		flag(graph, "graph", "", "FILE: the operations of one training step, in JSON"),
-		flag(graph, "transformer", "", "FILE: in place of --graph, a Hugging Face config.json of the Llama, GPT-2 or Mixtral family"),
+		flag(graph, "transformer", "", "FILE: in place of --graph, a Hugging Face config.json"),
 		flag(graph, "tokens", "", "N: the number of tokens that each rank processes in a step"),
 		flag(graph, "tflops", "", "F: the TFLOPS that each rank achieves, not its peak"),
 		flag(graph, "sequence", "", "N: the sequence length. The default is the longest that the config and --tokens allow"),
 		flag(graph, "ranks", "", "N: the number of ranks that the parameters are sharded over. The default is that of --model, or else 8"),
-		flag(graph, "pass", transformer.Both, "forward|backward|both: the part of the transformer's step to plan"),
+		flag(graph, "pass", zero3.Both, "forward|backward|both: the part of the transformer's step to plan"),
+		checkpointingFlag(graph),
 		flag(graph, "scale", "1", "FACTOR: shrink the graph's sizes, memory peaks and times by this factor, which is at most 1"),
 
 		flag(schedule, "strategy", plan.Gocomm, "gocomm|deepcompile|none: the schedule that goes into the JSON and the trace"),
@@ -81,7 +82,7 @@ func readPlanOptions(v *values) planOptions {
 	case source.Graph == "":
 		source.Training = readTraining(v)
 	default:
-		for _, name := range []string{"tokens", "tflops", "sequence", "ranks", "pass"} {
+		for _, name := range []string{"tokens", "tflops", "sequence", "ranks", "pass", "checkpointing"} {
 			if v.IsSet(name) {
 				v.refuse("--%s goes with --transformer, not --graph", name)
 			}
@@ -104,13 +105,13 @@ func readPlanOptions(v *values) planOptions {
 	return o
 }
 
-func readTraining(v *values) transformer.Training {
+func readTraining(v *values) zero3.Training {
 	if !v.IsSet("tokens") || !v.IsSet("tflops") {
 		v.refuse("--transformer needs --tokens and --tflops; see gocomm plan --help")
 	}
-	t := transformer.Training{
+	t := zero3.Training{
 		Tokens: v.optionalWhole("tokens"), Sequence: v.optionalWhole("sequence"), Ranks: v.optionalWhole("ranks"),
-		TFLOPS: v.above("tflops", 0), Pass: v.choice("pass", transformer.Forward, transformer.Backward, transformer.Both),
+		TFLOPS: v.above("tflops", 0), Pass: v.choice("pass", zero3.Forward, zero3.Backward, zero3.Both), Checkpointing: v.Bool("checkpointing"),
 	}
 	if t.Sequence > t.Tokens {
 		v.refuse("--sequence %d is more than --tokens %d", t.Sequence, t.Tokens)

@@ -13,7 +13,7 @@ import (
 func planRunFlags() []cli.Flag {
 	const heading = "5. Running the schedules, under a launcher"
 	return append([]cli.Flag{
-		&cli.BoolFlag{Category: heading, Name: "run", Usage: "run real all-gathers while each rank waits out the compute time, and report the measured step"},
+		&cli.BoolFlag{Category: heading, Name: "run", Usage: "make the real calls while each rank waits out the compute time, and report the measured step"},
 		flag(heading, "steps", "5", "N: report the best of so many steps"),
 	}, jobFlags(heading)...)
 }

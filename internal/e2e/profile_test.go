@@ -103,7 +103,7 @@ func chain(t *testing.T, layers int) string {
 	for i := range layers {
 		nodes = append(nodes, fmt.Sprintf(`{"name": "w%d", "kind": "allgather", "bytes": 6000, "peak_bytes": 1}, {"name": "op%[1]d", "kind": "compute", "time_us": 2000}`, i))
 	}
-	return writeFile(t, filepath.Join(t.TempDir(), "graph.json"), `{"nodes": [`+strings.Join(nodes, ",")+`]}`)
+	return writeFile(t, filepath.Join(t.TempDir(), "graph.json"), `{"nodes": [`+strings.Join(nodes, ",")+`, {"name": "g", "kind": "reducescatter", "bytes": 6000}]}`)
 }
 
 func TestPlanRunsItsSchedules(t *testing.T) {
@@ -133,8 +133,10 @@ func TestPlanRunsItsSchedules(t *testing.T) {
 			continue
 		}
 		planned := doc.Schedules[0].Calls + doc.Schedules[1].Calls + doc.Schedules[2].Calls
-		if calls := strings.Count(string(readFile(t, path)), "AllGather"); doc.Limits.Device != 8999998 || calls != 1+2*planned {
-			o.fatalf("%d calls", calls)
+		trace := string(readFile(t, path))
+		gathers, scatters := strings.Count(trace, "AllGather"), strings.Count(trace, "ReduceScatter")
+		if doc.Limits.Device != 8999998 || gathers+scatters != 2+2*planned || scatters != 1+2*3 {
+			o.fatalf("%d all-gathers and %d reduce-scatters", gathers, scatters)
 		}
 	}
 	onGPU(2, args, "SIM_MEMORY=4000").run(t).fails(1, "cannot run the largest call.*--scale")

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"gocomm/internal/plan/zero3"
 	"gocomm/internal/results"
 	"gocomm/internal/results/curve"
 	"gocomm/internal/words"
-	"gocomm/internal/workload/transformer"
 	"gocomm/prefetch"
 )
 
@@ -17,16 +17,17 @@ import (
 type document struct {
 	results.Kind
 	summary
-	LowerBound  float64             `json:"lower_bound_us"`
-	Compute     float64             `json:"compute_us"`
-	Schedules   []summary           `json:"schedules"`
-	Limits      limits              `json:"limits"`
-	Scale       float64             `json:"scale"`
-	Model       curve.Summary       `json:"model"`
-	Transformer *transformerSummary `json:"transformer"`
-	Run         *Run                `json:"run,omitempty"`
-	Warnings    []string            `json:"warnings"`
-	Order       []any               `json:"order"`
+	LowerBound   float64             `json:"lower_bound_us"`
+	Compute      float64             `json:"compute_us"`
+	Schedules    []summary           `json:"schedules"`
+	Limits       limits              `json:"limits"`
+	Scale        float64             `json:"scale"`
+	Model        curve.Summary       `json:"model"`
+	ScatterModel *curve.Summary      `json:"reducescatter_model,omitempty"`
+	Transformer  *transformerSummary `json:"transformer"`
+	Run          *Run                `json:"run,omitempty"`
+	Warnings     []string            `json:"warnings"`
+	Order        []any               `json:"order"`
 }
 
 type summary struct {
@@ -60,6 +61,9 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		Kind: results.NewKind(r.KindName()), summary: r.Chosen.summary(), LowerBound: r.lowerBound, Compute: r.compute,
 		Limits: limits{r.deviceMemory, r.limits.Memory, r.limits.Buffered, r.limits.Fused}, Scale: r.problem.scale,
 		Model: r.problem.Curve.Summary(), Transformer: r.problem.transformer, Run: r.Ran, Warnings: r.Warnings, Order: r.order(),
+	}
+	if c := r.problem.scatterCurve; c != nil {
+		doc.ScatterModel = results.Some(c.Summary())
 	}
 	for _, o := range r.Outcomes {
 		doc.Schedules = append(doc.Schedules, o.summary())
@@ -114,13 +118,23 @@ func (r *Report) heading() string {
 	text := "graph:  "
 	if t := r.problem.transformer; t != nil {
 		passes := t.Pass + " pass"
-		if t.Pass == transformer.Both {
+		if t.Pass == zero3.Both {
 			passes = "forward and backward"
 		}
+		if t.Checkpointing {
+			passes += ", with checkpointing"
+		}
 		text += fmt.Sprintf("%s with %s parameters on %s, %s\n        %s in sequences of %d, at %g TFLOPS\n        ",
-			t.Family, thousands(t.Parameters), words.Count(t.Ranks, "rank"), passes, words.Count(t.Tokens, "token"), t.Sequence, t.TFLOPS)
+			t.Family, words.Thousands(t.Parameters), words.Count(t.Ranks, "rank"), passes, words.Count(t.Tokens, "token"), t.Sequence, t.TFLOPS)
 	}
-	text += fmt.Sprintf("%s, %s, %s of compute", words.Count(len(r.Nodes), "node"), words.Count(r.gathers, "all-gather"), results.Duration(r.compute))
+	calls, model := words.Count(r.gathers, "all-gather"), r.problem.Curve.Summary().String()
+	if r.scatters > 0 {
+		calls += ", " + words.Count(r.scatters, "reduce-scatter")
+	}
+	if c := r.problem.scatterCurve; c != nil && c != r.problem.Curve {
+		model += "\n        " + c.Summary().String()
+	}
+	text += fmt.Sprintf("%s, %s, %s of compute", words.Count(len(r.Nodes), "node"), calls, results.Duration(r.compute))
 	if r.problem.scale != 1 {
 		text += fmt.Sprintf(", after scaling by %g", r.problem.scale)
 	}
@@ -129,14 +143,7 @@ func (r *Report) heading() string {
 			results.BackendTitle(run.Backend, run.Bootstrap), words.Count(run.Ranks, "rank"), words.Count(run.Nodes, "host"), words.Count(run.Steps, "step"))
 	}
 	return text + fmt.Sprintf("\nmodel:  %s\nlimits: %s of memory, %s buffered, fused calls under %s\n",
-		r.problem.Curve.Summary(), words.Bytes(r.limits.Memory), words.Bytes(r.limits.Buffered), words.Bytes(r.limits.Fused))
-}
-
-func thousands(n int64) string {
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", thousands(n/1000), n%1000)
+		model, words.Bytes(r.limits.Memory), words.Bytes(r.limits.Buffered), words.Bytes(r.limits.Fused))
 }
 
 func (r *Report) comparison() string {

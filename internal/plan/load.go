@@ -27,7 +27,7 @@ const assumedRanks = 8
 type Source struct {
 	Graph, Transformer, Model string
 	// Training may leave Sequence and Ranks 0, to take them from the config and the model.
-	Training transformer.Training
+	Training zero3.Training
 	Choice   curve.Key
 	Scale    float64
 	// JobRanks is how many ranks will run the schedules, or 0.
@@ -42,6 +42,10 @@ type Problem struct {
 	Graph *prefetch.Graph
 	Curve *curve.Curve
 
+	curves *curve.Set
+	// scatterCurve is nil if the graph has no reduce-scatters.
+	scatterCurve *curve.Curve
+
 	scale       float64
 	transformer *transformerSummary
 	warnings    []string
@@ -50,7 +54,7 @@ type Problem struct {
 type transformerSummary struct {
 	Family     string `json:"family"`
 	Parameters int64  `json:"parameters"`
-	transformer.Training
+	zero3.Training
 }
 
 // Load reads the files.
@@ -72,6 +76,9 @@ func Load(source Source, open Opener) (*Problem, error) {
 	if err == nil && source.Scale != 1 {
 		p.Graph, err = scaled(p.Graph, source.Scale)
 	}
+	if err == nil {
+		err = p.pickScatterCurve(source.Choice)
+	}
 	if err != nil {
 		return nil, fault.Usage.Errorf("%w", err)
 	}
@@ -92,7 +99,7 @@ func (p *Problem) readModel(r io.Reader, choice curve.Key, jobRanks int) error {
 	if err != nil {
 		return err
 	}
-	p.Curve, p.warnings = c, slices.Concat(set.Warnings, notes)
+	p.curves, p.Curve, p.warnings = set, c, slices.Concat(set.Warnings, notes)
 	if measured := c.Key[curve.Routine]; measured != "" && measured != allGather && choice[curve.Routine] == "" {
 		p.warnings = append(p.warnings, fmt.Sprintf("warning: the model has no allgather curve, so its %s curve is used instead", measured))
 	}
@@ -102,7 +109,30 @@ func (p *Problem) readModel(r io.Reader, choice curve.Key, jobRanks int) error {
 	return nil
 }
 
-func (p *Problem) readTransformer(r io.Reader, t transformer.Training) error {
+// pickScatterCurve takes the reduce-scatters' curve only from the group that the all-gathers' was measured on.
+func (p *Problem) pickScatterCurve(choice curve.Key) error {
+	if !slices.ContainsFunc(p.Graph.Nodes(), func(n prefetch.Node) bool { return n.Kind == prefetch.ReduceScatter }) {
+		return nil
+	}
+	p.scatterCurve = p.Curve
+	choice[curve.Routine] = routine.ReduceScatter.String()
+	choice[curve.GroupSize], choice[curve.GroupNodes] = p.Curve.Key[curve.GroupSize], p.Curve.Key[curve.GroupNodes]
+	c, _, err := p.curves.Pick(choice, p.Curve.Key)
+	if err != nil {
+		p.warnings = append(p.warnings, fmt.Sprintf("note: reduce-scatters are taken to cost as much as all-gathers, because %v; "+
+			"profile --routine allgather,reducescatter measures both", err))
+		return nil
+	}
+	if c.Key == p.Curve.Key {
+		return nil
+	}
+	// Some ranks can leave a reduce-scatter long before the last, and the next call needs them all.
+	slowest, err := c.SlowestRank()
+	p.scatterCurve, p.Graph = c, p.Graph.WithReduceScatter(slowest)
+	return err
+}
+
+func (p *Problem) readTransformer(r io.Reader, t zero3.Training) error {
 	model, err := transformer.Read(r)
 	if err != nil {
 		return err
@@ -117,7 +147,7 @@ func (p *Problem) readTransformer(r io.Reader, t transformer.Training) error {
 		p.warnings = append(p.warnings, fmt.Sprintf("warning: the model was measured on %s, not %d", words.Count(measured, "rank"), t.Ranks))
 	}
 	t.Sequence = cmp.Or(t.Sequence, model.LongestSequence(t.Tokens))
-	p.transformer = &transformerSummary{model.Family, int64(model.Parameters()), t}
+	p.transformer = &transformerSummary{model.Family, model.Parameters(), t}
 	p.Graph, err = zero3.Graph(model, t)
 	return err
 }

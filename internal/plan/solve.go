@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gocomm/internal/results/curve"
 	"gocomm/internal/words"
 	"gocomm/prefetch"
 )
@@ -57,6 +58,7 @@ type Report struct {
 	lowerBound   float64
 	compute      float64
 	gathers      int
+	scatters     int
 }
 
 // Solve makes every strategy's schedule, and chooses the one named.
@@ -76,8 +78,11 @@ func (p *Problem) Solve(budget Budget, strategy string) *Report {
 	}
 	for _, node := range r.Nodes {
 		r.compute += node.Time
-		if node.Kind == prefetch.AllGather {
+		switch node.Kind {
+		case prefetch.AllGather:
 			r.gathers++
+		case prefetch.ReduceScatter:
+			r.scatters++
 		}
 	}
 	for _, o := range r.Outcomes {
@@ -129,19 +134,30 @@ func (r *Report) checkChosen() {
 		r.warn("the %s schedule breaks the memory limit of %s by up to %s, at node %.60q; the default strategy stays within it",
 			r.Chosen.Strategy, words.Bytes(r.limits.Memory), words.Bytes(excess), r.Nodes[node].Name)
 	}
-	model := r.problem.Curve.Summary()
+	r.checkRange("the model", r.problem.Curve, func(step prefetch.Step) bool { return len(step.Fetch) > 0 || r.problem.scatterCurve == r.problem.Curve })
+	if c := r.problem.scatterCurve; c != nil && c != r.problem.Curve {
+		r.checkRange("the reducescatter curve", c, func(step prefetch.Step) bool { return len(step.Fetch) == 0 })
+	}
+}
+
+// checkRange warns if any call that a curve predicts lies outside it.
+func (r *Report) checkRange(name string, c *curve.Curve, predicts func(prefetch.Step) bool) {
+	model := c.Summary()
 	var largest int64
 	var tooSmall string
 	for _, step := range r.Chosen.Steps {
+		if !predicts(step) {
+			continue
+		}
 		largest = max(largest, step.Bytes)
 		if tooSmall == "" {
 			tooSmall = model.BelowSmallest(step.Bytes)
 		}
 	}
-	if tooSmall != "" {
+	if tooSmall != "" && !slices.Contains(r.Warnings, tooSmall) {
 		r.Warnings = append(r.Warnings, tooSmall)
 	}
 	if largest > model.MaxBytes {
-		r.warn("the model ends at %s, so the times of calls up to %s are extrapolated", words.Bytes(model.MaxBytes), words.Bytes(largest))
+		r.warn("%s ends at %s, so the times of calls up to %s are extrapolated", name, words.Bytes(model.MaxBytes), words.Bytes(largest))
 	}
 }

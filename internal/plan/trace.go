@@ -53,6 +53,7 @@ func (r *Report) WriteTrace(w io.Writer) error {
 	t.add(event{Name: "process_name", Phase: "M", Args: map[string]any{"name": r.Chosen.Strategy + " schedule, predicted"}})
 	t.add(event{Name: "thread_name", Phase: "M", Thread: computeTrack, Args: map[string]any{"name": "compute"}})
 	t.add(event{Name: "thread_name", Phase: "M", Thread: linkTrack, Args: map[string]any{"name": "communication"}})
+	var end float64
 	for _, step := range r.Chosen.Steps {
 		if len(step.Fetch) > 0 {
 			r.traceCall(&t, step)
@@ -61,12 +62,17 @@ func (r *Report) WriteTrace(w io.Writer) error {
 			continue
 		}
 		node := r.Nodes[step.Node]
+		if node.Kind == prefetch.ReduceScatter {
+			t.span(linkTrack, "communication", node.Name, step.Sent, step.Arrived, map[string]any{"bytes": step.Bytes})
+		}
+		end = step.Started + node.Time
 		t.add(event{Name: "memory", Phase: "C", Thread: computeTrack, Start: step.Reached, Args: map[string]any{
 			"graph": node.Peak, "buffered": step.Memory - node.Peak,
 		}})
 		t.span(computeTrack, "wait", "wait for "+node.Name, step.Reached, step.Started, nil)
-		t.span(computeTrack, string(node.Kind), node.Name, step.Started, step.Started+node.Time, nil)
+		t.span(computeTrack, string(node.Kind), node.Name, step.Started, end, nil)
 	}
+	t.span(computeTrack, "wait", "wait for the last gradients", end, r.Chosen.Time, nil)
 	return results.WriteJSON(w, t)
 }
 

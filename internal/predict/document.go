@@ -14,16 +14,19 @@ type Document struct {
 	results.Kind
 	Method      string          `json:"method"`
 	Models      []curve.Summary `json:"models"`
-	Predictions []prediction    `json:"predictions"`
+	Predictions []Prediction    `json:"predictions"`
 	// Total is set for a pattern file.
 	Total    *float64 `json:"total_us,omitempty"`
 	Warnings []string `json:"warnings"`
 }
 
-type prediction struct {
+// Prediction is the time of one call.
+type Prediction struct {
 	Bytes        int64   `json:"bytes"`
 	Time         float64 `json:"time_us"`
 	Extrapolated bool    `json:"extrapolated"`
+	// Estimated means that the curve was measured on another group.
+	Estimated bool `json:"-"`
 	*patternRow
 }
 

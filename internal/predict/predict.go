@@ -22,12 +22,17 @@ type Predictor struct {
 	Method string
 
 	warnings []string
+	// sources has the curve for each kind of row, and used and models the distinct ones.
+	sources map[curve.Key]source
+	used    []curve.Key
+	models  []curve.Summary
 }
 
 // source is a curve, with the summary that is too slow to make for every row.
 type source struct {
 	*curve.Curve
-	summary curve.Summary
+	summary    curve.Summary
+	otherGroup bool
 }
 
 func (p *Predictor) pick(required, preferred curve.Key) (source, error) {
@@ -35,7 +40,7 @@ func (p *Predictor) pick(required, preferred curve.Key) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
-	from := source{c, c.Summary()}
+	from := source{Curve: c, summary: c.Summary()}
 	p.warn(notes...)
 	if p.Method == AlphaBeta && !from.summary.HasLatency() {
 		p.warn("warning: the model has no size from 4 to 64 bytes, so alpha is the time of its smallest")
@@ -52,8 +57,8 @@ func (p *Predictor) warn(warnings ...string) {
 	}
 }
 
-func (p *Predictor) predict(from source, bytes int64) prediction {
-	each := prediction{Bytes: bytes, Extrapolated: from.Extrapolates(bytes)}
+func (p *Predictor) predict(from source, bytes int64) Prediction {
+	each := Prediction{Bytes: bytes, Extrapolated: from.Extrapolates(bytes)}
 	if p.Method == AlphaBeta {
 		each.Time = from.Alpha + from.Beta*float64(bytes)/1e9
 		return each
@@ -69,14 +74,18 @@ func (p *Predictor) Sizes(sizes []int64) (Document, error) {
 	if err != nil {
 		return Document{}, err
 	}
-	predictions := make([]prediction, len(sizes))
+	predictions := make([]Prediction, len(sizes))
 	for i, bytes := range sizes {
 		predictions[i] = p.predict(from, bytes)
 	}
 	return p.document([]curve.Summary{from.summary}, predictions), nil
 }
 
-func (p *Predictor) document(models []curve.Summary, predictions []prediction) Document {
-	warnings := append(append([]string{}, p.Curves.Warnings...), p.warnings...)
-	return Document{Kind: results.NewKind("predict"), Method: p.Method, Models: models, Predictions: predictions, Warnings: warnings}
+// Warnings returns those about the curves, and about the predictions so far.
+func (p *Predictor) Warnings() []string {
+	return append(append([]string{}, p.Curves.Warnings...), p.warnings...)
+}
+
+func (p *Predictor) document(models []curve.Summary, predictions []Prediction) Document {
+	return Document{Kind: results.NewKind("predict"), Method: p.Method, Models: models, Predictions: predictions, Warnings: p.Warnings()}
 }

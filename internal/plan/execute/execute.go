@@ -1,11 +1,12 @@
-// Package execute runs prefetch schedules: real asynchronous all-gathers, beside a timed stand-in for
-// the compute.
+// Package execute runs prefetch schedules: real all-gathers and reduce-scatters, beside a
+// timed stand-in for the compute.
 package execute
 
 import (
 	"fmt"
 	"io"
 	"slices"
+	"syscall"
 	"time"
 
 	"gocomm/internal/backend"
@@ -35,6 +36,7 @@ type runner struct {
 	comm     backend.Comm
 	buffers  *measure.Buffers
 	requests []backend.Request
+	ends     []time.Time // of the blocking calls
 }
 
 // Run has rank 0 solve its problem for the least memory that any rank has, and runs the schedules on
@@ -107,21 +109,28 @@ func (r *runner) timeAll(programs []Program) ([]measure.Result, error) {
 	return steps, r.buffers.Free()
 }
 
-// prepare allocates for the largest call, and makes it once. Calls run one after another, and nothing
-// reads their data, so one buffer serves them all.
+// prepare allocates for the largest call of each routine, and makes it once. Calls run one after
+// another, and nothing reads their data, so one buffer serves them all.
 func (r *runner) prepare(all Program) error {
-	largest := int64(routine.ShareAlignment)
+	fetch, reduce := int64(routine.ShareAlignment), int64(0)
 	for _, a := range all {
-		largest = max(largest, a.Fetch)
+		fetch, reduce = max(fetch, a.Fetch), max(reduce, a.Reduce)
 	}
-	call := r.allGather(largest)
-	extent := call.Extent()
-	err := r.comm.Fits(call.Call, extent.Recv)
-	if err == nil {
-		err = r.comm.Supports(call.Call)
+	largest := Program{{Fetch: fetch}}
+	if reduce > 0 {
+		largest = append(largest, action{Reduce: reduce})
 	}
-	if err != nil {
-		return fmt.Errorf("cannot run the largest call, of %s: %w; --scale shrinks the graph", words.Bytes(extent.Recv), err)
+	var extent measure.Extent
+	for _, a := range largest {
+		call := r.call(a)
+		extent = extent.Max(call.Extent())
+		err := r.comm.Fits(call.Call, extent.Recv)
+		if err == nil {
+			err = r.comm.Supports(call.Call)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot run the largest call, of %s: %w; --scale shrinks the graph", words.Bytes(extent.Recv), err)
+		}
 	}
 	if err := r.job.Agree(nil); err != nil { // every rank has looked at the free memory
 		return err
@@ -129,28 +138,43 @@ func (r *runner) prepare(all Program) error {
 	if err := r.buffers.Reserve(extent); err != nil {
 		return err
 	}
-	_, err = r.step(Program{{Fetch: largest}, {Await: 1}})
+	_, err := r.step(append(largest, action{Await: len(largest)}))
 	return err
 }
 
-func (r *runner) allGather(share int64) measure.Call {
-	call := backend.Call{Routine: routine.AllGather, Type: dtype.Uint8, Count: share}
+// call returns the collective that an action starts.
+func (r *runner) call(a action) measure.Call {
+	call := backend.Call{Routine: routine.AllGather, Type: dtype.Uint8, Count: a.Fetch}
+	if a.Reduce > 0 {
+		call = backend.Call{Routine: routine.ReduceScatter, Type: dtype.Bfloat16, Op: dtype.Sum, Count: a.Reduce / dtype.Bfloat16.Size()}
+	}
 	return measure.Call{Call: call, Rank: r.job.Rank, Ranks: r.job.Size, InPlace: true}
 }
 
 func (r *runner) step(p Program) (time.Duration, error) {
 	defer measure.PauseGC()()
-	r.requests = r.requests[:0]
+	run := r.runQueued
+	if r.comm.Info().Backend == backend.MPI {
+		run = r.runBlocking
+	}
 	if err := r.job.Agree(nil); err != nil { // which also lines the ranks up
 		return 0, err
 	}
-	start, awaited := time.Now(), 0
+	start := time.Now()
+	err := run(p)
+	return time.Since(start), err
+}
+
+// runQueued leaves the calls to a GPU's stream.
+func (r *runner) runQueued(p Program) error {
+	r.requests = r.requests[:0]
+	var awaited int
 	for _, a := range p {
 		var err error
 		switch {
-		case a.Fetch > 0:
+		case a.isCall():
 			var request backend.Request
-			request, err = r.comm.Start(r.buffers.Batch(r.comm, r.allGather(a.Fetch)).Call)
+			request, err = r.comm.Start(r.buffers.Batch(r.comm, r.call(a)).Call)
 			r.requests = append(r.requests, request)
 		case a.Await > 0:
 			for ; awaited < a.Await && err == nil; awaited++ { // singly, so that the watchdog sees each
@@ -158,23 +182,50 @@ func (r *runner) step(p Program) (time.Duration, error) {
 				r.job.Watchdog.Beat()
 			}
 		default:
-			err = r.compute(a.Compute)
+			err = r.idleUntil(time.Now().Add(a.Compute))
 		}
 		if err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return time.Since(start), nil
+	return nil
 }
 
-// compute passes the time polling, because MPI moves data only while it is being called.
-func (r *runner) compute(duration time.Duration) error {
-	for start := time.Now(); time.Since(start) < duration; r.job.Watchdog.Beat() {
+// runBlocking acts as a communication thread does: it makes each call once the compute has reached it
+// and the call before has ended. MPI's nonblocking calls would not do, since they have other algorithms
+// than those that a profile measures. Open MPI's nonblocking reduce-scatter can take three times as long.
+func (r *runner) runBlocking(p Program) error {
+	compute := time.Now() // when it reaches the action in hand
+	r.ends = r.ends[:0]
+	for _, a := range p {
+		switch {
+		case a.isCall():
+			if err := r.idleUntil(compute); err != nil {
+				return err
+			}
+			if err := r.comm.Do(r.buffers.Batch(r.comm, r.call(a)).Call); err != nil {
+				return err
+			}
+			r.ends = append(r.ends, time.Now())
+			r.job.Watchdog.Beat()
+		case a.Await == 0:
+			compute = compute.Add(a.Compute)
+		case r.ends[a.Await-1].After(compute):
+			compute = r.ends[a.Await-1]
+		}
+	}
+	return r.idleUntil(compute)
+}
+
+// idleUntil spins, since a sleep may overshoot by more than a node's time. Polling finds a call's error.
+func (r *runner) idleUntil(end time.Time) error {
+	for ; time.Now().Before(end); r.job.Watchdog.Beat() {
 		if n := len(r.requests); n > 0 {
 			if _, err := r.comm.Poll(r.requests[n-1]); err != nil {
 				return err
 			}
 		}
+		_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0) // to a rank that shares the core
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ func TestAProgramIsItsSchedule(t *testing.T) {
 		var nodes []prefetch.Node
 		for i := range rapid.IntRange(1, 20).Draw(t, "nodes") {
 			node := prefetch.Node{Name: fmt.Sprint(i), Kind: prefetch.Compute, Time: float64(rapid.IntRange(0, 300).Draw(t, "time"))}
-			if rapid.Bool().Draw(t, "gathers") {
-				node.Kind, node.Bytes = prefetch.AllGather, 16*ranks*rapid.Int64Range(0, 1000).Draw(t, "size")
+			if rapid.Bool().Draw(t, "calls") {
+				node.Kind, node.Bytes = rapid.SampledFrom([]prefetch.Kind{prefetch.AllGather, prefetch.ReduceScatter}).Draw(t, "kind"), 16*ranks*rapid.Int64Range(0, 1000).Draw(t, "size")
 			}
 			nodes = append(nodes, node)
 		}
@@ -30,8 +30,8 @@ func TestAProgramIsItsSchedule(t *testing.T) {
 		for _, schedule := range []*prefetch.Schedule{graph.OnDemand(model), graph.DeepCompile(model, limits), graph.Plan(model, limits)} {
 			now, arrivals := 0.0, []float64{0}
 			for _, a := range Compile(nodes, schedule, ranks) {
-				if a.Fetch > 0 {
-					arrivals = append(arrivals, max(now, arrivals[len(arrivals)-1])+model.Predict(a.Fetch*ranks))
+				if share := a.Fetch + a.Reduce; share > 0 {
+					arrivals = append(arrivals, max(now, arrivals[len(arrivals)-1])+model.Predict(share*ranks))
 				}
 				now = max(now, arrivals[a.Await]) + float64(a.Compute/time.Microsecond)
 			}

@@ -75,9 +75,13 @@ func enterNodes(decoder *json.Decoder) bool {
 	return false
 }
 
+func isCall(kind prefetch.Kind) bool {
+	return kind == prefetch.AllGather || kind == prefetch.ReduceScatter
+}
+
 func (n node) resolve(previousPeak int64) (prefetch.Node, error) {
-	if n.Kind == prefetch.AllGather && n.Bytes == nil {
-		return prefetch.Node{}, errors.New(`its size is missing: an allgather needs "bytes"`)
+	if isCall(n.Kind) && n.Bytes == nil {
+		return prefetch.Node{}, fmt.Errorf(`its size is missing: each %s needs "bytes"`, n.Kind)
 	}
 	size, err := wholeBytes("bytes", n.Bytes, 0)
 	if err != nil {
@@ -105,7 +109,7 @@ func Text(graph *prefetch.Graph) []byte {
 	for _, n := range graph.Nodes() {
 		size, peak := float64(n.Bytes), float64(n.Peak)
 		written := node{Name: n.Name, Kind: n.Kind, Peak: &peak, Time: n.Time}
-		if n.Kind == prefetch.AllGather || n.Bytes != 0 {
+		if isCall(n.Kind) || n.Bytes != 0 {
 			written.Bytes = &size
 		}
 		line, _ := json.Marshal(written) // a graph's numbers are finite

@@ -27,14 +27,16 @@ type Set struct {
 
 // series is rows that differ only in size.
 type series struct {
-	key    Key
-	points []costmodel.Point
+	key     Key
+	points  []costmodel.Point
+	slowest []costmodel.Point
 }
 
 // Curve is a cost model, and what it was measured on.
 type Curve struct {
 	*costmodel.Model
 	Key         Key
+	slowest     []costmodel.Point
 	Alpha, Beta float64 // µs, and µs for 10⁹ bytes
 }
 
@@ -65,6 +67,7 @@ func Read(r io.Reader, choice Key) (*Set, error) {
 				set.series = append(set.series, byKey[key])
 			}
 			byKey[key].points = append(byKey[key].points, costmodel.Point{Bytes: row.Bytes, Time: row.Time})
+			byKey[key].slowest = append(byKey[key].slowest, costmodel.Point{Bytes: row.Bytes, Time: max(row.Time, row.TimeMax)})
 		}
 		set.models = append(set.models, doc.Models...)
 	}
@@ -105,7 +108,7 @@ func (set *Set) build(s *series) (*Curve, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Curve{Model: model, Key: s.key}
+	c := &Curve{Model: model, Key: s.key, slowest: s.slowest}
 	c.Alpha, c.Beta = model.AlphaBeta()
 	// A profile's own constants name only their routine, so they apply only if the routine has one curve.
 	stated := slices.DeleteFunc(slices.Clone(set.models), func(m results.Model) bool { return routineName(m.Routine) != s.key[Routine] })
@@ -116,6 +119,14 @@ func (set *Set) build(s *series) (*Curve, error) {
 		}
 	}
 	return c, nil
+}
+
+// SlowestRank returns the curve of the slowest rank's times, where the file has them, and not the mean's.
+func (c *Curve) SlowestRank() (*costmodel.Model, error) {
+	if c.Key[Routine] == "" {
+		return c.Model, nil
+	}
+	return costmodel.New(medians(c.slowest))
 }
 
 // medians merges the measurements of each size.

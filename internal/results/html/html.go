@@ -30,6 +30,9 @@ type Page struct {
 	Verdict, Summary string
 	// Documents are drawn as charts, heat maps and tables.
 	Documents []results.Saved
+	// Bars is drawn above Alerts, which stand out.
+	Bars   *Bars
+	Alerts []string
 	// Text is shown as it is, below the charts.
 	Text string
 }
@@ -45,6 +48,8 @@ type content struct {
 	Undrawn   int
 	Runs      []run
 	PlainText string
+	Alerts    []string
+	Bars      *Bars
 }
 
 type verdict struct {
@@ -63,7 +68,7 @@ func (p Page) Write(w io.Writer) error {
 }
 
 func (p Page) content() content {
-	c := content{Title: "gocomm " + p.Kind, Style: template.CSS(style), Script: template.JS(script), PlainText: p.Text}
+	c := content{Title: "gocomm " + p.Kind, Style: template.CSS(style), Script: template.JS(script), PlainText: p.Text, Alerts: p.Alerts, Bars: p.Bars}
 	if p.Verdict != "" {
 		c.Verdicts = []verdict{{Diagnosed: results.Diagnosed{Verdict: p.Verdict}, Conclusion: p.Summary}}
 	}

@@ -1,166 +1,189 @@
-// Package transformer reads a Hugging Face config, and lists the model's operations and weights.
 package transformer
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"strings"
 
+	"gocomm/internal/input"
 	"gocomm/internal/input/jsonfile"
 )
 
-// Model is the shape of a decoder. Its sizes are floats, which cannot overflow and are exact for
-// every model that Read accepts.
-type Model struct {
-	Family string // the config's model_type
+// fields is a JSON object.
+type fields = map[string]any
 
-	vocabulary, hidden, inner, layers float64
-	queryWidth, keyWidth, positions   float64
-	experts, expertsPerToken          float64
-	tiedHead, attentionBias, mlpBias  bool
-}
-
-const (
-	llama   = "llama"
-	mistral = "mistral"
-	mixtral = "mixtral"
-	gpt2    = "gpt2"
-)
-
-// config reads fields, and keeps the first error.
+// config reads a text model's fields, and keeps the first error.
 type config struct {
-	fields map[string]any
-	err    error
+	*family
+	modelType string
+	fields    fields
+	// override holds the fields that per_layer_config changes for the layer being built.
+	override fields
+	err      error
 }
 
-// Read reads a config.json. An error leaves naming the file to the caller.
-func Read(r io.Reader) (*Model, error) {
+// nonFinite is how Python writes such numbers, which JSON lacks. Nemotron's configs have one.
+var nonFinite = regexp.MustCompile(`([:,\[]\s*)(-?Infinity|NaN)\b`)
+
+func readConfig(r io.Reader) (*config, error) {
 	const maxBytes = 32 << 20
-	file, err := jsonfile.Read(r, maxBytes)
+	decoded, err := input.Text(r)
 	if err != nil {
 		return nil, err
 	}
-	var c config
-	if err := file.Decode(&c.fields); err != nil {
+	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
+	if err != nil {
 		return nil, err
 	}
-	m := &Model{Family: c.family()}
-	switch m.Family {
-	case llama, mistral, mixtral:
-		c.readLlama(m)
-	case gpt2:
-		c.readGPT2(m)
-	case "":
+	if len(text) <= maxBytes && (bytes.Contains(text, []byte("Infinity")) || bytes.Contains(text, []byte("NaN"))) {
+		text = nonFinite.ReplaceAll(text, []byte(`${1}"${2}"`))
+	}
+	file, err := jsonfile.Read(bytes.NewReader(text), maxBytes)
+	if err != nil {
+		return nil, err
+	}
+	var whole fields
+	if err := file.Decode(&whole); err != nil {
+		return nil, err
+	}
+	c := &config{fields: textModel(whole)}
+	c.modelType = cmp.Or(modelType(c.fields), modelType(whole))
+	c.family = families[strings.TrimSuffix(c.modelType, "_text")]
+	switch {
+	case c.modelType == "":
 		return nil, errors.New(`this is not a Hugging Face config: it has no "model_type"`)
-	default:
-		return nil, fmt.Errorf("model_type %.40q is not one of llama, mistral, mixtral, gpt2; write its graph for --graph", m.Family)
+	case c.family == nil:
+		return nil, fmt.Errorf("model_type %.40q is not one of %s; gocomm does not guess its layers", c.modelType, strings.Join(modelTypes(), ", "))
 	}
-	if c.err != nil {
-		return nil, c.err
+	for _, name := range c.foreignFields() {
+		if isSet(c.fields[name]) {
+			return nil, fmt.Errorf("%q describes a part that gocomm does not know in a %s model", name, c.modelType)
+		}
 	}
-	return m, m.checkSize()
+	return c, nil
 }
 
-func (c *config) family() string {
-	if name, ok := c.fields["model_type"].(string); ok {
+// textModel returns the language model's part of a multimodal config, and any other config whole.
+func textModel(whole fields) fields {
+	for _, name := range []string{"text_config", "llm_config", "language_config"} {
+		if text, ok := whole[name].(fields); ok {
+			if tied := whole["tie_word_embeddings"]; tied != nil && text["tie_word_embeddings"] == nil {
+				text["tie_word_embeddings"] = tied
+			}
+			return text
+		}
+	}
+	return whole
+}
+
+func modelType(of fields) string {
+	if name, ok := of["model_type"].(string); ok {
 		return strings.ToLower(name)
 	}
-	classes := map[string]string{
-		"LlamaForCausalLM": llama, "MistralForCausalLM": mistral, "MixtralForCausalLM": mixtral, "GPT2LMHeadModel": gpt2,
-	}
-	if listed, _ := c.fields["architectures"].([]any); len(listed) > 0 {
-		class, _ := listed[0].(string)
-		return cmp.Or(classes[class], class)
+	if classes, _ := of["architectures"].([]any); len(classes) > 0 {
+		class, _ := classes[0].(string)
+		return typeOfClass(class)
 	}
 	return ""
 }
 
-// readLlama takes the optional fields' defaults from the transformers library.
-func (c *config) readLlama(m *Model) {
-	m.vocabulary, m.hidden, m.inner = c.required("vocab_size"), c.required("hidden_size"), c.required("intermediate_size")
-	m.layers, m.positions = c.required("num_hidden_layers"), c.optional("max_position_embeddings", math.Inf(1))
-	heads := c.required("num_attention_heads")
-	keyHeads := c.optional("num_key_value_heads", heads)
-	if _, stated := c.fields["num_key_value_heads"]; !stated && m.Family != llama {
-		keyHeads = 8
-	}
-	headWidth := c.optional("head_dim", m.hidden/heads)
-	if headWidth != math.Trunc(headWidth) {
-		c.refuse("hidden_size", "must be a multiple of num_attention_heads")
-	}
-	m.queryWidth, m.keyWidth = heads*headWidth, keyHeads*headWidth
-	m.tiedHead = c.flag("tie_word_embeddings", false)
-	switch m.Family {
-	case llama:
-		m.attentionBias, m.mlpBias = c.flag("attention_bias", false), c.flag("mlp_bias", false)
-	case mixtral:
-		m.experts, m.expertsPerToken = c.optional("num_local_experts", c.optional("num_experts", 8)), c.optional("num_experts_per_tok", 2)
-		if m.expertsPerToken > m.experts {
-			c.refuse("num_experts_per_tok", "must be at most num_local_experts")
-		}
+func isSet(value any) bool {
+	switch v := value.(type) {
+	case []any:
+		return len(v) > 0
+	case fields:
+		return len(v) > 0
+	default:
+		return v != nil && v != false && v != 0.0 && v != ""
 	}
 }
 
-func (c *config) readGPT2(m *Model) {
-	m.vocabulary, m.hidden, m.layers = c.required("vocab_size"), c.required("n_embd"), c.required("n_layer")
-	m.inner, m.positions = c.optional("n_inner", 4*m.hidden), c.optional("n_positions", 1024)
-	m.queryWidth, m.keyWidth = m.hidden, m.hidden
-	m.tiedHead, m.attentionBias, m.mlpBias = c.flag("tie_word_embeddings", true), true, true
-	if c.flag("add_cross_attention", false) {
-		c.refuse("add_cross_attention", "must be false: only decoders are modelled")
+// lookUp returns a field's value, which is nil for null, and the name that the config has for it.
+func (c *config) lookUp(name string) (value any, spelling string) {
+	spellings := c.renamed[name]
+	if spellings == nil {
+		spellings = []string{name}
 	}
+	for _, from := range []fields{c.override, c.fields} {
+		for _, spelling := range spellings {
+			if from[spelling] != nil {
+				return from[spelling], spelling
+			}
+		}
+	}
+	for _, spelling := range spellings {
+		_, isNull := c.fields[spelling]
+		_, isFlag := c.defaults[spelling].(bool)
+		if c.defaults[spelling] != nil && (!isNull || isFlag) {
+			return c.defaults[spelling], spelling
+		}
+	}
+	return nil, spellings[0]
 }
 
 func (c *config) required(name string) float64 {
-	if c.fields[name] == nil {
-		c.refuse(name, "is missing")
+	if value, spelling := c.lookUp(name); value == nil {
+		c.fail("%q is missing", spelling)
 	}
 	return c.optional(name, 1)
 }
 
-func (c *config) optional(name string, absent float64) float64 {
-	if c.fields[name] == nil {
+func (c *config) optional(name string, absent float64) float64 { return c.whole(name, 1, absent) }
+
+// count is for a field that may be 0, which it also is if absent.
+func (c *config) count(name string) float64 { return c.whole(name, 0, 0) }
+
+// whole returns 1 after an error, so that the caller can go on.
+func (c *config) whole(name string, least, absent float64) float64 {
+	value, spelling := c.lookUp(name)
+	if value == nil {
 		return absent
 	}
-	value, _ := c.fields[name].(float64)
-	if value < 1 || value > math.MaxInt32 || value != math.Trunc(value) {
-		c.refuse(name, fmt.Sprintf("must be a whole number from 1 to %d", math.MaxInt32))
+	number, ok := value.(float64)
+	if !ok || number < least || number > math.MaxInt32 || number != math.Trunc(number) {
+		c.fail("%q must be a whole number from %g to %d", spelling, least, math.MaxInt32)
+		return 1
 	}
-	return value
+	return number
 }
 
-func (c *config) flag(name string, absent bool) bool {
-	value, ok := c.fields[name].(bool)
-	if !ok && c.fields[name] != nil {
-		c.refuse(name, "must be true or false")
+func (c *config) holds(when condition) bool {
+	if when == always || when == never {
+		return when == always
 	}
-	return value || !ok && absent
+	value, spelling := c.lookUp(string(when))
+	flag, ok := value.(bool)
+	if !ok && value != nil {
+		c.fail("%q must be true or false", spelling)
+	}
+	return flag
 }
 
-func (c *config) refuse(name, problem string) {
+// list returns nil for a field that is absent. A string is a list of its letters.
+func (c *config) list(name string) (items []string, spelling string) {
+	value, spelling := c.lookUp(name)
+	switch v := value.(type) {
+	case nil:
+	case string:
+		items = strings.Split(v, "")
+	case []any:
+		items = make([]string, len(v))
+		for i, item := range v {
+			items[i] = fmt.Sprint(item)
+		}
+	default:
+		c.fail("%q must be a list", spelling)
+	}
+	return items, spelling
+}
+
+func (c *config) fail(format string, args ...any) {
 	if c.err == nil {
-		c.err = fmt.Errorf("%q %s", name, problem)
+		c.err = fmt.Errorf(format, args...)
 	}
 }
-
-// The values of Training.Pass.
-const (
-	Forward  = "forward"
-	Backward = "backward"
-	Both     = "both"
-)
-
-// Training is how a model is run.
-type Training struct {
-	Tokens   int     `json:"tokens"`   // on each rank in each step
-	Sequence int     `json:"sequence"` // tokens that attend to each other
-	Ranks    int     `json:"ranks"`    // that share the parameters
-	TFLOPS   float64 `json:"tflops"`   // achieved by each rank
-	Pass     string  `json:"pass"`
-}
-
-// LongestSequence returns how many of the tokens fit the model's context.
-func (m *Model) LongestSequence(tokens int) int { return int(min(float64(tokens), m.positions)) }
