@@ -8,7 +8,9 @@ import (
 	"gocomm/costmodel"
 	"gocomm/internal/backend"
 	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
 	"gocomm/internal/coll/routine"
+	"gocomm/internal/fault"
 	"gocomm/internal/job"
 	"gocomm/internal/measure"
 	"gocomm/internal/results"
@@ -27,27 +29,71 @@ type Profile struct {
 	Op                 dtype.Op
 	Placement          string
 	MinBytes, MaxBytes int64
-	// Budget is about how long the profile takes. An OpenEnded one stops below MaxBytes to keep to it.
-	Budget    time.Duration
-	OpenEnded bool
+	// Budget is about how long the profile takes, or each curve if BudgetPerCurve. An OpenEnded one stops
+	// below MaxBytes to keep to it.
+	Budget                    time.Duration
+	BudgetPerCurve, OpenEnded bool
+	// Shapes are measured one after another, in place of the options' groups. AllShapes asks for all
+	// that divide the job.
+	Shapes    []groups.Shape
+	AllShapes bool
 }
 
 // Measure implements Source.
 func (s Profile) Measure(r *Runner) error {
-	layout, err := r.OnlyLayout()
+	layouts, err := s.layouts(r)
 	if err != nil {
 		return err
 	}
 	r.Describe(s.Routines, []dtype.Type{s.Type})
 	r.Doc.Kind, r.Doc.Method.OneByOne = "profile", true
 	r.Method.Sampler = measure.SingleCalls
-	for _, each := range s.Routines {
-		c := &curve{Profile: s, runner: r, layout: layout, routine: each, cost: map[int64]time.Duration{}}
-		if err := c.measure(s.Budget / time.Duration(len(s.Routines))); err != nil {
+	budget := s.Budget
+	if !s.BudgetPerCurve {
+		budget /= time.Duration(len(s.Routines) * len(layouts))
+	}
+	for _, layout := range layouts {
+		for _, each := range s.Routines {
+			c := &curve{Profile: s, runner: r, layout: layout, routine: each, cost: map[int64]time.Duration{}}
+			if err := c.measure(budget); err != nil {
+				return err
+			}
+		}
+		r.Job.Watchdog.Expect("closing the groups' communicators", r.Options.Timeout)
+		if err := r.comms.close(); err != nil { // each holds GPU memory
 			return err
 		}
 	}
 	return nil
+}
+
+// layouts returns the groups to measure, and describes them in the document.
+func (s Profile) layouts(r *Runner) (layouts []*Layout, err error) {
+	shapes, hosts := s.Shapes, r.Job.HostOf
+	if s.AllShapes {
+		shapes, err = hosts.Shapes()
+	}
+	switch {
+	case err != nil:
+		return nil, fault.Usage.Errorf("--group-shapes all: %w; list the shapes instead", err)
+	case s.AllShapes && len(shapes) == 0:
+		return nil, fault.Usage.Errorf("--group-shapes all needs at least 2 ranks; start it with mpirun or srun")
+	case len(shapes) == 0:
+		only, err := r.OnlyLayout()
+		return []*Layout{only}, err
+	}
+	for _, shape := range shapes {
+		ranks := hosts.Fill(shape)
+		switch {
+		case len(ranks) == 0:
+			return nil, fault.Usage.Errorf("--group-shapes: a group of %s does not fit in this job, which has %s", shape, groups.Shape{Ranks: r.Job.Size, Nodes: r.Job.Hosts})
+		case r.Options.Root >= shape.Ranks:
+			return nil, fault.Usage.Errorf("--root %d: the last rank of a group of %s is %d", r.Options.Root, shape, shape.Ranks-1)
+		}
+		layouts = append(layouts, r.LayoutOf(ranks))
+	}
+	r.Doc.Method.GroupShapes = shapes
+	return layouts, nil
 }
 
 // curve is one routine's profile. Every rank holds the same points and costs.
@@ -78,6 +124,7 @@ func (c *curve) measure(budget time.Duration) error {
 	if err != nil {
 		return err
 	}
+	model.GroupSize, model.GroupNodes = c.layout.Size(), c.layout.maxHosts
 	doc.Models, doc.Results = append(doc.Models, model), slices.Clone(doc.Results)
 	slices.SortFunc(doc.Results[earlierRows:], func(a, b results.Row) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	return c.runner.Record(0)

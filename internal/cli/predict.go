@@ -95,8 +95,8 @@ func modelFlags() []cli.Flag {
 	return []cli.Flag{
 		flag(modelHeading, "model", "", "FILE: any gocomm result, the output of nccl-tests, OSU or IMB, or a CSV of bytes,time_us"),
 		flag(modelHeading, "routine", "", "NAME: use the curve of this routine"),
-		flag(modelHeading, "group-size", "", "N: use the curve that was measured on N ranks"),
-		flag(modelHeading, "group-nodes", "", "N: use the curve that was measured on N nodes"),
+		flag(modelHeading, "group-size", "", "N: the ranks in the group"),
+		flag(modelHeading, "group-nodes", "", "N: the nodes that the group spans"),
 		flag(modelHeading, "last-axis", "", "N: use the curve that was measured on a tensor whose last axis has this length"),
 		flag(modelHeading, "algo", "", "NAME: use the curve of this NCCL_ALGO, or default"),
 		flag(modelHeading, "proto", "", "NAME: use the curve of this NCCL_PROTO, or default"),

@@ -91,12 +91,12 @@ func TestPredictAJob(t *testing.T) {
 	job := func(rows string) outcome {
 		return withoutMPI(t, "predict --format json --model", model, "--patternfile", tempFile(t, "routine,datatype,num_samples,nranks,calls\n"+rows))
 	}
-	o := job("allreduce,float32,125,?,3\nallgather,int8,250,2,?\nallgather,int8,250,16,2\nallreduce,int8,7,1,9\n")
+	o := job("allreduce,float32,125,?,3\nallgather,int8,250,2,?\nallgather,int8,500,8,2\nallreduce,int8,7,1,9\n")
 	want := predictions{1, "predict", []prediction{{500, 5, false}, {500, 10, false}, {4000, 160, true}, {7, 0, false}}, 3*5 + 10 + 2*160}
 	if diff := cmp.Diff(want, answerOf[predictions](o)); diff != "" {
 		t.Error(diff)
 	}
-	o.saysOnce("allgather with a rank count of 16 .* measured with 8")
+	job("allgather,int8,250,16,2\n").succeeds().saysOnce("does not say how many nodes")
 	job("allreduce,int8,1,8,1\nbroadcast,int8,1,8,1\n").fails(2, "line 3 .* no curve with routine broadcast")
 	job("allgather,int8,1,?,1\n").fails(2, "line 2 .* --group-size: 2, 8")
 	model = tempFile(t, "bytes,time_us\n8,1\n")

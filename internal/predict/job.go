@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/input/sheet"
 	"gocomm/internal/results"
 	"gocomm/internal/results/curve"
@@ -50,16 +53,14 @@ func (p *Predictor) Row(row pattern.Row) (Prediction, error) {
 	if err != nil {
 		return Prediction{}, err
 	}
-	ranks := cmp.Or(row.Ranks, from.Key.Ranks())
+	ranks := cmp.Or(from.group.Ranks, from.Key.Ranks())
 	switch split := row.HasCount && row.Routine.Blocks(2) > 1; {
 	case split && ranks == 0:
 		return Prediction{}, errors.New("its count is one rank's share, and neither file says how many ranks there are; add an nranks column")
 	case split && row.Count*row.Type.Size() > sheet.MaxNumber/int64(ranks):
 		return Prediction{}, fmt.Errorf("its count comes to more than 1024T over %d ranks", ranks)
 	}
-	each := p.predict(from, bytesOf(row, ranks))
-	each.Estimated = from.otherGroup
-	return each, nil
+	return p.predict(from, bytesOf(row, ranks)), nil
 }
 
 func bytesOf(row pattern.Row, ranks int) int64 {
@@ -69,32 +70,34 @@ func bytesOf(row pattern.Row, ranks int) int64 {
 	return row.Bytes
 }
 
+// rowKind is what chooses a row's curve.
+type rowKind struct {
+	routine routine.Routine
+	dtype   dtype.Type
+	op      dtype.Op
+	group   groups.Shape
+}
+
+// answer is a source, or why there is none.
+type answer struct {
+	source
+	err error
+}
+
 func (p *Predictor) sourceFor(row pattern.Row) (source, error) {
-	preferred := curve.Key{
-		curve.Routine: row.Routine.String(), curve.DType: row.Type.String(), curve.Op: row.Op.String(),
-		curve.GroupSize: results.Stated(row.Ranks), curve.GroupNodes: results.Stated(row.Nodes),
-	}
-	if from, found := p.sources[preferred]; found {
-		return from, nil
+	kind := rowKind{row.Routine, row.Type, row.Op, groups.Shape{Ranks: row.Ranks, Nodes: row.Nodes}}
+	if known, found := p.sources[kind]; found {
+		return known.source, known.err
 	}
 	required := p.Choice
 	required[curve.Routine], required[curve.DType], required[curve.Op] = row.Routine.String(), "", ""
-	from, err := p.pick(required, preferred)
-	if err != nil {
-		return from, err
-	}
-	for t, noun := range []string{curve.GroupSize: "rank", curve.GroupNodes: "node"} {
-		if noun != "" && preferred[t] != "" && from.Key[t] != "" && preferred[t] != from.Key[t] {
-			from.otherGroup = true
-			p.warn(fmt.Sprintf("warning: %s with a %s count of %s is predicted from a curve measured with %s", row.Routine, noun, preferred[t], from.Key[t]))
-		}
-	}
+	from, err := p.find(kind.group, required, curve.Key{curve.DType: row.Type.String(), curve.Op: row.Op.String()})
 	if p.sources == nil {
-		p.sources = map[curve.Key]source{}
+		p.sources = map[rowKind]answer{}
 	}
-	p.sources[preferred] = from
-	if !slices.Contains(p.used, from.Key) {
+	p.sources[kind] = answer{from, err}
+	if err == nil && !slices.Contains(p.used, from.Key) {
 		p.used, p.models = append(p.used, from.Key), append(p.models, from.summary)
 	}
-	return from, nil
+	return from, err
 }

@@ -3,8 +3,12 @@
 package predict
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
+	"gocomm/internal/coll/groups"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/results"
 	"gocomm/internal/results/curve"
 )
@@ -22,29 +26,58 @@ type Predictor struct {
 	Method string
 
 	warnings []string
-	// sources has the curve for each kind of row, and used and models the distinct ones.
-	sources map[curve.Key]source
+	// sources has the answer for each kind of row, and used and models the distinct curves.
+	sources map[rowKind]answer
 	used    []curve.Key
 	models  []curve.Summary
 }
 
-// source is a curve, with the summary that is too slow to make for every row.
+// source is how a group's times come from a curve. It has what is too slow to work out for every row.
 type source struct {
 	*curve.Curve
-	summary    curve.Summary
-	otherGroup bool
+	summary curve.Summary
+	group   groups.Shape
+	// estimated means that the curve was measured on another group.
+	estimated bool
+	scaling   scaling
+	latency   float64
 }
 
-func (p *Predictor) pick(required, preferred curve.Key) (source, error) {
-	c, notes, err := p.Curves.Pick(required, preferred)
+// find returns the source for a group. Among that group's curves, it chooses as Pick does.
+func (p *Predictor) find(group groups.Shape, required, preferred curve.Key) (source, error) {
+	measured, err := p.Curves.Groups(required)
 	if err != nil {
 		return source{}, err
 	}
-	from := source{Curve: c, summary: c.Summary()}
+	if group, err = p.complete(group, measured); err != nil {
+		return source{}, err
+	}
+	near, err := nearest(group, measured, required)
+	if err != nil {
+		return source{}, err
+	}
+	c, notes, err := p.Curves.PickFor(near, required, preferred)
+	if err != nil {
+		return source{}, err
+	}
+	from := source{Curve: c, summary: c.Summary(), group: group, scaling: unscaled, latency: c.Latency()}
 	p.warn(notes...)
 	if p.Method == AlphaBeta && !from.summary.HasLatency() {
 		p.warn("warning: the model has no size from 4 to 64 bytes, so alpha is the time of its smallest")
 	}
+	differs := func(stated, wanted int) bool { return stated > 0 && wanted > 0 && stated != wanted }
+	from.estimated = differs(near.Ranks, group.Ranks) || differs(near.Nodes, group.Nodes)
+	if near.Ranks > 0 && near.Nodes == 0 && (from.estimated || group.Nodes > 0) {
+		p.warn("warning: the model does not say how many nodes its groups span, so its times may be those of another kind of link")
+	}
+	if !from.estimated {
+		return from, nil
+	}
+	r, err := routine.Parse(cmp.Or(c.Key[curve.Routine], required[curve.Routine]))
+	if err != nil {
+		return from, fmt.Errorf("the model's curve is for %s, and only a collective that --routine names can be scaled to %s", near, group)
+	}
+	from.scaling = newScaling(r, near, group, p.Curves.MaxNICs())
 	return from, nil
 }
 
@@ -58,19 +91,27 @@ func (p *Predictor) warn(warnings ...string) {
 }
 
 func (p *Predictor) predict(from source, bytes int64) Prediction {
-	each := Prediction{Bytes: bytes, Extrapolated: from.Extrapolates(bytes)}
+	each := Prediction{Bytes: bytes, Extrapolated: from.Extrapolates(bytes), Estimated: from.estimated}
+	if from.estimated {
+		each.EstimatedFrom = from.Key.Group()
+	}
 	if p.Method == AlphaBeta {
-		each.Time = from.Alpha + from.Beta*float64(bytes)/1e9
+		each.Time = from.scaling.steps*from.Alpha + from.scaling.load*from.Beta*float64(bytes)/1e9
 		return each
 	}
 	p.warn(from.summary.BelowSmallest(bytes))
-	each.Time = from.Predict(bytes)
+	each.Time = from.scaling.apply(from.Predict(bytes), from.latency)
 	return each
 }
 
-// Sizes predicts one call of each size.
+// Sizes predicts one call of each size, on the group that Choice describes.
 func (p *Predictor) Sizes(sizes []int64) (Document, error) {
-	from, err := p.pick(p.Choice, curve.Key{})
+	group, required := p.Choice.Group(), p.Choice
+	if group.Ranks > 0 && group.Nodes > group.Ranks {
+		return Document{}, fmt.Errorf("--group-nodes %d is more than --group-size %d", group.Nodes, group.Ranks)
+	}
+	required[curve.GroupSize], required[curve.GroupNodes] = "", ""
+	from, err := p.find(group, required, curve.Key{})
 	if err != nil {
 		return Document{}, err
 	}

@@ -40,8 +40,8 @@ func TestSizesAreInterpolatedOrMarked(t *testing.T) {
 	}
 	expect(t, doc, map[results.Format]string{
 		results.Table: "  bytes  time (us)\n   2048      15.00\n   6144      35.00  extrapolated\n",
-		results.CSV:   "bytes,time_us,extrapolated\n2048,15,false\n6144,35,true\n",
-		results.JSON:  `"predictions":[{"bytes":2048,"time_us":15,"extrapolated":false},{"bytes":6144,"time_us":35,"extrapolated":true}],"warnings":[]}`,
+		results.CSV:   "bytes,time_us,extrapolated,estimated\n2048,15,false,false\n6144,35,true,false\n",
+		results.JSON:  `"predictions":[{"bytes":2048,"time_us":15,"extrapolated":false,"estimated":false},{"bytes":6144,"time_us":35,"extrapolated":true,"estimated":false}]`,
 	})
 }
 
@@ -54,7 +54,7 @@ func TestARoutineIsNeverChosenForTheUser(t *testing.T) {
 func TestAJobAddsUpItsCallsOnEachRoutinesCurve(t *testing.T) {
 	file := &pattern.File{Rows: []pattern.Row{
 		{Line: 2, Routine: routine.AllGather, Type: dtype.Float32, HasCount: true, Count: 128, Calls: results.Some[int64](3)},
-		{Line: 3, Routine: routine.AllReduce, Type: dtype.Float32, Bytes: 520, Ranks: 8},
+		{Line: 3, Routine: routine.AllReduce, Type: dtype.Float32, Bytes: 520, Ranks: 2},
 		{Line: 4, Routine: routine.AllReduce, Type: dtype.Float32, Bytes: 520, Ranks: 1},
 	}}
 	doc, err := predictor(t, curve.Key{}).Job(file)
@@ -62,9 +62,9 @@ func TestAJobAddsUpItsCallsOnEachRoutinesCurve(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, doc, map[results.Format]string{
-		results.Table: "total of 3 rows, with no overlap: 51.00 us\n",
-		results.CSV:   "2048,15,false,2,allgather,3,45\n520,6,false,3,allreduce,1,6\n520,0,false,4,allreduce,1,0\n",
-		results.JSON:  "allreduce with a rank count of 8 is predicted from a curve measured with 4",
+		results.Table: "total of 3 rows, with no overlap: 47.33 us\nThe total is an estimate",
+		results.CSV:   ",true\n520,0,false,4,allreduce,1,0,false\n",
+		results.JSON:  `"estimated":true,"estimated_from":{"ranks":4},"line":3`,
 	})
 	file.Rows[1].Routine = routine.Broadcast
 	if _, err := predictor(t, curve.Key{}).Job(file); err == nil || !strings.HasPrefix(err.Error(), "line 3 of the pattern file") {

@@ -122,12 +122,21 @@ func dropToFit(all []column) (shown []column, leftOut []string) {
 }
 
 func sweepColumns(m Method) []column {
-	return []column{
+	all := []column{
 		nameColumn("# routine", m.Routines, func(r Row) string { return r.Routine }),
 		nameColumn("dtype", m.DTypes, func(r Row) string { return r.DType }),
 		textColumn("op", -4, func(r Row) string { return orElse(r.Op, "-", plain) }),
 	}
+	if m.GroupShapes != nil {
+		all = append(all, ranksColumn, hostsColumn)
+	}
+	return all
 }
+
+var (
+	ranksColumn = textColumn("ranks", 5, func(r Row) string { return plain(r.GroupSize) })
+	hostsColumn = textColumn("hosts", 5, func(r Row) string { return plain(r.GroupNodes) })
+)
 
 // columns are the file's own, and then where each row ran.
 func (p *Pattern) columns(m Method) []column {
@@ -137,9 +146,7 @@ func (p *Pattern) columns(m Method) []column {
 		c.inFile = name
 		all = append(all, c)
 	}
-	return append(all,
-		textColumn("ranks", 5, func(r Row) string { return plain(r.GroupSize) }).with(dropRepeated),
-		textColumn("hosts", 5, func(r Row) string { return plain(r.GroupNodes) }).with(dropRepeated))
+	return append(all, ranksColumn.with(dropRepeated), hostsColumn.with(dropRepeated))
 }
 
 func (p *Pattern) column(i int, m Method) column {

@@ -3,12 +3,15 @@ package results
 import (
 	"fmt"
 
+	"gocomm/internal/coll/groups"
 	"gocomm/internal/words"
 )
 
 // Model is the cost model that a profile fits to one routine's rows.
 type Model struct {
 	Routine       string   `json:"routine"`
+	GroupSize     int      `json:"group_size,omitempty"`
+	GroupNodes    int      `json:"group_nodes,omitempty"`
 	Alpha         float64  `json:"alpha_us"`
 	Beta          float64  `json:"beta_us_per_gb"`
 	Peak          *float64 `json:"peak_algbw_gb_s"`
@@ -27,8 +30,12 @@ type HeldOut struct {
 	Error     float64 `json:"error_pct"`
 }
 
-func (m Model) summary() []string {
-	lines := []string{fmt.Sprintf("%s: alpha %s us, beta %s us/GB", m.Routine, Rounded(m.Alpha), Rounded(m.Beta))}
+func (m Model) summary(withGroup bool) []string {
+	name := m.Routine
+	if withGroup {
+		name += ", " + groups.Shape{Ranks: m.GroupSize, Nodes: m.GroupNodes}.String()
+	}
+	lines := []string{fmt.Sprintf("%s: alpha %s us, beta %s us/GB", name, Rounded(m.Alpha), Rounded(m.Beta))}
 	if m.Peak != nil && m.HalfPeakBytes != nil {
 		lines = append(lines, fmt.Sprintf("  peak algbw %s GB/s, half of it at %s", Rounded(*m.Peak), words.Bytes(*m.HalfPeakBytes)))
 	}
@@ -43,7 +50,7 @@ func (m Model) summary() []string {
 func (doc *Document) Summary() []string {
 	lines := doc.Pattern.summary()
 	for _, m := range doc.Models {
-		lines = append(lines, m.summary()...)
+		lines = append(lines, m.summary(doc.Method.GroupShapes != nil)...)
 	}
 	return lines
 }

@@ -2,7 +2,11 @@
 // docs/formats.md describes every field. A field, once released, keeps its name and meaning.
 package results
 
-import "time"
+import (
+	"time"
+
+	"gocomm/internal/coll/groups"
+)
 
 // Schema is the version of the format.
 const Schema = 1
@@ -68,21 +72,22 @@ type Device struct {
 
 // Method is what was asked for, and the options that affect the figures.
 type Method struct {
-	Routines      []string  `json:"routines"`
-	DTypes        []string  `json:"dtypes"`
-	Root          *int      `json:"root"`
-	Timer         string    `json:"timer"`
-	Warmup        int64     `json:"warmup"`
-	Iters         *int64    `json:"iters"`
-	Blocking      bool      `json:"blocking"`
-	GraphLaunches int64     `json:"graph_launches"`
-	Check         bool      `json:"check"`
-	HostTuning    *bool     `json:"host_tuning"`
-	Groups        *Grouping `json:"groups,omitempty"`
-	OneByOne      bool      `json:"one_by_one,omitempty"`
-	Algos         []string  `json:"algos,omitempty"`
-	Protos        []string  `json:"protos,omitempty"`
-	Shape         Shape     `json:"shape,omitempty"`
+	Routines      []string       `json:"routines"`
+	DTypes        []string       `json:"dtypes"`
+	Root          *int           `json:"root"`
+	Timer         string         `json:"timer"`
+	Warmup        int64          `json:"warmup"`
+	Iters         *int64         `json:"iters"`
+	Blocking      bool           `json:"blocking"`
+	GraphLaunches int64          `json:"graph_launches"`
+	Check         bool           `json:"check"`
+	HostTuning    *bool          `json:"host_tuning"`
+	Groups        *Grouping      `json:"groups,omitempty"`
+	GroupShapes   []groups.Shape `json:"group_shapes,omitempty"`
+	OneByOne      bool           `json:"one_by_one,omitempty"`
+	Algos         []string       `json:"algos,omitempty"`
+	Protos        []string       `json:"protos,omitempty"`
+	Shape         Shape          `json:"shape,omitempty"`
 
 	// Rows that were read from a file may differ in these, which a table then shows for each.
 	RootVaries, ShapeVaries bool `json:"-"`

@@ -2,6 +2,7 @@
 package curve
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 
 	"gocomm/costmodel"
+	"gocomm/internal/coll/groups"
 	"gocomm/internal/results"
 	"gocomm/internal/results/perflog"
 	"gocomm/internal/results/reader"
@@ -17,10 +19,16 @@ import (
 	"gocomm/internal/words"
 )
 
+// latencyBound is the largest size whose time is all latency.
+const latencyBound = 64
+
 // Set is the curves of a file.
 type Set struct {
 	series []*series // in the order of their first rows
 	models []results.Model
+	onHost bool
+	// RanksPerNode is the most that any run had, or 0 if none says.
+	RanksPerNode int
 	// Warnings concern the whole file.
 	Warnings []string
 }
@@ -56,7 +64,13 @@ func Read(r io.Reader, choice Key) (*Set, error) {
 		if doc.Backend != docs[0].Backend {
 			return nil, fmt.Errorf("it mixes runs on the %.40q and %.40q backends; keep them in separate files", docs[0].Backend, doc.Backend)
 		}
+		set.onHost = doc.Backend == "mpi"
+		set.noteRanksPerNode(doc.Ranks, doc.Nodes)
 		for _, row := range sweeps.AcrossAlgorithms(doc).Results {
+			if row.GroupNodes == 0 && row.GroupSize > 0 && (doc.Nodes == 1 || row.GroupSize == doc.Ranks) {
+				row.GroupNodes = doc.Nodes
+			}
+			set.noteRanksPerNode(row.GroupSize, row.GroupNodes)
 			key, seen := keys[row.Call()]
 			if !seen {
 				key = keyOf(row)
@@ -81,6 +95,21 @@ func Read(r io.Reader, choice Key) (*Set, error) {
 		set.Warnings = append(set.Warnings, "warning: the model comes from a run that had wrong data")
 	}
 	return set, nil
+}
+
+func (set *Set) noteRanksPerNode(ranks, nodes int) {
+	if nodes > 0 {
+		set.RanksPerNode = max(set.RanksPerNode, (ranks+nodes-1)/nodes)
+	}
+}
+
+// MaxNICs bounds the NICs that a group is taken to use on a node, or is 0. Each GPU is taken to have a NIC,
+// but more ranks on host memory than were measured bring no more network.
+func (set *Set) MaxNICs() int {
+	if set.onHost {
+		return set.RanksPerNode
+	}
+	return 0
 }
 
 // totalSizes multiplies OSU's sizes, which are one rank's share, by the chosen number of ranks.
@@ -121,6 +150,17 @@ func (set *Set) build(s *series) (*Curve, error) {
 	return c, nil
 }
 
+// Latency is the smallest size's time, less what its bytes take at the largest size's bandwidth. Unlike
+// Alpha, it suits a curve that has no small sizes.
+func (c *Curve) Latency() float64 {
+	points := c.Points()
+	first, last := points[0], points[len(points)-1]
+	if first.Bytes <= latencyBound {
+		return c.Alpha
+	}
+	return max(first.Time-last.Time*float64(first.Bytes)/float64(last.Bytes), 0)
+}
+
 // SlowestRank returns the curve of the slowest rank's times, where the file has them, and not the mean's.
 func (c *Curve) SlowestRank() (*costmodel.Model, error) {
 	if c.Key[Routine] == "" {
@@ -143,16 +183,17 @@ func medians(points []costmodel.Point) (merged []costmodel.Point) {
 
 // Summary describes a curve in a JSON document. What the file does not say is null.
 type Summary struct {
-	Routine   *string `json:"routine"`
-	DType     *string `json:"dtype"`
-	Placement *string `json:"placement"`
-	GroupSize *int    `json:"group_size"`
-	LastAxis  int64   `json:"last_axis,omitempty"`
-	Points    int     `json:"points"`
-	MinBytes  int64   `json:"min_bytes"`
-	MaxBytes  int64   `json:"max_bytes"`
-	Alpha     float64 `json:"alpha_us"`
-	Beta      float64 `json:"beta_us_per_gb"`
+	Routine    *string `json:"routine"`
+	DType      *string `json:"dtype"`
+	Placement  *string `json:"placement"`
+	GroupSize  *int    `json:"group_size"`
+	GroupNodes *int    `json:"group_nodes"`
+	LastAxis   int64   `json:"last_axis,omitempty"`
+	Points     int     `json:"points"`
+	MinBytes   int64   `json:"min_bytes"`
+	MaxBytes   int64   `json:"max_bytes"`
+	Alpha      float64 `json:"alpha_us"`
+	Beta       float64 `json:"beta_us_per_gb"`
 }
 
 // Summary returns c's description.
@@ -160,8 +201,8 @@ func (c *Curve) Summary() Summary {
 	points := c.Points()
 	lastAxis, _ := strconv.ParseInt(c.Key[LastAxis], 10, 64)
 	return Summary{
-		results.Known(c.Key[Routine]), results.Known(c.Key[DType]), results.Known(c.Key[Placement]), results.Known(c.Key.Ranks()), lastAxis,
-		len(points), points[0].Bytes, points[len(points)-1].Bytes, c.Alpha, c.Beta,
+		results.Known(c.Key[Routine]), results.Known(c.Key[DType]), results.Known(c.Key[Placement]), results.Known(c.Key.Ranks()),
+		results.Known(c.Key.Group().Nodes), lastAxis, len(points), points[0].Bytes, points[len(points)-1].Bytes, c.Alpha, c.Beta,
 	}
 }
 
@@ -174,7 +215,7 @@ func (s Summary) String() string {
 		text += *s.DType + ", "
 	}
 	if s.GroupSize != nil {
-		text += words.Count(*s.GroupSize, "rank") + ", "
+		text += groups.Shape{Ranks: *s.GroupSize, Nodes: *cmp.Or(s.GroupNodes, new(int))}.String() + ", "
 	}
 	if s.LastAxis > 0 {
 		text += fmt.Sprintf("last axis %d, ", s.LastAxis)
@@ -183,10 +224,7 @@ func (s Summary) String() string {
 }
 
 // HasLatency reports whether the curve reaches down to the sizes that give alpha.
-func (s Summary) HasLatency() bool {
-	const latencyBound = 64
-	return s.MinBytes <= latencyBound
-}
+func (s Summary) HasLatency() bool { return s.MinBytes <= latencyBound }
 
 // BelowSmallest is the warning for a prediction that runs towards (0, 0), or "" for any other.
 func (s Summary) BelowSmallest(bytes int64) string {

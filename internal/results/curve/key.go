@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/results"
 	"gocomm/internal/words"
@@ -93,4 +94,10 @@ func (k Key) canonical() Key {
 func (k Key) Ranks() int {
 	ranks, _ := strconv.Atoi(k[GroupSize])
 	return ranks
+}
+
+// Group returns the shape of the group, as far as it is known.
+func (k Key) Group() groups.Shape {
+	nodes, _ := strconv.Atoi(k[GroupNodes])
+	return groups.Shape{Ranks: k.Ranks(), Nodes: nodes}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gocomm/internal/coll/groups"
 	"gocomm/internal/words"
 )
 
@@ -14,6 +15,41 @@ import (
 // the nearest number to it, and then the usual value. It returns a note for each choice of its own.
 // A curve that does not state a trait meets any requirement.
 func (set *Set) Pick(required, preferred Key) (c *Curve, notes []string, err error) {
+	left, err := set.meeting(required)
+	if err != nil {
+		return nil, nil, err
+	}
+	return set.choose(left, preferred)
+}
+
+// Groups returns those of the curves that have what is required. Without a routine, they must share one.
+func (set *Set) Groups(required Key) (shapes []groups.Shape, err error) {
+	left, err := set.meeting(required)
+	if err != nil {
+		return nil, err
+	}
+	if routines := values(left, Routine); len(routines) > 1 {
+		return nil, several(Routine, routines)
+	}
+	seen := map[groups.Shape]bool{}
+	for _, s := range left {
+		if shape := s.key.Group(); !seen[shape] {
+			seen[shape], shapes = true, append(shapes, shape)
+		}
+	}
+	return shapes, nil
+}
+
+// PickFor is Pick among the curves of one of the Groups.
+func (set *Set) PickFor(group groups.Shape, required, preferred Key) (c *Curve, notes []string, err error) {
+	left, err := set.meeting(required)
+	if err != nil {
+		return nil, nil, err
+	}
+	return set.choose(slices.DeleteFunc(slices.Clone(left), func(s *series) bool { return s.key.Group() != group }), preferred)
+}
+
+func (set *Set) meeting(required Key) ([]*series, error) {
 	left := set.series
 	for t := range traitCount {
 		if required[t] == "" {
@@ -24,17 +60,25 @@ func (set *Set) Pick(required, preferred Key) (c *Curve, notes []string, err err
 			found = matching(left, t, "")
 		}
 		if len(found) == 0 {
-			return nil, nil, fmt.Errorf("the model has no curve with %s %s, only %s", traits[t].flag, required[t], listed(values(left, t)))
+			return nil, fmt.Errorf("the model has no curve with %s %s, only %s", traits[t].flag, required[t], listed(values(left, t)))
 		}
 		left = found
 	}
+	return left, nil
+}
+
+func several(t Trait, choices []string) error {
+	return fmt.Errorf("the model has several curves; choose one with --%s: %s", traits[t].flag, listed(choices))
+}
+
+func (set *Set) choose(left []*series, preferred Key) (c *Curve, notes []string, err error) {
 	for t := range traitCount {
 		choices, trait := values(left, t), traits[t]
 		chosen, ok := closest(choices, preferred[t], t)
 		switch {
 		case ok:
 		case trait.usual == nil:
-			return nil, nil, fmt.Errorf("the model has several curves; choose one with --%s: %s", trait.flag, listed(choices))
+			return nil, nil, several(t, choices)
 		default:
 			inOrder := slices.Concat(trait.usual, choices)
 			chosen = inOrder[slices.IndexFunc(inOrder, func(value string) bool { return slices.Contains(choices, value) })]
@@ -73,7 +117,7 @@ func closest(choices []string, preferred string, t Trait) (chosen string, ok boo
 		return choices[0], true
 	case preferred == "":
 		return "", false
-	case t == GroupSize || t == GroupNodes:
+	case t == GroupSize:
 		wanted, _ := strconv.ParseFloat(preferred, 64)
 		distance := func(choice string) float64 {
 			n, _ := strconv.ParseFloat(choice, 64)
