@@ -52,14 +52,18 @@ func (cs *communicators) forRoutine(layout *Layout, r routine.Routine) (found []
 		tunings = cs.options.tunings()
 	}
 	for _, tuning := range tunings {
-		i := slices.IndexFunc(cs.all, func(c *communicator) bool { return c.Layout == layout && c.tuning == tuning })
-		if i < 0 {
-			i = len(cs.all)
-			cs.all = append(cs.all, &communicator{Layout: layout, tuning: tuning})
-		}
-		found = append(found, cs.all[i])
+		found = append(found, cs.under(layout, tuning))
 	}
 	return found
+}
+
+func (cs *communicators) under(layout *Layout, t tuning) *communicator {
+	i := slices.IndexFunc(cs.all, func(c *communicator) bool { return c.Layout == layout && c.tuning == t })
+	if i < 0 {
+		i = len(cs.all)
+		cs.all = append(cs.all, &communicator{Layout: layout, tuning: t})
+	}
+	return cs.all[i]
 }
 
 // openFor opens the communicators of a plan, and skips the points of those that NCCL rejects.
@@ -104,7 +108,7 @@ func (cs *communicators) try(t tuning, do func() error) (rejection string, err e
 	case t == tuning{}:
 		return "", cs.job.Agree(err)
 	case errors.Is(err, backend.ErrRejected):
-		rejection = "NCCL rejects " + t.String() + ": " + err.Error()
+		rejection = rejects + t.String() + ": " + err.Error()
 	case err != nil:
 		return "", err
 	}

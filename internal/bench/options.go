@@ -47,15 +47,19 @@ type Options struct {
 	Checks int64
 	// NoHints leaves out the notes about the launch and NCCL's settings.
 	NoHints bool
+	// Tune is set by RunTune, which also works with an NCCL that rejects no tuning.
+	Tune bool
 }
 
 // validateFor finds the errors that show only once the backend is known.
 func (o Options) validateFor(info backend.Info) error {
 	onHost, tuned := info.Backend == backend.MPI, o.Algos != nil || o.Protos != nil
 	switch {
+	case o.Tune && onHost:
+		return fault.Usage.Errorf("tune chooses NCCL's settings, and this job runs MPI on host memory; run it on GPUs")
 	case tuned && onHost:
 		return fault.Usage.Errorf("--algo and --proto choose NCCL's algorithm and protocol, and this job runs MPI on host memory")
-	case tuned && !info.RejectsTunings:
+	case tuned && !info.RejectsTunings && !o.Tune:
 		return fault.Usage.Errorf("--algo and --proto need NCCL 2.24, found %s: that version may silently run another algorithm, "+
 			"and the rows would be mislabelled", info.NCCLVersion)
 	case onHost && o.GraphLaunches > 0:

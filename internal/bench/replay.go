@@ -66,28 +66,33 @@ func newReplayCall(row pattern.Row, j *job.Job, fallback *Layout) replayCall {
 
 // Measure implements Source.
 func (s Replay) Measure(r *Runner) error {
-	fallback, err := r.defaultLayout()
+	plans, err := s.plans(r)
 	if err != nil {
 		return err
+	}
+	if err := r.MeasureAll(plans...); err != nil || r.Job.Rank != 0 {
+		return err
+	}
+	withTotals := *r.Doc.Pattern
+	withTotals.AddUp(r.Doc.Results, len(s.File.Rows))
+	r.Doc.Pattern = &withTotals
+	return nil
+}
+
+func (s Replay) plans(r *Runner) ([]*Plan, error) {
+	fallback, err := r.defaultLayout()
+	if err != nil {
+		return nil, err
 	}
 	var calls []replayCall
 	if r.Job.Rank == 0 {
 		calls = s.describe(r, fallback)
 	}
 	if calls, err = job.Broadcast(r.Job, calls); err != nil {
-		return err
+		return nil, err
 	}
 	p, err := s.plan(r, fallback, calls)
-	if err != nil {
-		return err
-	}
-	if err := r.MeasureAll(p); err != nil || r.Job.Rank != 0 {
-		return err
-	}
-	withTotals := *r.Doc.Pattern
-	withTotals.AddUp(r.Doc.Results, len(calls))
-	r.Doc.Pattern = &withTotals
-	return nil
+	return []*Plan{p}, err
 }
 
 // describe adds the file to the document, and returns its calls.

@@ -71,20 +71,27 @@ func Calls(r routine.Routine, types []dtype.Type, ops []dtype.Op) (calls []backe
 
 // Measure implements Source.
 func (s Sweep) Measure(r *Runner) error {
-	sizes, err := s.ListSizes(r.Options)
+	plans, err := s.plans(r)
 	if err != nil {
 		return err
+	}
+	return r.MeasureAll(plans...)
+}
+
+func (s Sweep) plans(r *Runner) (plans []*Plan, err error) {
+	sizes, err := s.ListSizes(r.Options)
+	if err != nil {
+		return nil, err
 	}
 	layout, err := r.OnlyLayout()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.Describe(s.Routines, s.Types)
-	var plans []*Plan
 	for _, each := range s.Routines {
 		plans = append(plans, s.plan(r, layout, each, sizes))
 	}
-	return r.MeasureAll(plans...)
+	return plans, nil
 }
 
 // plan lists a routine's points. Sizes that round to the same count are measured once.

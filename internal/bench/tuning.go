@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"gocomm/internal/coll/algo"
 	"gocomm/internal/results"
 )
 
@@ -12,6 +13,9 @@ const (
 	algoVariable  = "NCCL_ALGO"
 	protoVariable = "NCCL_PROTO"
 )
+
+// rejects starts the reason for skipping a tuning.
+const rejects = "NCCL rejects "
 
 // tuning is an NCCL algorithm and protocol. An empty field leaves the user's setting in force.
 type tuning struct{ algo, proto string }
@@ -23,8 +27,11 @@ func (t tuning) String() string {
 // apply sets the variables. NCCL reads them as it makes a communicator, and again to word a refusal.
 func (t tuning) apply() error {
 	set := func(name, value string) error {
-		if value == "" {
+		switch value {
+		case "":
 			return nil
+		case algo.Default: // from 2.24, an empty list changes nothing
+			value = ""
 		}
 		return os.Setenv(name, value)
 	}
@@ -39,9 +46,9 @@ func (o Options) tunings() (all []tuning) {
 		}
 		return names
 	}
-	for _, algo := range orNone(o.Algos) {
-		for _, proto := range orNone(o.Protos) {
-			all = append(all, tuning{algo, proto})
+	for _, a := range orNone(o.Algos) {
+		for _, p := range orNone(o.Protos) {
+			all = append(all, tuning{a, p})
 		}
 	}
 	return all

@@ -99,7 +99,7 @@ func readConfig(v *values) benchmark {
 		s.Placements = []string{placement}
 	}
 	s.Sizes = readSweep(v)
-	b.Algos, b.Protos = v.names("algo", algo.Algorithms), v.names("proto", algo.Protocols)
+	b.Algos, b.Protos = v.tunings("algo", algo.Algorithms), v.tunings("proto", algo.Protocols)
 	b.Thresholds = readThresholds(v)
 	b.Warmup, b.Iters = v.whole("warmup", 0), int64(v.optionalWhole("iters"))
 	b.Wait, b.GraphLaunches = byIndex(v, "blocking", []backend.Wait{backend.WaitAtEnd, backend.WaitEachCall}), v.whole("cudagraph", 0)

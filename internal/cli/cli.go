@@ -22,6 +22,7 @@ func commands() []command {
 		topoCommand,
 		checkCommand,
 		profileCommand,
+		tuneCommand,
 		idealCommand,
 		patternsCommand,
 		predictCommand,

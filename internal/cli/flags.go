@@ -51,8 +51,8 @@ func benchmarkFlags() []cli.Flag {
 		flag(what, "placement", "in", "in|out|both: in place or out of place; alltoall and sendrecv always run out of place"),
 		flag(what, "patternfile", "", "FILE: replay the calls in a pattern CSV instead of sweeping sizes. Only rank 0 reads the file"),
 		flag(what, "shape", "", "LENGTHS: measure tensor operations instead of sweeping sizes. Give the shape of one rank's input, such as 2048,2,4096"),
-		listFlag("algo", "", "NAMES: measure with each of these NCCL algorithms, separated by commas: all, "+strings.Join(algo.Algorithms, ", ")),
-		listFlag("proto", "", "NAMES: measure with each of these NCCL protocols, separated by commas: all, "+strings.Join(algo.Protocols, ", ")),
+		listFlag("algo", "", "NAMES: measure with each of these NCCL algorithms, separated by commas: all, default, "+strings.Join(algo.Algorithms, ", ")),
+		listFlag("proto", "", "NAMES: measure with each of these NCCL protocols, separated by commas: all, default, "+strings.Join(algo.Protocols, ", ")),
 
 		flag(sizes, "minbytes", "32M", "SIZE: the smallest message size", "b"),
 		flag(sizes, "maxbytes", "32M", "SIZE: the largest message size", "e"),
@@ -114,9 +114,15 @@ func forceFlag(category string) cli.Flag {
 
 func outputFlags(category string, moreFormats ...string) []cli.Flag {
 	return []cli.Flag{
-		flag(category, "format", "table", strings.Join(slices.Concat(formatNames, moreFormats), "|")+": the format of stdout"),
-		&cli.StringSliceFlag{
-			Category: category, Name: "output", KeepSpace: true, Usage: "FILE: also save the results to a .json, .csv, .txt or .html file. May be repeated",
-		},
+		formatFlag(category, moreFormats...),
+		outputFlag(category, "FILE: also save the results to a .json, .csv, .txt or .html file. May be repeated"),
 	}
+}
+
+func formatFlag(category string, moreFormats ...string) cli.Flag {
+	return flag(category, "format", "table", strings.Join(slices.Concat(formatNames, moreFormats), "|")+": the format of stdout")
+}
+
+func outputFlag(category, usage string) cli.Flag {
+	return &cli.StringSliceFlag{Category: category, Name: "output", KeepSpace: true, Usage: usage}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"gocomm/bw"
+	"gocomm/internal/coll/algo"
 	"gocomm/internal/fault"
 	"gocomm/internal/results"
 	"gocomm/internal/results/writer"
@@ -132,12 +133,13 @@ func (v *values) choice(name string, choices ...string) string {
 	return read(v, name, oneOf(choices, strings.ToLower))
 }
 
-// names reads a list of known names, or returns nil for a flag that was not given.
-func (v *values) names(name string, known []string) []string {
-	if !v.IsSet(name) {
+// tunings reads a list of NCCL's algorithms or protocols, or returns nil for a flag that has no value.
+// "all" is the known ones, without NCCL's default.
+func (v *values) tunings(name string, known []string) []string {
+	if !v.IsSet(name) && strings.Join(v.StringSlice(name), "") == "" {
 		return nil
 	}
-	return list(v, name, known, oneOf(known, words.Fold))
+	return list(v, name, known, oneOf(slices.Concat(known, []string{algo.Default}), words.Fold))
 }
 
 // destination reads outputFlags. Any of moreFormats leaves the Format nil.

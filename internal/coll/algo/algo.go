@@ -9,6 +9,9 @@ var (
 	Protocols  = []string{"LL", "LL128", "Simple"}
 )
 
+// Default stands for NCCL's own choice of an algorithm or a protocol.
+const Default = "Default"
+
 // Find returns the name that text spells, as a log's NVLS_TREE spells NVLSTree, or "".
 func Find(names []string, text string) string {
 	text = strings.ReplaceAll(text, "_", "")
