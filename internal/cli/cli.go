@@ -26,6 +26,7 @@ func commands() []command {
 		idealCommand,
 		patternsCommand,
 		predictCommand,
+		layoutsCommand,
 		planCommand,
 		reportCommand,
 		compareCommand,
