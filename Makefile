@@ -29,7 +29,10 @@ build:
 install:
 	@if command -v go >/dev/null || ! test -f gocomm; then $(MAKE) --no-print-directory build; fi
 	install -D -m 755 gocomm "$(BINDIR)/gocomm"
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/gocomm/slurm" scripts/slurm/*.sbatch
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/gocomm/slurm" scripts/slurm/*
+	for kind in docker kubernetes systemd; do \
+		install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/gocomm/$$kind" scripts/$$kind/* || exit 1; \
+	done
 	@if command -v go >/dev/null; then $(MAKE) --no-print-directory install-manual; \
 	else echo "Go is not on PATH, so the manual page and the completion are left out"; fi
 

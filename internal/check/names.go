@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -12,12 +13,13 @@ import (
 
 // nameHosts gives rank 0's hosts the names to report, and returns their leaves as far as SLURM says. All ranks call it.
 func nameHosts(j *job.Job, hosts []survey.Host) ([]fabric.Leaf, error) {
-	type fromSLURM struct {
+	type fromScheduler struct {
 		Name string
 		fabric.Leaf
 	}
 	name := os.Getenv("SLURMD_NODENAME")
-	byRank, err := job.Gather(j, fromSLURM{name, fabric.FromSLURM(os.Getenv("SLURM_TOPOLOGY_ADDR"), os.Getenv("SLURM_TOPOLOGY_ADDR_PATTERN"), name)})
+	leaf := fabric.FromSLURM(os.Getenv("SLURM_TOPOLOGY_ADDR"), os.Getenv("SLURM_TOPOLOGY_ADDR_PATTERN"), name)
+	byRank, err := job.Gather(j, fromScheduler{cmp.Or(os.Getenv("GOCOMM_NODE_NAME"), name), leaf})
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +39,7 @@ func nameHosts(j *job.Job, hosts []survey.Host) ([]fabric.Leaf, error) {
 	return leaves, nil
 }
 
-// distinctNames prefers SLURM's names, which sbatch takes, unless a launcher has copied one to other
+// distinctNames prefers the scheduler's names for the nodes, unless a launcher has copied one to other
 // hosts. Hosts that share a hostname, as containers may, get their place in the job added to it.
 func distinctNames(hostnames, nodeNames []string) []string {
 	if distinct := slices.Compact(slices.Sorted(slices.Values(nodeNames))); len(distinct) == len(nodeNames) && !slices.Contains(nodeNames, "") {

@@ -31,8 +31,9 @@ func TestEveryWayOfInstallingGivesAWorkingBinary(t *testing.T) {
 	shell(t, dir, `git clone -q "file://$PWD/origin" clone && cd clone
 		GOBIN=$PWD/../go/bin go install -buildvcs=auto .
 		make -s install PREFIX="$PWD/../made" && make -s dist
-		cd dist && sha256sum -c ./*.sha256 && mkdir ../../packed && tar -C ../../packed --strip-components=1 -xzf ./*.tar.gz
-		cd ../.. && rm -rf clone origin`)
+		cd dist && sha256sum -c ./*.sha256 && mkdir ../../packed && tar -C ../../packed --strip-components=1 -xzf ./*.tar.gz`)
+	runDockerfile(t, dir+"/clone")
+	shell(t, dir, "rm -rf clone origin")
 	for _, prefix := range []string{"go", "made", "packed"} {
 		l := onHost(2, "--routine allreduce -n 1").with("cd /")
 		l.program = filepath.Join(dir, prefix, "bin/gocomm")
