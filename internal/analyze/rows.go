@@ -86,7 +86,7 @@ func (t *timeline) rows(job *torchjob.Job) []*Row {
 				p := &parts[j]
 				key := comm.rowKey(p, bytes)
 				if sumsOf[key] == nil {
-					sumsOf[key] = &rowSums{Row: newRow(key, comm, hosts), callsOf: map[*rank]int{}, transferInGroup: map[*communicator]*mean{}}
+					sumsOf[key] = &rowSums{Row: newRow(key, hosts), callsOf: map[*rank]int{}, transferInGroup: map[*communicator]*mean{}}
 					rows = append(rows, sumsOf[key].Row)
 				}
 				sumsOf[key].add(p)
@@ -117,7 +117,7 @@ func (comm *communicator) rowKey(p *part, bytes int64) rowKey {
 	return key
 }
 
-func newRow(key rowKey, comm *communicator, hosts int) *Row {
+func newRow(key rowKey, hosts int) *Row {
 	row := &Row{
 		Routine: key.routine, DType: unlessZero(key.dtype), Bytes: unlessUnknown(key.bytes), Backend: "nccl",
 		Group: unlessZero(key.description), GroupSize: unlessZero(key.size), hosts: hosts,
