@@ -208,7 +208,7 @@ func (g *Group) String() string {
 // empty, or that PyTorch has shortened with "...".
 func List[N int | int64](text string) (numbers []N) {
 	for item := range strings.SplitSeq(strings.Trim(text, "[] "), ",") {
-		number, err := strconv.ParseInt(strings.TrimSpace(item), 10, 64)
+		number, err := strconv.ParseInt(strings.TrimSuffix(strings.Trim(item, " \t\r\n\""), ".0"), 10, 64)
 		if err != nil || number < 0 {
 			return nil
 		}

@@ -97,8 +97,8 @@ func ReadJSON(r io.Reader) (*Dump, error) {
 		return nil, errTooManyEntries
 	}
 	var raw rawDump
-	err = json.Unmarshal(data, &raw)
-	if syntax := new(json.SyntaxError); errors.As(err, &syntax) && syntax.Offset == int64(len(data)) {
+	err = json.NewDecoder(bytes.NewReader(data)).Decode(&raw)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, ErrCutShort
 	}
 	if err != nil {

@@ -184,6 +184,9 @@ func (v value) bare() []byte {
 }
 
 func (v value) text() string {
+	if string(v) == "null" {
+		return ""
+	}
 	if bytes.IndexByte(v, '\\') >= 0 {
 		var unescaped string
 		if json.Unmarshal(v, &unescaped) == nil {
@@ -198,7 +201,7 @@ func (v value) whole(fallback int64) int64 {
 	if len(v) == 0 {
 		return fallback
 	}
-	number, err := strconv.ParseInt(string(v.bare()), 10, 64)
+	number, err := strconv.ParseInt(string(bytes.TrimSuffix(v.bare(), []byte(".0"))), 10, 64)
 	if err != nil {
 		return fallback
 	}

@@ -89,6 +89,9 @@ func TestEachWayOfRecordingACall(t *testing.T) {
 			ev("kernel", "mscclKernel_Sum_float_LL_false(ncclDevComm*, mscclAlgo*, mscclWork*)", 4, 20, 5, allReduceArgs),
 			ev("kernel", "ncclSymkDevKernel_AllReduce", 4, 30, 5, allReduceArgs),
 		}, []string{allReduce, allReduce, allReduce}},
+		"numbers that a converter has rewritten": {[]string{
+			ncclKernel(1, 50, 5, strings.NewReplacer("100", "100.0", "4,", `"4",`).Replace(allReduceArgs)),
+		}, []string{allReduce}},
 		"arguments on the record only, found by its external ID": {[]string{
 			ev("cpu_op", "record_param_comms", 1, 10, 9, `"External id": 47, `+allReduceArgs), ncclKernel(1, 50, 5, `"External id": 47`),
 		}, []string{allReduce}},
