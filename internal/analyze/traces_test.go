@@ -3,6 +3,7 @@ package analyze
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -115,7 +116,7 @@ func analyzed(t *testing.T, model *Model, paths ...string) *Document {
 		t.Fatal(err)
 	}
 	var text strings.Builder
-	for _, err := range []error{doc.WriteTable(&text), doc.WriteCSV(&text), json.NewEncoder(&text).Encode(doc)} {
+	for _, err := range []error{doc.WriteTable(&text), doc.WriteCSV(&text), json.NewEncoder(&text).Encode(doc), doc.Page().Write(io.Discard)} {
 		if err != nil {
 			t.Fatal(err)
 		}

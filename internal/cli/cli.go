@@ -24,6 +24,7 @@ func commands() []command {
 		profileCommand,
 		tuneCommand,
 		idealCommand,
+		analyzeCommand,
 		patternsCommand,
 		predictCommand,
 		layoutsCommand,

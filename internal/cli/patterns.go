@@ -2,17 +2,18 @@ package cli
 
 import (
 	"bytes"
+	"io"
+	"slices"
 
 	"gocomm/internal/fault"
-	"gocomm/internal/input"
 	"gocomm/internal/workload/nccllog"
 )
 
 var patternsCommand = command{
 	name:    "patterns",
-	summary: "convert NCCL debug logs or a model's config to a pattern CSV, on stdout",
+	summary: "convert NCCL logs, PyTorch traces or a model's config to a pattern CSV, on stdout",
 	examples: []string{
-		"gocomm patterns nccl.*.log > job.csv", "zcat slurm-1234.out.gz | gocomm patterns > job.csv",
+		"gocomm patterns nccl.*.log > job.csv", "gocomm patterns traces/ > job.csv", "zcat slurm-1234.out.gz | gocomm patterns > job.csv",
 		"gocomm patterns --transformer config.json --tokens 8192 --tp 8 --fsdp 16 > step.csv",
 	},
 	takesArguments: true,
@@ -29,24 +30,37 @@ var patternsCommand = command{
 			}
 			logs = []string{"-"}
 		}
-		return task{alone: func() error { return convertLogs(v.stdio, logs) }}
+		return task{alone: func() error { return convertToPattern(v.stdio, logs) }}
 	},
 }
 
-func convertLogs(std stdio, names []string) error {
-	tally := nccllog.NewTally()
-	for _, name := range names {
-		if err := input.Read(name, std.stdin, tally.Read); err != nil {
-			return err
+// A converter has read a job's calls.
+type converter interface {
+	Warnings() []string
+	WriteCSV(io.Writer) error
+}
+
+func convertToPattern(std stdio, paths []string) error {
+	tally, logs := nccllog.NewTally(), 0
+	job, err := std.readJob(paths, func(r io.Reader) error {
+		logs++
+		return tally.Read(r)
+	})
+	if err != nil {
+		return err
+	}
+	var calls converter = tally
+	if len(job.Files) > 0 {
+		if logs > 0 {
+			return fault.Usage.Errorf("%q is PyTorch's, and some of the other files are not; give either NCCL logs, or traces and dumps", job.Files[0])
 		}
+		calls = job.Pattern()
 	}
-	for _, warning := range tally.Warnings() {
-		std.say("warning: " + warning)
-	}
+	std.warn(slices.Concat(job.Warnings, calls.Warnings()))
 	var text bytes.Buffer
-	if err := tally.WriteCSV(&text); err != nil {
+	if err := calls.WriteCSV(&text); err != nil {
 		return fault.Usage.Errorf("%w", err)
 	}
-	_, err := text.WriteTo(std.stdout)
+	_, err = text.WriteTo(std.stdout)
 	return err
 }

@@ -28,6 +28,12 @@ type Page struct {
 	Kind string
 	// Verdict and Summary head the page. A check among the Documents brings its own.
 	Verdict, Summary string
+	// Details are paragraphs that follow the Summary.
+	Details []string
+	// Graph, Grid and Tables follow the verdict.
+	Graph  *Graph
+	Grid   *Grid
+	Tables []Table
 	// Documents are drawn as charts, heat maps and tables.
 	Documents []results.Saved
 	// Bars is drawn above Alerts, which stand out.
@@ -43,6 +49,9 @@ type content struct {
 	Style     template.CSS
 	Script    template.JS
 	Verdicts  []verdict
+	Graph     *Graph
+	Grid      *Grid
+	Tables    []Table
 	HeatMaps  []heatMap
 	Panels    []panel
 	Undrawn   int
@@ -55,6 +64,7 @@ type content struct {
 type verdict struct {
 	results.Diagnosed
 	File, Conclusion string
+	Details          []string
 }
 
 // Write parses the template each time, so that a rank which draws nothing pays nothing.
@@ -69,8 +79,9 @@ func (p Page) Write(w io.Writer) error {
 
 func (p Page) content() content {
 	c := content{Title: "gocomm " + p.Kind, Style: template.CSS(style), Script: template.JS(script), PlainText: p.Text, Alerts: p.Alerts, Bars: p.Bars}
+	c.Graph, c.Grid, c.Tables = p.Graph, p.Grid, p.Tables
 	if p.Verdict != "" {
-		c.Verdicts = []verdict{{Diagnosed: results.Diagnosed{Verdict: p.Verdict}, Conclusion: p.Summary}}
+		c.Verdicts = []verdict{{Diagnosed: results.Diagnosed{Verdict: p.Verdict}, Conclusion: p.Summary, Details: p.Details}}
 	}
 	docs := withoutSharedFolder(p.Documents)
 	for _, doc := range docs {

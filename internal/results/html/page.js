@@ -143,4 +143,5 @@ class HeatMap {
 }
 
 document.querySelectorAll(".chart").forEach(hoverChart);
+document.querySelectorAll("svg.cells, .graph").forEach((picture) => onHover(picture, (event) => [event.target.closest("[data-tip]")?.dataset.tip ?? ""]));
 document.querySelectorAll(".heat").forEach((canvas) => new HeatMap(canvas));
