@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	"gocomm/internal/coll/routine"
 )
@@ -49,6 +50,23 @@ func (c Cluster) Limits(routineName string) (Limits, error) {
 	}
 	if c.Nodes == 1 {
 		l.Inter = math.Inf(1)
+	}
+	return l, nil
+}
+
+// NCCLLimits is Limits for the algorithm that NCCL runs, given its NCCL_ALGO or "". A ring sends all its
+// data through each node's NICs, so its bus bandwidth is at most theirs. An allgather and a reducescatter
+// have no tree, so they run on a ring unless the setting says otherwise.
+func (c Cluster) NCCLLimits(routineName, algorithm string) (Limits, error) {
+	l, err := c.Limits(routineName)
+	if err != nil || c.Nodes == 1 {
+		return l, err
+	}
+	r, _ := routine.Parse(routineName) // Limits has accepted it
+	algorithm = strings.ToLower(algorithm)
+	hasOther := r == routine.AllReduce || strings.HasPrefix(algorithm, "nvls") || strings.HasPrefix(algorithm, "collnet")
+	if r.Flow() == routine.Ring && (algorithm == "ring" || !hasOther) {
+		l.Inter = c.Inter
 	}
 	return l, nil
 }

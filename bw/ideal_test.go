@@ -107,3 +107,20 @@ func TestIdealIsFiniteAndAlltoallNeverBeatsARing(t *testing.T) {
 		}
 	})
 }
+
+func TestARingCarriesNoMoreThanOneNodesNICs(t *testing.T) {
+	two, three := Cluster{16, 2, 450, 200}, Cluster{24, 3, 450, 200}
+	for _, c := range []struct {
+		Cluster
+		routine, algorithm string
+		want               float64
+	}{
+		{two, "allgather", "", 200}, {two, "reducescatter", "Tree,Ring", 200}, {two, "allgather", "CollNetDirect", 375},
+		{three, "allreduce", "", 287.5}, {three, "allreduce", "RING", 200}, {two, "alltoall", "Ring", 200 * 15.0 / 64},
+		{Cluster{8, 1, 450, 0}, "allgather", "", 450},
+	} {
+		if got, err := c.NCCLLimits(c.routine, c.algorithm); err != nil || !near(got.Ideal(), c.want) {
+			t.Errorf("%+v: got %v, %v", c, got, err)
+		}
+	}
+}

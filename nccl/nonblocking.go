@@ -13,7 +13,7 @@ import "C"
 
 import "unsafe"
 
-// ErrRemote means that a peer went away, or the network to it did.
+// ErrRemote means that a peer closed a socket, or that an RDMA operation failed at either end.
 const ErrRemote Error = C.NCCL_REMOTE_ERROR
 
 // StartComm is NewComm for a communicator that does not block, and so can be aborted while it waits

@@ -38,8 +38,11 @@ func (v Version) SupportsGraphs() error { return v.require("graph capture", 9) }
 // SupportsSplit returns an error if v cannot split a communicator.
 func (v Version) SupportsSplit() error { return v.require("splitting a communicator", 18) }
 
+// Before reports whether v is older than a minor release of NCCL 2.
+func (v Version) Before(minor int) bool { return v.Major <= 2 && v.Minor < minor }
+
 func (v Version) require(feature string, minor int) error {
-	if v.Major > 2 || v.Minor >= minor {
+	if !v.Before(minor) {
 		return nil
 	}
 	return fmt.Errorf("%s needs NCCL 2.%d, found %d.%d", feature, minor, v.Major, v.Minor)

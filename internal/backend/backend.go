@@ -40,6 +40,9 @@ type Options struct {
 	// that passes it returns deadline.ErrPassed, and an error aborts only its own communicator. Such a
 	// communicator can only Time and Close. A call into MPI cannot be given up, so on host memory it has no effect.
 	Deadline *time.Time
+	// WhileConnecting, if set with Deadline, is called about once a second while a GPU's Connect waits.
+	// The ranks of the group call it equally often, and it may move the deadline.
+	WhileConnecting func() error `json:"-"`
 }
 
 // ChosenGPU is a device, and the setting that chose it.

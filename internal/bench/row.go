@@ -115,7 +115,7 @@ func (r *Runner) addGroups(pt Point, row *results.Row, timesByRank [][]time.Dura
 		slices.Sort(g.Hosts)
 		g.Hosts = slices.Compact(g.Hosts)
 		_, g.BusBW = bandwidths(pt, g.Time)
-		g.Ideal, g.Efficiency = efficiency(g.BusBW, pt.links[i].Ideal(pt.Routine))
+		g.Ideal, g.Efficiency = efficiency(g.BusBW, pt.links[i].Ideal(pt.Routine, row.Algorithm()))
 		row.Groups = append(row.Groups, g)
 		row.Uneven = row.Uneven || isUneven(result.Sample())
 	}
@@ -138,9 +138,9 @@ func markOutliers(groups []results.Group) (found bool) {
 // addIdeal names the weakest group's link. A row's time is the mean of its groups', so its ideal is the
 // harmonic mean of theirs.
 func addIdeal(pt Point, row *results.Row) {
-	bound := pt.links[0].Ideal(pt.Routine)
+	bound := pt.links[0].Ideal(pt.Routine, row.Algorithm())
 	for _, links := range pt.links[1:] {
-		bound = ideal.Weaker(bound, links.Ideal(pt.Routine))
+		bound = ideal.Weaker(bound, links.Ideal(pt.Routine, row.Algorithm()))
 	}
 	if bound.Unknown == "" && row.Groups != nil {
 		var relativeTime float64

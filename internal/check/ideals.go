@@ -32,7 +32,7 @@ func (r *runner) allReduceIdeal(hosts []int) *results.Ideal {
 	for i, host := range hosts {
 		parts[i] = ideal.Part{Node: r.nominal[host], GPUs: r.gpus(host)}
 	}
-	bound := ideal.LinksOf(parts, r.Links).Ideal(routine.AllReduce)
+	bound := ideal.LinksOf(parts, r.Links).Ideal(routine.AllReduce, "")
 	if bound.Unknown == "" && !r.onGPUs() { // a sum on CPUs need not keep up with the link
 		return &results.Ideal{BusBW: bound.GBps, Link: bound.Link}
 	}

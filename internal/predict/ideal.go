@@ -23,7 +23,9 @@ type IdealDocument struct {
 	Limit      *string  `json:"limit"`
 	IntraLimit *float64 `json:"intra_limit_gb_s"`
 	InterLimit *float64 `json:"inter_limit_gb_s"`
-	Reason     string   `json:"reason,omitempty"`
+	// Ring is the most that NCCL's ring allows, where that is below the ideal.
+	Ring   *float64 `json:"ring_gb_s,omitempty"`
+	Reason string   `json:"reason,omitempty"`
 
 	cluster bw.Cluster
 }
@@ -39,6 +41,9 @@ func Ideal(r routine.Routine, c bw.Cluster) IdealDocument {
 		return d
 	}
 	d.Ideal, d.IntraLimit, d.InterLimit = finite(limits.Ideal()), finite(limits.Intra), finite(limits.Inter)
+	if ring, _ := c.NCCLLimits(r.String(), "Ring"); ring.Ideal() < limits.Ideal() {
+		d.Ring = finite(ring.Ideal())
+	}
 	d.Limit = results.Some(intraNode)
 	if limits.Inter < limits.Intra {
 		d.Limit = results.Some(interNode)
@@ -62,6 +67,9 @@ func (d IdealDocument) WriteTable(w io.Writer) error {
 		text += fmt.Sprintf("ideal bus bandwidth: %s GB/s, limited by the %s link\n", results.OrNA(d.Ideal), *d.Limit)
 	}
 	text += allows(intraNode, d.cluster.Intra, "GPU", d.IntraLimit) + allows(interNode, d.cluster.Inter, "node", d.InterLimit)
+	if d.Ring != nil {
+		text += fmt.Sprintf("a ring, which NCCL uses for allgather, reducescatter and NCCL_ALGO=Ring, allows %s GB/s\n", results.Rounded(*d.Ring))
+	}
 	_, err := io.WriteString(w, text)
 	return err
 }

@@ -65,15 +65,18 @@ func (r Report) addIdeals(intra, inter float64) (notes []string) {
 			continue
 		}
 		for i := range saved.Results {
-			addIdeal(&saved.Results[i], bw.Cluster{Intra: intra, Inter: inter})
+			addIdeal(&saved.Results[i], bw.Cluster{Intra: intra, Inter: inter}, saved.Backend == "nccl")
 		}
 	}
 	return slices.Compact(notes)
 }
 
-func addIdeal(row *results.Row, c bw.Cluster) {
+func addIdeal(row *results.Row, c bw.Cluster, onNCCL bool) {
 	c.Ranks, c.Nodes, row.Ideal, row.Efficiency = row.GroupSize, row.GroupNodes, nil, nil
 	limits, err := c.Limits(row.Routine)
+	if onNCCL {
+		limits, err = c.NCCLLimits(row.Routine, row.Algorithm())
+	}
 	switch {
 	case c.Ranks == 0:
 		row.IdealUnknown = "the file does not say how many ranks there were; give --ranks"

@@ -176,3 +176,11 @@ func (r Row) IsWrong() bool { return r.Wrong != nil && *r.Wrong > 0 }
 
 // Some returns a pointer to value, for a field that may be nil.
 func Some[T any](value T) *T { return &value }
+
+// Algorithm returns the row's NCCL_ALGO, or "" if NCCL chose.
+func (r Row) Algorithm() string {
+	if r.Algo == nil {
+		return ""
+	}
+	return *r.Algo
+}

@@ -69,14 +69,56 @@ func (p Place) nearest(nics []NIC) (indexes []int) {
 }
 
 // OneNIC returns what a single transfer from a rank can count on: one of the NICs nearest to its GPU,
-// which is "" on host memory.
+// which is "" on host memory. EFA's plugin joins a GPU's ports into one device, so there they all count.
 func (n Node) OneNIC(gpu string) Capacity {
 	c := n.Inter([][]string{{gpu}}, 0)
-	if c.Unknown == "" {
-		g, _ := n.FindGPU(gpu)
-		c.GBps /= float64(len(g.nearest(n.UsableNICs())))
+	if c.Unknown != "" {
+		return c
 	}
-	return c
+	g, found := n.FindGPU(gpu)
+	nics := n.UsableNICs()
+	nearest := g.nearest(nics)
+	shares := len(nearest)
+	if found && c.Link == EFA {
+		neighbours := filtered(n.GPUs, func(other GPU) bool { return slices.Equal(other.nearest(nics), nearest) })
+		shares = min(shares, len(neighbours))
+	}
+	c.GBps /= float64(shares)
+	return n.CapByPCIe(c, gpu)
+}
+
+// CapByPCIe lowers a network bandwidth to what the PCIe links of the GPUs that use it carry together.
+func (n Node) CapByPCIe(c Capacity, gpus ...string) Capacity {
+	var total float64
+	for _, id := range gpus {
+		g, _ := n.FindGPU(id)
+		rate, known := g.pcieGBps()
+		if !known || g.C2C || g.linksTo(CPUPeer) {
+			return c
+		}
+		total += rate
+	}
+	if c.Unknown != "" || c.GBps <= total {
+		return c
+	}
+	return Capacity{GBps: total, Link: PCIe}
+}
+
+// CrossesCPU reports whether a group of GPUs has to cross a CPU to reach one of the NICs that it uses. NCCL
+// then does without GPUDirect RDMA, and the host sets the speed. A GPU with no NIC on its PCIe switch relays
+// through one that has, but only within the group.
+func (n Node) CrossesCPU(gpus ...string) bool {
+	nics := n.UsableNICs()
+	for k, offered := range n.traffic(gpus, nics) {
+		direct := func(id string) bool {
+			g, _ := n.FindGPU(id)
+			return g.C2C || g.sharesSwitchWith(nics[k].Place)
+		}
+		if offered > 0 && !slices.ContainsFunc(gpus, direct) {
+			return true
+		}
+	}
+	return false
 }
 
 // NearestNICs returns those that a rank may use. Its GPU is "" on host memory.

@@ -2,7 +2,11 @@
 // ranks has. It reads no hardware: package discover does.
 package topo
 
-import "reflect"
+import (
+	"cmp"
+	"reflect"
+	"slices"
+)
 
 // The kinds of link.
 const (
@@ -45,6 +49,8 @@ type GPU struct {
 	SleepingNVLinks int       `json:"sleeping_nvlinks,omitempty"`
 	// MIG means that the GPU is partitioned, which turns its NVLinks off.
 	MIG bool `json:"mig,omitempty"`
+	// C2C means that it reaches its CPU and the NICs over NVLink-C2C, as on Grace, and not over PCIe.
+	C2C bool `json:"c2c,omitempty"`
 }
 
 // NVLinks are a GPU's links that have the same far end and speed.
@@ -105,6 +111,18 @@ func (n Node) RDMAPorts() (names []string) {
 		}
 	}
 	return names
+}
+
+// AddGPUs adds those that another process of the host sees, where a device cgroup hides them from this one.
+func (n *Node) AddGPUs(other Node) {
+	for _, g := range other.GPUs {
+		if g.Name == "" || hasGPU(n.GPUs, g.BusID) {
+			continue
+		}
+		n.GPUs, n.HiddenGPUs = append(n.GPUs, g), max(0, n.HiddenGPUs-1)
+		n.NarrowLinks = append(n.NarrowLinks, filtered(other.NarrowLinks, func(l NarrowLink) bool { return l.Device == "GPU "+g.BusID })...)
+	}
+	slices.SortStableFunc(n.GPUs, func(a, b GPU) int { return cmp.Compare(a.BusID, b.BusID) })
 }
 
 // IsRDMA reports whether the Link of a NIC or a Capacity is InfiniBand, RoCE or EFA.

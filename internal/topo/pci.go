@@ -42,6 +42,8 @@ func (p Place) nearness(other Place) int {
 	return 1 + len(shared.PCIPath)
 }
 
+func (p Place) sharesSwitchWith(other Place) bool { return len(p.SharedWith(other).PCIPath) > 0 }
+
 var busIDPattern = regexp.MustCompile(`^([[:xdigit:]]{1,8}):([[:xdigit:]]{1,2}):([[:xdigit:]]{1,2})\.([0-7])$`)
 
 // ParseBusID returns sysfs's spelling. CUDA's is upper case, and NVML's has a wider domain.

@@ -118,8 +118,14 @@ func (c *comm) Supports(call backend.Call) error {
 	if err := c.library.Version.Supports(call.Type, c.op(call)); err != nil {
 		return err
 	}
-	if call.Routine.Reduces() && call.Type.Float() && call.Type.Size() == 1 && c.oldestGPU < fp8Capability {
+	if !call.Type.Float() || call.Type.Size() > 1 || c.oldestGPU >= fp8Capability {
+		return nil
+	}
+	if call.Routine.Reduces() {
 		return fmt.Errorf("fp8 reductions need a GPU of sm%d or later, found sm%d", fp8Capability, c.oldestGPU)
+	}
+	if flow := call.Routine.Flow(); (flow == routine.Ring || flow == routine.Chain) && c.library.Version.Before(28) {
+		return fmt.Errorf("fp8 collectives need NCCL 2.28 or a GPU of sm%d or later, found %s and sm%d", fp8Capability, c.library.Version, c.oldestGPU)
 	}
 	return nil
 }

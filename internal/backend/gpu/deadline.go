@@ -3,19 +3,26 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"gocomm/internal/backend"
+	"gocomm/internal/fault"
 	"gocomm/internal/job"
 	"gocomm/internal/job/deadline"
+	"gocomm/internal/job/ncclenv"
 )
 
 // withDeadline is the backend for a job in which any rank's driver, GPU or network may hang.
 type withDeadline struct {
-	job   *job.Job
-	info  backend.Info
-	until *time.Time
+	job             *job.Job
+	info            backend.Info
+	until           *time.Time
+	whileConnecting func() error
+	// anchored means that a communicator has been started which is never closed.
+	anchored atomic.Bool
 	// process is nil until the GPU has been set up, and unusable is why this rank has no GPU.
 	process  *process
 	unusable error
@@ -31,7 +38,10 @@ func DescribeBy(until time.Time, localRank int) (backend.Info, error) {
 }
 
 // OpenWithDeadline takes what DescribeBy returned on this rank. All ranks call it.
-func OpenWithDeadline(j *job.Job, until *time.Time, info backend.Info, unusable error) (backend.Backend, error) {
+func OpenWithDeadline(j *job.Job, options backend.Options, info backend.Info, unusable error) (backend.Backend, error) {
+	if err := dropCommID(); err != nil {
+		return nil, err
+	}
 	var own placement
 	if unusable == nil {
 		own = newPlacement(j, info)
@@ -46,7 +56,19 @@ func OpenWithDeadline(j *job.Job, until *time.Time, info backend.Info, unusable 
 		unusable = errors.New("it has no GPU of its own: its host shows fewer GPUs than it has ranks")
 	}
 	info.Backend = backend.NCCL
-	return &withDeadline{job: j, info: info, until: until, unusable: unusable}, nil
+	return &withDeadline{job: j, info: info, until: options.Deadline, whileConnecting: options.WhileConnecting, unusable: unusable}, nil
+}
+
+// dropCommID unsets NCCL_COMM_ID, which gives every unique ID one address: groups that connect at once would collide.
+func dropCommID() error {
+	const name = "NCCL_COMM_ID"
+	if err := os.Unsetenv(name); err != nil {
+		return err
+	}
+	if _, inFile := ncclenv.Settings()[name]; inFile {
+		return fault.Usage.Errorf("nccl.conf sets %s, which keeps several groups from connecting at once; remove it from that file", name)
+	}
+	return nil
 }
 
 func (b *withDeadline) Info() backend.Info { return b.info }

@@ -5,23 +5,24 @@
 
 int gocommGPUBarrier(uintptr_t handle); // in barrier.go
 
-static int failed(struct gpu_status s) { return s.cuda || s.nccl || s.nccl_async || s.barrier || s.timed_out; }
+static int failed(struct gpu_status s) { return s.cuda || s.nccl || s.nccl_async || s.barrier || s.cancelled; }
 static void beat(uint32_t *pulse) { __atomic_store_n(pulse, 1, __ATOMIC_RELAXED); }
 
-int64_t gocomm_gpu_now(void) {
+static int64_t now(void) {
   struct timespec t;
   clock_gettime(CLOCK_MONOTONIC, &t);
   return t.tv_sec * 1000000000 + t.tv_nsec;
 }
 
-static int passed(int64_t deadline) { return deadline && gocomm_gpu_now() > deadline; }
+void gocomm_gpu_cancel(int *cancel) { __atomic_store_n(cancel, 1, __ATOMIC_RELAXED); }
+static int cancelled(const int *cancel) { return cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED); }
 
-struct gpu_status gocomm_gpu_settle(nccl_comm comm, int64_t deadline) {
+struct gpu_status gocomm_gpu_settle(nccl_comm comm, const int *cancel) {
   struct gpu_status s = {0};
   for (;;) {
     s.nccl = nccl_CommGetAsyncError(comm, &s.nccl_async);
     if (s.nccl || s.nccl_async != NCCL_IN_PROGRESS) return s;
-    if (passed(deadline)) return (struct gpu_status){.timed_out = 1};
+    if (cancelled(cancel)) return (struct gpu_status){.cancelled = 1};
     sched_yield(); // NCCL's threads may share this core
   }
 }
@@ -32,7 +33,7 @@ static struct gpu_status await_stream(const struct gpu_batch *b, uint32_t *pulse
   cuda_result state;
   while ((state = cuda_StreamQuery(b->call.stream)) == CUDA_NOT_READY) {
     s.nccl = nccl_CommGetAsyncError(b->call.comm, &s.nccl_async);
-    s.timed_out = !failed(s) && passed(b->deadline);
+    s.cancelled = !failed(s) && cancelled(b->cancel);
     if (failed(s)) return s;
     if (b->mark && __atomic_load_n(b->mark, __ATOMIC_RELAXED)) {
       __atomic_store_n(b->mark, 0, __ATOMIC_RELAXED);
@@ -63,7 +64,7 @@ struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *b, uint32_t *pulse)
     if (++slot >= b->slots) slot = 0;
     if (b->plan.rows) s = gocomm_gpu_tensor_call(&call, &b->plan, b->tensor_op);
     else s.nccl = call.enqueue(&call);
-    if (s.nccl == NCCL_IN_PROGRESS) s = gocomm_gpu_settle(call.comm, b->deadline);
+    if (s.nccl == NCCL_IN_PROGRESS) s = gocomm_gpu_settle(call.comm, b->cancel);
     if (b->wait == WAIT_EACH_CALL && !failed(s)) s = await_stream(b, pulse);
     beat(pulse); // once the stream's queue is full, a call gets in only as another finishes
   }
@@ -86,12 +87,12 @@ static struct gpu_status launch_graph(const struct gpu_batch *b, uint32_t *pulse
 
 struct gpu_status gocomm_gpu_batch(const struct gpu_batch *b, uint32_t *pulse, int64_t *nanoseconds) {
   struct gpu_status s = {0};
-  int64_t start = gocomm_gpu_now();
+  int64_t start = now();
   if (b->start) s.cuda = cuda_EventRecord(b->start, b->call.stream);
   if (!failed(s)) s = b->graph ? launch_graph(b, pulse) : gocomm_gpu_enqueue(b, pulse);
   if (!failed(s) && b->stop) s.cuda = cuda_EventRecord(b->stop, b->call.stream);
   if (!failed(s)) s = await_stream(b, pulse);
-  *nanoseconds = gocomm_gpu_now() - start;
+  *nanoseconds = now() - start;
   return s;
 }
 
@@ -119,7 +120,7 @@ static struct gpu_status enqueue_group(const struct gpu_batch *b, int64_t first,
 
 struct gpu_status gocomm_gpu_grouped(const struct gpu_batch *b, uint32_t *pulse, int64_t *nanoseconds) {
   struct gpu_status s = {0};
-  int64_t start = gocomm_gpu_now(), in_barriers = 0;
+  int64_t start = now(), in_barriers = 0;
   for (int64_t i = 0, marked = 0; i < b->calls && !failed(s); i += b->calls_per_group) {
     if (i - marked >= b->calls_per_mark && b->wait == WAIT_AT_END) {
       s.cuda = enqueue_mark(b);
@@ -130,12 +131,12 @@ struct gpu_status gocomm_gpu_grouped(const struct gpu_batch *b, uint32_t *pulse,
     if (b->wait != BARRIER_EACH_GROUP || failed(s)) continue;
     s = await_stream(b, pulse);
     if (failed(s)) break;
-    int64_t arrived = gocomm_gpu_now();
+    int64_t arrived = now();
     s.barrier = gocommGPUBarrier(b->barrier);
-    in_barriers += gocomm_gpu_now() - arrived;
+    in_barriers += now() - arrived;
   }
   if (!nanoseconds) return s;
   if (!failed(s) && (b->wait == WAIT_AT_END || b->calls_per_group > 1)) s = await_stream(b, pulse);
-  *nanoseconds = gocomm_gpu_now() - start - in_barriers;
+  *nanoseconds = now() - start - in_barriers;
   return s;
 }

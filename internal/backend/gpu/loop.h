@@ -42,7 +42,7 @@ struct gpu_batch {
   cuda_graph_exec graph; // if set, launched in place of the calls
   int64_t launches;
   cuda_event start, stop; // NULL to record none
-  int64_t deadline;       // on the clock of gocomm_gpu_now, or 0 for none
+  const int *cancel;      // another thread sets it to end a wait. May be NULL
 
   // The host cannot see how far a stream has got. So after every so many calls, the stream copies
   // a nonzero word from the device to the host, which takes it as a sign of progress.
@@ -59,15 +59,15 @@ struct gpu_batch {
 struct gpu_status {
   cuda_result cuda;
   nccl_result nccl, nccl_async;
-  int barrier, timed_out;
+  int barrier, cancelled;
 };
 
 struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *call, const struct chunk_plan *plan, enum tensor_op op);
 
-int64_t gocomm_gpu_now(void);
+void gocomm_gpu_cancel(int *cancel);
 
 // Waits until a communicator that does not block has accepted its last call.
-struct gpu_status gocomm_gpu_settle(nccl_comm comm, int64_t deadline);
+struct gpu_status gocomm_gpu_settle(nccl_comm comm, const int *cancel);
 
 // Enqueues the calls and no more, for capturing them in a graph.
 struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *batch, uint32_t *pulse);

@@ -56,3 +56,9 @@ func hasHardware(root fs.FS) bool {
 	}
 	return false
 }
+
+// VisibleGPUs returns how many GPUs this process may use.
+func VisibleGPUs() int {
+	count, _ := cuda.DeviceCount() // 0 after an error
+	return count
+}

@@ -19,7 +19,6 @@ import (
 	"gocomm/internal/backend/chunks"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
-	"gocomm/internal/job/deadline"
 	"gocomm/nccl"
 )
 
@@ -223,8 +222,8 @@ func statusError(status C.struct_gpu_status) error {
 		return fmt.Errorf("NCCL: %w", nccl.Error(status.nccl))
 	case status.nccl_async != 0:
 		return fmt.Errorf("asynchronous NCCL error: %w", nccl.Error(status.nccl_async))
-	case status.timed_out != 0:
-		return deadline.ErrPassed
+	case status.cancelled != 0:
+		return errCancelled
 	default:
 		return nil
 	}

@@ -53,7 +53,7 @@ func withDeadline(j *job.Job, options backend.Options) (backend.Backend, error) 
 		return nil, err
 	}
 	if usable {
-		return gpu.OpenWithDeadline(j, options.Deadline, info, unusable)
+		return gpu.OpenWithDeadline(j, options, info, unusable)
 	}
 	present, err := j.Any(!errors.Is(unusable, gpu.ErrAbsent))
 	if err != nil {

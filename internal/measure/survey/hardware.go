@@ -7,7 +7,7 @@ import (
 	"gocomm/internal/topo/ideal"
 )
 
-// Hardware reads what the ideal needs, once for each host. All ranks call it, with their GPU's bus id
+// Hardware reads what the ideal needs. All ranks call it, with their GPU's bus id
 // if they have one, and their NCCL_* settings.
 func Hardware(j *job.Job, gpu string, settings map[string]string, overrides ideal.Overrides) (*ideal.Hardware, error) {
 	type report struct {
@@ -16,7 +16,7 @@ func Hardware(j *job.Job, gpu string, settings map[string]string, overrides idea
 	}
 	own := report{GPU: gpu}
 	needsGPUs, needsNICs := gpu != "" && overrides.Intra == 0, j.Hosts > 1 && overrides.Inter == 0
-	if j.LocalRank == 0 && (needsGPUs || needsNICs) {
+	if (needsGPUs || needsNICs) && (j.LocalRank == 0 || gpu != "" && seesPartOfHost(j)) {
 		if gpu == "" {
 			settings = nil // MPI does not read them
 		}
@@ -31,8 +31,12 @@ func Hardware(j *job.Job, gpu string, settings map[string]string, overrides idea
 	nodes := make([]topo.Node, j.Hosts)
 	for rank, r := range reports {
 		h.GPUs = append(h.GPUs, r.GPU)
-		if r.Node != nil {
-			nodes[j.HostOf[rank]] = *r.Node
+		switch node := &nodes[j.HostOf[rank]]; {
+		case r.Node == nil:
+		case node.GPUs == nil: // the host's first rank
+			*node = *r.Node
+		default:
+			node.AddGPUs(*r.Node)
 		}
 	}
 	h.Nodes, _ = topo.Nominal(nodes)

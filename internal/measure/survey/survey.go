@@ -44,21 +44,23 @@ type Rank struct {
 }
 
 type report struct {
-	Rank     Rank
-	Host     *Host // from a host's first rank
+	Rank Rank
+	Host *Host // from a host's first rank
+	// Part is what a later rank sees, where each sees only some of the host's GPUs.
+	Part     *topo.Node
 	TimedOut bool
 }
 
 // Job returns the hosts on rank 0. All ranks call it.
 func Job(j *job.Job) ([]Host, error) {
 	j.Watchdog.Expect("reading the hardware", job.DefaultStartupTimeout)
-	return collect(j, readHost(j.Rank, j.LocalRank, ncclenv.Settings(), true))
+	return collect(j, readRank(j, ncclenv.Settings(), true))
 }
 
 // Within is Job for hosts whose driver may hang. One that takes longer than limit has only a name.
 // The settings select NICs only if forNCCL is set.
 func Within(j *job.Job, settings map[string]string, forNCCL bool, limit time.Duration) ([]Host, error) {
-	own, err := deadline.Get(deadline.After(limit), func() (report, error) { return readHost(j.Rank, j.LocalRank, settings, forNCCL), nil })
+	own, err := deadline.Get(deadline.After(limit), func() (report, error) { return readRank(j, settings, forNCCL), nil })
 	if err != nil {
 		own = report{Rank: rankPlacement(j.Rank), TimedOut: true}
 		if j.LocalRank == 0 {
@@ -88,6 +90,9 @@ func collect(j *job.Job, own report) (hosts []Host, err error) {
 		}
 		host := &hosts[j.HostOf[rank]]
 		host.Ranks = append(host.Ranks, r.Rank)
+		if r.Part != nil {
+			host.AddGPUs(*r.Part)
+		}
 		host.TimedOut = host.TimedOut || r.TimedOut
 	}
 	return hosts, err
@@ -98,6 +103,27 @@ func Alone(noMPI error) []Host {
 	own := readHost(0, 0, ncclenv.Settings(), true)
 	own.Host.Ranks, own.Host.Problems = []Rank{own.Rank}, append(own.Host.Problems, noMPI.Error())
 	return []Host{*own.Host}
+}
+
+func readRank(j *job.Job, settings map[string]string, forNCCL bool) report {
+	own := readHost(j.Rank, j.LocalRank, settings, forNCCL)
+	if own.Host == nil && own.Rank.GPU != nil && seesPartOfHost(j) {
+		part := discover.Host(settings, true)
+		own.Part = &part
+	}
+	return own
+}
+
+// seesPartOfHost reports whether the launcher gives each rank its own GPUs. SLURM's device cgroups then
+// hide the others from NVML too, so no one rank can read the whole host.
+func seesPartOfHost(j *job.Job) bool {
+	neighbours := 0
+	for _, host := range j.HostOf {
+		if host == j.HostOf[j.Rank] {
+			neighbours++
+		}
+	}
+	return gpu.VisibleGPUs() < neighbours
 }
 
 func readHost(rank, localRank int, settings map[string]string, forNCCL bool) report {

@@ -2,6 +2,7 @@
 package discover
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -25,11 +26,12 @@ func read(sys sysfs, lib library, settings map[string]string) topo.Node {
 	if lib != nil {
 		n.readGPUs(sys, lib)
 	}
-	if settings["NCCL_MNNVL_ENABLE"] == "0" || settings["NCCL_CUMEM_ENABLE"] == "0" {
+	if settings["NCCL_MNNVL_ENABLE"] == "0" || settings["NCCL_CUMEM_ENABLE"] == "0" || settings["NCCL_P2P_DISABLE"] == "1" {
 		n.Fabric = "" // NCCL then goes between hosts through the NICs
 	}
 	n.readNICs(sys, settings)
 	n.findNarrowLinks(sys.at("bus/pci/devices"))
+	n.applyTopologyFile(cmp.Or(settings["NCCL_TOPO_FILE"], string(sys.at(virtualTopology))))
 	return n.Node
 }
 

@@ -33,6 +33,7 @@ type device interface {
 	GetNvLinkRemoteDeviceType(int) (nvml.IntNvLinkDeviceType, nvml.Return)
 	GetNvLinkRemotePciInfo(int) (nvml.PciInfo, nvml.Return)
 	GetGpuFabricInfo() (nvml.GpuFabricInfo, nvml.Return)
+	GetGpuFabricInfoV() nvml.GpuFabricInfoHandler
 }
 
 type gpuReader struct {
@@ -102,6 +103,8 @@ func (n *node) addGPU(r gpuReader) nvml.Return {
 		mode, _, status := r.GetMigMode()
 		g.MIG = status == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE
 	}
+	c2cLinks, _ := r.field(nvml.FI_DEV_C2C_LINK_COUNT, 0)
+	g.C2C = c2cLinks > 0
 	r.readNVLinks(&g)
 	n.GPUs = append(n.GPUs, g)
 	if n.Fabric == "" {
@@ -142,15 +145,25 @@ func accessibleGPUs(dev sysfs) (count int) {
 
 // fabric compares as NCCL does. A lone NVSwitch board completes its fabric too, but with a zero UUID.
 func (r gpuReader) fabric() string {
-	if !r.has("nvmlDeviceGetGpuFabricInfo") {
-		return ""
-	}
-	info, status := r.GetGpuFabricInfo()
+	info, status := r.fabricInfo()
 	joined := status == nvml.SUCCESS && info.State == nvml.GPU_FABRIC_STATE_COMPLETED && nvml.Return(info.Status) == nvml.SUCCESS
 	if !joined || info.ClusterUuid == [len(info.ClusterUuid)]uint8{} {
 		return ""
 	}
 	return fmt.Sprintf("%x/%d", info.ClusterUuid, info.CliqueId)
+}
+
+// fabricInfo uses the versioned call where the driver has given up the deprecated one.
+func (r gpuReader) fabricInfo() (info nvml.GpuFabricInfo, status nvml.Return) {
+	status = nvml.ERROR_FUNCTION_NOT_FOUND
+	if r.has("nvmlDeviceGetGpuFabricInfo") {
+		info, status = r.GetGpuFabricInfo()
+	}
+	if status == nvml.SUCCESS || status == nvml.ERROR_NOT_SUPPORTED || !r.has("nvmlDeviceGetGpuFabricInfoV") {
+		return info, status
+	}
+	v2, status := r.GetGpuFabricInfoV().V2()
+	return nvml.GpuFabricInfo{ClusterUuid: v2.ClusterUuid, Status: v2.Status, CliqueId: v2.CliqueId, State: v2.State}, status
 }
 
 func busIDOf(info nvml.PciInfo) string {

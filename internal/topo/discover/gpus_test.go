@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -124,7 +125,7 @@ func TestAnUnreadableGPUCostsOnlyItsOwnFigure(t *testing.T) {
 func TestAnOldDriverIsAskedOnlyWhatItHas(t *testing.T) {
 	s := cubeMesh()
 	s.LookupSymbolFunc = func(symbol string) error {
-		if symbol == "nvmlDeviceGetGpuFabricInfo" || symbol == "nvmlDeviceGetNvLinkRemoteDeviceType" {
+		if strings.HasPrefix(symbol, "nvmlDeviceGetGpuFabricInfo") || symbol == "nvmlDeviceGetNvLinkRemoteDeviceType" {
 			return errors.New("undefined symbol")
 		}
 		return nil
@@ -148,6 +149,7 @@ func TestOnlyAJoinedClusterIsAFabric(t *testing.T) {
 		"joining":      {info: nvml.GpuFabricInfo{State: nvml.GPU_FABRIC_STATE_IN_PROGRESS, ClusterUuid: cluster}},
 		"failed":       {info: nvml.GpuFabricInfo{State: done, ClusterUuid: cluster, Status: uint32(nvml.ERROR_UNKNOWN)}},
 		"turned off":   {info: joined, setting: "NCCL_MNNVL_ENABLE=0"},
+		"no P2P":       {info: joined, setting: "NCCL_P2P_DISABLE=1"},
 		"no cuMem":     {info: joined, setting: "NCCL_CUMEM_ENABLE=0"},
 	} {
 		s := h100()

@@ -71,8 +71,10 @@ type member struct {
 type share struct {
 	Ranks        int
 	Intra, Inter topo.Capacity
-	HostMemory   bool
-	Fabric       string
+	OnGPUs       bool
+	// HostMemory means that the ranks have no GPU, and no link rate was given for them.
+	HostMemory bool
+	Fabric     string
 }
 
 // shares returns one for each member.
@@ -83,7 +85,7 @@ func shares(node topo.Node, members []member, overrides Overrides) (all []share)
 		if m.usesNetwork {
 			crossing, crossingShares = append(crossing, m.gpus), append(crossingShares, i)
 		}
-		s := share{Ranks: len(m.gpus), Intra: topo.Capacity{GBps: overrides.Intra, Link: "--intra-bw"}}
+		s := share{Ranks: len(m.gpus), OnGPUs: m.gpus[0] != "", Intra: topo.Capacity{GBps: overrides.Intra, Link: "--intra-bw"}}
 		if overrides.Intra == 0 {
 			s.Intra, s.HostMemory = node.Intra(m.gpus), m.gpus[0] == ""
 		}
@@ -94,7 +96,7 @@ func shares(node topo.Node, members []member, overrides Overrides) (all []share)
 		s := &all[k]
 		s.Inter = topo.Capacity{GBps: overrides.Inter * (float64(s.Ranks) / float64(users)), Link: "--inter-bw"}
 		if overrides.Inter == 0 {
-			s.Inter, s.Fabric = node.Inter(crossing, i), node.Fabric
+			s.Inter, s.Fabric = node.CapByPCIe(node.Inter(crossing, i), crossing[i]...), node.Fabric
 		}
 	}
 	return all

@@ -13,7 +13,8 @@ import (
 type Links struct{ shares []share }
 
 // Ideal returns the group's ideal bus bandwidth for a routine and the link that sets it, or why there is none.
-func (l Links) Ideal(r routine.Routine) topo.Capacity {
+// algorithm is NCCL_ALGO, or "" if NCCL chooses.
+func (l Links) Ideal(r routine.Routine, algorithm string) topo.Capacity {
 	if r == routine.Split {
 		return topo.Capacity{Unknown: "a split uses no link"}
 	}
@@ -30,6 +31,9 @@ func (l Links) Ideal(r routine.Routine) topo.Capacity {
 	}
 	c.Intra, c.Inter = intra.GBps, inter.GBps
 	limits, err := c.Limits(r.String())
+	if l.shares[0].OnGPUs {
+		limits, err = c.NCCLLimits(r.String(), algorithm)
+	}
 	switch {
 	case err != nil:
 		return topo.Capacity{Unknown: err.Error()}

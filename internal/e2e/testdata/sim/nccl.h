@@ -22,7 +22,8 @@ struct ncclComm {
   int *sockets; // by peer
   _Atomic nccl_result async_error;
   _Atomic int aborted;
-  int spans_hosts;
+  int uses_nics;
+  const char *net; // the transport, as the log names it
 
   // A communicator that does not block is in progress while it connects, and from each call until
   // it has been asked after. Only then does the call reach its stream.
@@ -48,6 +49,14 @@ struct transfer {
 nccl_result sim_connect(nccl_comm comm);
 // Runs the transfers together, in order for any one peer and direction.
 nccl_result sim_exchange(nccl_comm comm, struct transfer *transfers, int count);
+
+// Chooses the communicator's transport, and gives it up.
+nccl_result sim_net_open(nccl_comm comm);
+void sim_net_close(void);
+// The NVLink domain that NCCL would use, or 0.
+int64_t sim_domain(void);
+// Takes as long as the link would to carry so many bytes.
+void sim_carry(nccl_comm comm, size_t bytes, int point_to_point);
 
 // Gives every rank's record to every rank.
 nccl_result sim_share(nccl_comm comm, void *records, size_t bytes);

@@ -86,9 +86,10 @@ static void run(void *argument) {
   if (comm->aborted) return;
   if (!strcmp(comm->algo, getenv("SIM_SLOW_ALGO") ?: "none")) usleep(200000);
   if (getenv("SIM_CALL_US")) usleep(sim_setting("SIM_CALL_US", 0));
-  int64_t mbps = comm->spans_hosts ? sim_setting("SIM_NET_MBPS", sim_setting("SIM_MBPS", 0)) : sim_setting("SIM_MBPS", 0);
-  if (mbps) usleep(block(calls) / mbps);
+  sim_carry(comm, block(calls), calls->kind >= SEND);
   nccl_result failed = has_fault(calls, "async") ? sim_fail(SYSTEM_ERROR, "simulated network failure") : 0;
+  if (comm->uses_nics && has_fault(calls, "nic")) // whichever end is at fault (transport/net_ib/p2p.cc)
+    failed = sim_fail(REMOTE_ERROR, "NET/IB: Got completion with status=IBV_WC_LOC_PROT_ERR(4) hca mlx5_3");
   if (!failed && !has_fault(calls, "hang")) failed = calls->kind >= SEND ? run_transfers(calls) : run_collectives(calls);
   comm->async_error = failed;
   while ((failed || has_fault(calls, "hang")) && !comm->aborted) usleep(1000); // the kernel spins
@@ -121,6 +122,8 @@ static nccl_result check(const struct call *c) {
     return sim_fail(INVALID_ARGUMENT, "bad type or op");
   if (fp8 && reduces(c) && (sim_setting("SIM_CAPABILITY", 90) < 90 || (c->op == NCCL_AVG && c->comm->ranks == 1)))
     return sim_fail(INVALID_ARGUMENT, "fp8 cannot be reduced here");
+  if (fp8 && SIM_NCCL_VERSION < 22800 && sim_setting("SIM_CAPABILITY", 90) < 90)
+    return sim_fail(INVALID_ARGUMENT, "this release refuses fp8 here for every call");
   if (!has_algorithm(c)) return sim_fail(INVALID_USAGE, "no algorithm for this call");
   if (has_fault(c, "refuse")) return sim_fail(SYSTEM_ERROR, "simulated refusal");
   return check_overlap(c), 0;

@@ -6,6 +6,7 @@
 #include "nccl.h"
 
 static const char *_Atomic last_error = "";
+static _Atomic int has_joined, has_aborted, aborting;
 
 nccl_result sim_fail(nccl_result code, const char *text) {
   last_error = text;
@@ -36,6 +37,7 @@ nccl_result ncclGetUniqueId(nccl_id *id) {
   clock_gettime(CLOCK_MONOTONIC, &now);
   memset(id, 0, sizeof *id);
   snprintf(id->bytes, sizeof id->bytes, "sim-nccl-%d-%ld.%ld", getpid(), now.tv_sec, now.tv_nsec);
+  if (getenv("NCCL_COMM_ID")) snprintf(id->bytes, sizeof id->bytes, "sim-nccl-%s", getenv("NCCL_COMM_ID"));
   return id->bytes[sizeof id->bytes - 1] = 1, 0;
 }
 
@@ -54,8 +56,8 @@ static void log_start(nccl_comm comm) {
   if (!getenv("NCCL_DEBUG")) return;
   file = file ?: getenv("NCCL_DEBUG_FILE") ? fopen(getenv("NCCL_DEBUG_FILE"), "w") : stdout;
   fprintf(file, "simulated NCCL INFO rank %d\n", comm->rank);
-  if (comm->spans_hosts)
-    fprintf(file, "simulated NCCL INFO Channel 00/1 : 0[0] -> 1[0] [send] via NET/%s/Shared\n", getenv("SIM_NET") ?: "IB/0/GDRDMA");
+  if (comm->uses_nics)
+    fprintf(file, "simulated NCCL INFO Channel 00/1 : 0[0] -> 1[0] [send] via NET/%s/Shared\n", comm->net);
   fflush(file);
 }
 
@@ -66,21 +68,23 @@ static nccl_result create(nccl_comm *out, int ranks, nccl_id id, int rank) {
   *comm = (struct ncclComm){.id = id, .rank = rank, .ranks = ranks, .gpu = sim_current_gpu()};
   snprintf(comm->algo, sizeof comm->algo, "%s", getenv("NCCL_ALGO") ?: "");
   snprintf(comm->proto, sizeof comm->proto, "%s", getenv("NCCL_PROTO") ?: "");
-  return 0;
+  return sim_net_open(comm);
 }
 
 static nccl_result join(nccl_comm comm) {
   if (sim_fault("init", comm)) return sim_fail(SYSTEM_ERROR, "simulated failure to initialise");
   while (sim_fault("init-hang", comm)) sleep(1); // not even an abort ends it
   if (!strcmp(comm->algo, getenv("SIM_UNKNOWN_ALGO") ?: "none")) return sim_fail(INVALID_USAGE, "unknown algorithm");
-  struct { int gpu; char host[124]; } seats[comm->ranks];
-  seats[comm->rank].gpu = comm->gpu;
+  if (!has_joined++) usleep(1000 * sim_setting("SIM_STARTUP_MS", 0));
+  if (aborting) return sim_fail(CUDA_FAILED, "out of memory");
+  struct { int64_t domain; int gpu; char host[116]; } seats[comm->ranks];
+  seats[comm->rank].gpu = comm->gpu, seats[comm->rank].domain = sim_domain();
   snprintf(seats[comm->rank].host, sizeof seats->host, "%s", getenv("NCCL_HOSTID") ?: "");
   nccl_result failed = sim_connect(comm) ?: sim_share(comm, seats, sizeof *seats);
   if (failed || comm->aborted) return failed;
   for (int a = 0; a < comm->ranks; a++)
     for (int b = 0; b < a; b++) {
-      if (strcmp(seats[a].host, seats[b].host)) comm->spans_hosts = 1;
+      if (strcmp(seats[a].host, seats[b].host)) comm->uses_nics |= !seats[a].domain || seats[a].domain != seats[b].domain;
       else if (seats[a].gpu == seats[b].gpu) return sim_fail(INVALID_USAGE, "duplicate GPU");
     }
   return log_start(comm), 0;
@@ -126,13 +130,14 @@ nccl_result ncclCommSplit(nccl_comm comm, int color, int key, nccl_comm *out, nc
 }
 #endif
 
-// The memory is leaked, since a stream may still look at it.
+// The memory is leaked, since a stream may still look at it. Peers on NVLink or RDMA notice nothing (init.cc).
 nccl_result ncclCommAbort(nccl_comm comm) {
   if (!comm || comm->aborted++) SIM_DIE("a communicator was released twice");
-  if (!comm->nonblocking) return 0;
-  pthread_join(comm->connector, NULL);
-  for (int peer = 0; comm->sockets && peer < comm->ranks; peer++)
+  if (comm->nonblocking) pthread_join(comm->connector, NULL);
+  if (getenv("SIM_ABORT_MS") && !has_aborted++) aborting = 1, usleep(1000 * sim_setting("SIM_ABORT_MS", 0)), aborting = 0;
+  for (int peer = 0; comm->nonblocking && comm->uses_nics && !strncmp(comm->net, "Socket", 6) && peer < comm->ranks; peer++)
     if (comm->sockets[peer] > 0) shutdown(comm->sockets[peer], SHUT_RDWR);
+  if (comm->net) sim_net_close();
   return 0;
 }
 

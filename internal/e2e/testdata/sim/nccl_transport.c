@@ -52,7 +52,7 @@ static nccl_result advance(int fd, struct transfer *t, struct progress *p) {
     size_t left = sizeof p->header + (in_header ? 0 : t->bytes) - p->done;
     ssize_t moved = t->sends ? send(fd, at, left, MSG_DONTWAIT | MSG_NOSIGNAL) : recv(fd, at, left, MSG_DONTWAIT);
     if (moved < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
-    if (moved <= 0) return sim_fail(REMOTE_ERROR, "a peer closed the connection");
+    if (moved <= 0) return sim_fail(REMOTE_ERROR, "Connection closed by remote peer");
     p->done += moved;
     if (p->done == sizeof p->header && (p->header[0] != t->label || p->header[1] != t->bytes))
       SIM_DIE("the ranks made different calls");

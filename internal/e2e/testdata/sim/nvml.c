@@ -2,6 +2,8 @@
 // It needs no other file. These variables describe the machine:
 //
 //   SIM_GPUS        devices on the host (16); like the real NVML, it ignores CUDA_VISIBLE_DEVICES
+//   SIM_CGROUP      1 lists only the device that CUDA_VISIBLE_DEVICES names, as under SLURM's --gpus-per-task
+//   SIM_FABRIC_V    1 answers only the versioned form of nvmlDeviceGetGpuFabricInfo
 //   SIM_WEAK_GPU    the device that has fewer active links (none)
 //   SIM_WEAK_LINKS  how many it has (17)
 //   SIM_NARROW_GPU  the device that has 8 PCIe lanes, not 16 (none)
@@ -16,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { UNINITIALIZED = 1, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, GPU_IS_LOST = 15 };
+enum { UNINITIALIZED = 1, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, GPU_IS_LOST = 15, VERSION_MISMATCH = 25, DEPRECATED = 26 };
 enum { FIELD_COMMON_SPEED = 90, FIELD_CRC_ERRORS = 163, FIELD_SPEED = 164, FIELD_STATE = 165, VALUE_UNSIGNED_INT = 1 };
 enum { MOST_GPUS = 64, LINKS = 18, LINK_MBPS = 26562, REMOTE_SWITCH = 2, FABRIC_COMPLETED = 3 };
 
@@ -40,6 +42,12 @@ struct fabric_info {
   unsigned char cluster_uuid[16];
   unsigned status, clique;
   unsigned char state;
+};
+
+struct fabric_info_v2 {
+  unsigned version;
+  struct fabric_info info;
+  unsigned health;
 };
 
 static struct gpu {
@@ -80,11 +88,12 @@ int nvmlSystemGetDriverVersion(char *text, unsigned size) {
 
 int nvmlDeviceGetCount_v2(unsigned *count) {
   NEED_INIT;
-  return *count = gpu_count, 0;
+  return *count = setting("SIM_CGROUP", 0) ? 1 : gpu_count, 0;
 }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct gpu **gpu) {
   NEED_INIT;
+  if (setting("SIM_CGROUP", 0)) index = index ? gpu_count : setting("CUDA_VISIBLE_DEVICES", 0);
   if (index == setting("SIM_LOST_GPU", -1)) return GPU_IS_LOST;
   return index < gpu_count ? (*gpu = &gpus[index], 0) : INVALID_ARGUMENT;
 }
@@ -146,9 +155,17 @@ int nvmlDeviceGetFieldValues(struct gpu *gpu, int count, struct field *fields) {
 }
 
 // A lone NVSwitch host completes its fabric too, with a zero UUID.
-int nvmlDeviceGetGpuFabricInfo(struct gpu *gpu, struct fabric_info *info) {
+static int read_fabric(struct fabric_info *info) {
   NEED_INIT;
   int64_t cluster = setting("SIM_FABRIC", 0);
   *info = (struct fabric_info){.state = FABRIC_COMPLETED};
   return memcpy(info->cluster_uuid, &cluster, sizeof cluster), 0;
+}
+
+int nvmlDeviceGetGpuFabricInfo(struct gpu *gpu, struct fabric_info *info) {
+  return setting("SIM_FABRIC_V", 0) ? DEPRECATED : read_fabric(info);
+}
+
+int nvmlDeviceGetGpuFabricInfoV(struct gpu *gpu, struct fabric_info_v2 *versioned) {
+  return versioned->version == (2 << 24 | sizeof *versioned) ? read_fabric(&versioned->info) : VERSION_MISMATCH;
 }

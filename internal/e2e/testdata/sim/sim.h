@@ -2,8 +2,9 @@
 //
 // It is strict where the real ones are: device memory faults when the host touches it, a stream
 // runs later than it is filled, freeing waits for all streams, a context belongs to a thread,
-// in-place rules hold, and two ranks on one device are refused. These variables describe the machine
-// and inject faults:
+// in-place rules hold, and two ranks on one device are refused. An abort tells no peer, except over
+// sockets. From NCCL 2.28.3, NCCL_NET_PLUGIN is lost with the last communicator. Under NCCL_COMM_ID,
+// all unique IDs have one address. These variables describe the machine and inject faults:
 //
 //   SIM_GPUS         devices on the host (16); CUDA_VISIBLE_DEVICES picks among them
 //   SIM_MEMORY       bytes on each device (4 GiB)
@@ -13,11 +14,17 @@
 //   SIM_MAX_PITCH    the largest pitch that a 2-D copy takes (2 GiB - 1)
 //   SIM_CALL_US      time added to each NCCL call, on the stream
 //   SIM_MBPS         the most MB/s at which a call runs; SIM_NET_MBPS, if it spans hosts
+//   SIM_CHANNEL_MBPS the most MB/s of one channel. A send between hosts has two, and a collective has enough
+//   SIM_NICS         active ports on the one PCIe switch of a host's GPUs. A call between hosts waits for
+//                    a free one. Without it, each GPU has its own
+//   SIM_FABRIC       hosts with the same number, other than 0, talk over NVLink, at SIM_MBPS
 //   SIM_NET          the transport that the log names between hosts (IB/0/GDRDMA)
+//   SIM_STARTUP_MS   how long a process's first communicator takes to connect
+//   SIM_ABORT_MS     how long its first abort takes. Until then, the GPU has no memory for another communicator
 //   SIM_SLOW_ALGO    an NCCL_ALGO whose communicators take 0.2 s longer for each call
 //   SIM_UNKNOWN_ALGO an NCCL_ALGO under which no communicator can be made
 //   SIM_FAULT        wrong, hang, async, refuse (the call returns an error), init or init-hang
-//                    or setup-hang (cuInit never returns)
+//                    or setup-hang (cuInit never returns), or nic (an RDMA completion fails)
 //   SIM_FAULT_RANK   the rank that has the fault in each communicator (0); -1 is whichever this process has
 //   SIM_FAULT_RANKS  the smallest communicator that has the fault (1)
 //   SIM_FAULT_COUNT  the smallest count of a call that has the fault (2)
