@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"time"
@@ -38,6 +39,8 @@ type Config struct {
 	Duration time.Duration
 	// Timeout is how long a group has to connect, and then for each measurement. 0 is no limit.
 	Timeout time.Duration
+	// StartupTimeout is the most that NCCL's first connection may take. 0 is no limit.
+	StartupTimeout time.Duration
 }
 
 type runner struct {
@@ -45,6 +48,7 @@ type runner struct {
 	job      *job.Job
 	backend  backend.Backend
 	deadline time.Time
+	startup  startup
 	log      *gpu.TransportLog
 	checker  *verify.Checker
 	buffers  *measure.Buffers
@@ -139,7 +143,7 @@ func (r *runner) start(open openBackend) error {
 	}
 	r.expect("the check, choosing a backend", r.Timeout)
 	r.log, r.deadline = log, deadline.After(r.Timeout)
-	opened, err := open(j, backend.Options{Name: r.Backend, TuneHost: true, Deadline: &r.deadline})
+	opened, err := open(j, backend.Options{Name: r.Backend, TuneHost: true, Deadline: &r.deadline, WhileConnecting: r.whileConnecting})
 	if err != nil {
 		return err
 	}
@@ -226,12 +230,23 @@ func (r *runner) observe(before map[string]int) ([]results.Finding, error) {
 	hosts, rises := slices.Clone(r.record.Hosts), make([]map[string]int, r.job.Hosts)
 	for i, h := range hosts {
 		rises[i] = all[h.Ranks[0]].Rises
-		for _, rank := range h.Ranks { // the host's worst
-			if t := &all[rank].Transport; t.Name != "" && (hosts[i].Transport == "" || !t.GPUDirect) {
-				hosts[i].Transport, hosts[i].GPUDirect = t.Name, &t.GPUDirect
-			}
+		if t := hostTransport(h, func(rank int) gpu.Transport { return all[rank].Transport }); t.Name != "" {
+			hosts[i].Transport, hosts[i].GPUDirect = t.Name, &t.GPUDirect
 		}
 	}
 	r.record.Hosts = hosts
 	return slices.Concat(preflight.Transports(r.hosts, hosts), preflight.Counters(r.hosts, rises)), nil
+}
+
+// hostTransport returns the worst of a host's ranks. A GPU that has no NIC beside it lacks GPUDirect RDMA
+// by design, so it counts only if all are like that.
+func hostTransport(h results.CheckHost, transportOf func(rank int) gpu.Transport) gpu.Transport {
+	worst := map[string]gpu.Transport{} // by Rail.Via
+	for local, rank := range h.Ranks {
+		via := h.Rail(local).Via
+		if t := transportOf(rank); t.Name != "" && (worst[via].Name == "" || !t.GPUDirect) {
+			worst[via] = t
+		}
+	}
+	return cmp.Or(worst[""], worst[fabric.ViaCPU])
 }

@@ -64,6 +64,9 @@ func (r *runner) railsOf(host int) (rails []fabric.Rail) {
 			rail.GUID = nics[turns[rail.NIC]%len(nics)].GUID
 			turns[rail.NIC]++
 		}
+		if r.nominal[host].CrossesCPU(gpu) {
+			rail.Via = fabric.ViaCPU
+		}
 		rails = append(rails, rail)
 	}
 	return rails

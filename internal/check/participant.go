@@ -129,20 +129,35 @@ func (p *participant) recordError(c cause, err error) {
 	}
 }
 
-// connect also makes a first call in each direction, since that is when NCCL opens its connections.
-func (p *participant) connect() error {
+func (p *participant) reserve() error {
 	err := p.buffers.Reserve(measure.Extent{Send: minBytes, Recv: minBytes})
 	if err != nil {
 		p.recordError(ownError, err) // even a timeout, since no peer has a part in it
 	}
-	if err := p.Agree(err); err != nil {
-		return err
+	return err
+}
+
+// join makes the group's communicator, unless it has one.
+func (p *participant) join() error {
+	if p.timer.Comm != nil {
+		return nil
 	}
 	comm, err := p.backend.Connect(p.ranks)
 	if err != nil {
 		return err
 	}
 	p.timer = measure.Timer{Comm: comm, Ranks: p, Active: p.ranks.Size()}
+	return nil
+}
+
+// connect also makes a first call in each direction, since that is when NCCL opens its connections.
+func (p *participant) connect() error {
+	if err := p.Agree(p.reserve()); err != nil {
+		return err
+	}
+	if err := p.join(); err != nil {
+		return err
+	}
 	for direction := range p.step.directions() {
 		if _, err := p.timeOneCall(p.call(direction, minBytes)); err != nil {
 			return err
@@ -165,6 +180,8 @@ func (p *participant) call(direction int, bytes int64) measure.Call {
 		Rank: p.ranks.Rank(), Ranks: p.ranks.Size(), InPlace: p.ranks.Size() > 1,
 	}
 	switch {
+	case p.step.oneWay && p.onGPUs(): // NCCL gives a send too few channels to fill a NIC
+		c.Routine, c.Root = routine.Broadcast, direction
 	case p.step.oneWay && c.Rank == direction:
 		c.Routine, c.To, c.From = routine.SendRecv, 1-c.Rank, backend.NoPeer
 	case p.step.oneWay:

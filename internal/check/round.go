@@ -13,9 +13,6 @@ import (
 	"gocomm/internal/words"
 )
 
-// ranksPerTimeout is how large a group may be before it gets longer to connect.
-const ranksPerTimeout = 1024
-
 // round measures a step's next groups, and reports whether there were any.
 func (r *runner) round(s step, round int) (bool, error) {
 	j, phase := r.job, fmt.Sprintf("the check of %s, round %d", s.name, round)
@@ -41,7 +38,13 @@ func (r *runner) round(s step, round int) (bool, error) {
 	if err := r.drive(p, groups, phase); err != nil {
 		return false, err
 	}
+	if s.atOnce && slices.ContainsFunc(groups, func(g group) bool { return g.Turn > 0 }) {
+		if err := r.measureAtOnce(p, planned, round, phase); err != nil {
+			return false, err
+		}
+	}
 	r.expect(phase+", closing", r.Timeout)
+	r.deadline = deadline.After(r.Timeout)
 	if err := p.close(); err != nil {
 		return false, err
 	}
@@ -65,22 +68,29 @@ func (s step) directions() int {
 	return 1
 }
 
+// together has the groups whose turn it is do some work, and the other ranks wait for them.
+func (p *participant) together(phase string, limit time.Duration, myTurn bool, work func() error) error {
+	p.expect(phase, limit)
+	p.deadline, p.limit = deadline.After(limit), limit
+	if myTurn && !p.idle && !p.failed {
+		_ = p.Agree(work()) // a failure is now in the reports
+	}
+	return p.job.Agree(p.fatal)
+}
+
 // drive takes all groups through a round in lockstep, so that no rank waits for more than one timeout.
 func (r *runner) drive(p *participant, groups []group, phase string) error {
-	together := func(doing string, limit time.Duration, myTurn bool, work func() error) error {
-		r.expect(phase+", "+doing, limit)
-		r.deadline, p.limit = deadline.After(limit), limit
-		if myTurn && !p.idle && !p.failed {
-			_ = p.Agree(work()) // a failure is now in the reports
+	if r.onGPUs() && r.startup.begun.IsZero() {
+		if err := r.connectFirst(p, phase); err != nil {
+			return err
 		}
-		return r.job.Agree(p.fatal)
 	}
 	largest := slices.MaxFunc(groups, func(a, b group) int { return len(a.Ranks) - len(b.Ranks) })
-	if err := together("connecting", r.Timeout*time.Duration(1+len(largest.Ranks)/ranksPerTimeout), true, p.connect); err != nil {
+	if err := p.together(phase+", connecting", r.connectLimit(len(largest.Ranks)), true, p.connect); err != nil {
 		return err
 	}
 	if r.sizes[p.step.name] == 0 {
-		if err := together("finding a size", r.Timeout, p.Turn == 0, p.calibrate); err != nil {
+		if err := p.together(phase+", finding a size", r.Timeout, p.Turn == 0, p.calibrate); err != nil {
 			return err
 		}
 		size, err := job.Decide(r.job, p.proposedSize, commonSize)
@@ -95,7 +105,7 @@ func (r *runner) drive(p *participant, groups []group, phase string) error {
 	for turn := range last.Turn + 1 {
 		for direction := range p.step.directions() {
 			stage := func(takesPart bool, work func() error) error {
-				return together("at up to "+words.Bytes(size), r.Timeout, takesPart && p.Turn == turn, work)
+				return p.together(phase+", at up to "+words.Bytes(size), r.Timeout, takesPart && p.Turn == turn, work)
 			}
 			p.rates = nil
 			if err := stage(true, func() error { return p.prepare(direction, size) }); err != nil {

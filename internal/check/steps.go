@@ -21,6 +21,8 @@ type step struct {
 	batchTime time.Duration
 	// maxVerified is the most data that is verified, in bytes.
 	maxVerified int64
+	// atOnce groups that have taken turns are then timed all together.
+	atOnce bool
 	// plan runs on rank 0.
 	plan func(round int) []group
 }
@@ -68,11 +70,11 @@ func (r *runner) pass(pass int) error {
 	r.record = results.Measurements{Hosts: r.record.Hosts}
 	pairing := diagnose.Pairing{AllPairs: r.AllPairs, Pass: pass}
 	for _, s := range []step{
-		{"each host by itself", false, batchTime / 2, maxVerified, r.planWithin},
-		{"the GPUs of a host", true, minBatchTime, maxVerified, r.planGPUPairs},
-		{"pairs of hosts", true, max(batchTime/time.Duration(maxRanksPerHost(r.job)), minBatchTime), maxVerified,
+		{"each host by itself", false, batchTime / 2, maxVerified, false, r.planWithin},
+		{"the GPUs of a host", true, minBatchTime, maxVerified, false, r.planGPUPairs},
+		{"pairs of hosts", true, max(batchTime/time.Duration(maxRanksPerHost(r.job)), minBatchTime), maxVerified, r.onGPUs(),
 			func(round int) []group { return r.planPairs(pairing, round) }},
-		{"the whole job", false, 2 * batchTime, r.maxBytes, r.planJob},
+		{"the whole job", false, 2 * batchTime, r.maxBytes, false, r.planJob},
 	} {
 		for round, more := 1, true; more; round++ {
 			var err error

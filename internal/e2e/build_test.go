@@ -18,6 +18,7 @@ const root = "../.."
 // The NCCL releases that the simulation plays.
 const (
 	currentNCCL = "22809"
+	nccl227     = "22707"
 	nccl218     = "21805"
 	oldestNCCL  = "2708"
 )
@@ -64,7 +65,7 @@ func buildSimulation() error {
 		buildLibrary("cuda/libnvidia-ml.so.1", "testdata/sim/nvml.c"),
 		buildLibrary("cuda/libcuda.so.1", append(cuda, "-Wl,-soname,libcuda.so.1")...),
 	}
-	for _, version := range []string{currentNCCL, nccl218, oldestNCCL} {
+	for _, version := range []string{currentNCCL, nccl227, nccl218, oldestNCCL} {
 		errs = append(errs, buildLibrary(version+"/libnccl.so.2",
 			append(nccl, "-DSIM_NCCL_VERSION="+version, filepath.Join(built, "cuda/libcuda.so.1"), "-lm")...))
 	}

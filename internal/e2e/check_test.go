@@ -49,6 +49,9 @@ func TestSimulatedClusters(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"healthy":             checkPassesAHealthyClusterAndSavesItsVerdict,
 		"hosts at fault":      checkNamesTheHostsAtFault,
+		"a NIC at a fifth":    checkFillsANIC,
+		"shared ports":        checkFindsDeadPortsThatGPUsShare,
+		"two NVLink domains":  checkKeepsNVLinkAndNICsApart,
 		"broken hardware":     checkNamesHostsWithBrokenHardware,
 		"unreadable hardware": checkDoesNotPassUnreadableHardware,
 		"README":              readmeExamplesGiveTheirExitCodes,
@@ -109,7 +112,7 @@ func checkNamesTheHostsAtFault(t *testing.T) {
 		}},
 		"by hanging or failing": {5, 5, 7, currentNCCL, "3", []fault{
 			{"h1:*", "SIM_FAULT=setup-hang", "failing-host", "^h1 .*NVIDIA driver: timed out"},
-			{"h2:*", "SIM_FAULT=init-hang", "failing-host", "^h2 fails .*connecting: timed out after 3 s"},
+			{"h2:*", "SIM_FAULT=init-hang", "failing-host", "^h2 fails .*connecting: timed out after [3-9] s"},
 			{"h3:*", "SIM_FAULT=async", "failing-host", "^h3 fails .*network failure"},
 		}},
 		"by hanging in pairs": {3, 3, 7, currentNCCL, "3", []fault{

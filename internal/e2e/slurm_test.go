@@ -189,3 +189,16 @@ func TestSrunEndsAStoppedRank(t *testing.T) {
 		})
 	}
 }
+
+// Stand-ins play a SLURM that hands out GPUs: all eight of each node, where four were asked for.
+func TestSLURMScriptsAskForGPUsAndCPUs(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := os.Chmod(writeFile(t, dir+"/srun", "#!/bin/sh\necho \"$@\""), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	launch{program: program(t, "bash"), args: script(t, "slurm/sweep.sbatch"), env: []string{
+		"PATH=" + dir + ":" + os.Getenv("PATH"), "GOCOMM=" + gocomm, "SLURM_JOB_NUM_NODES=3", "SLURM_JOB_CPUS_PER_NODE=128(x2),96",
+		"SLURM_GPUS_PER_NODE=h100:4", "SLURM_GPUS_ON_NODE=8", "SLURM_JOB_GPUS=0,1,2,3,4,5,6,7",
+	}}.run(t).succeeds().prints("--ntasks=12 --ntasks-per-node=4 ", "--cpus-per-task=24 --gpu-bind=none ")
+}

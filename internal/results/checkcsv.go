@@ -25,6 +25,7 @@ var LocationColumns = []LocationColumn{
 	{"domain", func(l *fabric.Location, _ *fabric.Rail) *string { return &l.Domain }},
 	{"nic", func(_ *fabric.Location, r *fabric.Rail) *string { return &r.NIC }},
 	{"gpu", func(_ *fabric.Location, r *fabric.Rail) *string { return &r.GPU }},
+	{"via", func(_ *fabric.Location, r *fabric.Rail) *string { return &r.Via }},
 }
 
 func (c LocationColumn) knownOf(h CheckHost) bool {

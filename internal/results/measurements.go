@@ -9,6 +9,8 @@ type Measurements struct {
 	GPUPairs []GPUPair        `json:"gpu_pairs"`
 	Job      []JobMeasurement `json:"job"`
 	Pairs    []HostPair       `json:"pairs"`
+	// AtOnce holds the slowest transfer between two hosts while all their local ranks were sending.
+	AtOnce []HostPair `json:"pairs_at_once,omitempty"`
 }
 
 // CheckHost is a machine in a check. No two have one name.

@@ -106,13 +106,13 @@ func (n Node) CapByPCIe(c Capacity, gpus ...string) Capacity {
 
 // CrossesCPU reports whether a group of GPUs has to cross a CPU to reach one of the NICs that it uses. NCCL
 // then does without GPUDirect RDMA, and the host sets the speed. A GPU with no NIC on its PCIe switch relays
-// through one that has, but only within the group.
+// through one that has, but only within the group. A GPU whose place is unknown is taken to be beside its NIC.
 func (n Node) CrossesCPU(gpus ...string) bool {
 	nics := n.UsableNICs()
 	for k, offered := range n.traffic(gpus, nics) {
 		direct := func(id string) bool {
 			g, _ := n.FindGPU(id)
-			return g.C2C || g.sharesSwitchWith(nics[k].Place)
+			return g.C2C || len(g.PCIPath) == 0 || g.sharesSwitchWith(nics[k].Place)
 		}
 		if offered > 0 && !slices.ContainsFunc(gpus, direct) {
 			return true

@@ -17,6 +17,12 @@ func (n Node) Intra(gpus []string) Capacity {
 	return slowest(members, PCIe, GPU.pcieGBps)
 }
 
+// ToSwitch returns a GPU's bandwidth to the NVSwitches, which is what it has to other hosts of its NVLink domain.
+func (n Node) ToSwitch(gpu string) Capacity {
+	g, _ := n.FindGPU(gpu)
+	return slowest([]GPU{g}, NVLink, func(g GPU) (float64, bool) { return g.nvLinkGBps(nil) })
+}
+
 // members returns the GPUs if their wiring is known, and otherwise why it is not.
 func (n Node) members(ids []string) (members []GPU, unknown string) {
 	if len(ids) < 2 {

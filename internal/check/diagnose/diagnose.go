@@ -42,6 +42,7 @@ func Diagnose(c results.Check) results.Check {
 	d.evaluateWithin()
 	rails := d.rails()
 	d.evaluatePairs(rails)
+	d.evaluateAtOnce()
 	d.evaluateJob()
 	d.evaluateIntervals(c.Intervals)
 	d.addInspection(c.Inspection)

@@ -109,8 +109,12 @@ func (d *diagnosis) part(kind, name string, g *graph) results.Part {
 // evaluateRails compares each rail with the others, and the typical rail with the thresholds. All are of one medium.
 func (d *diagnosis) evaluateRails(rails []*graph) {
 	rails = slices.DeleteFunc(slices.Clone(rails), func(g *graph) bool { return g.typical == 0 })
-	typical := d.referenceAmong(rails, func(g *graph) float64 { return g.typical })
-	threshold := d.referenceAmong(rails, func(g *graph) float64 { return g.threshold })
+	compared := slices.DeleteFunc(slices.Clone(rails), d.crossesCPU)
+	if len(compared) == 0 {
+		compared = rails
+	}
+	typical := d.referenceAmong(compared, func(g *graph) float64 { return g.typical })
+	threshold := d.referenceAmong(compared, func(g *graph) float64 { return g.threshold })
 	var sound []*graph
 	for _, g := range rails {
 		sample := g.measurements[slices.IndexFunc(g.measurements, func(m *results.Measurement) bool { return m.BusBW != nil && *m.BusBW == g.typical })]
@@ -124,13 +128,20 @@ func (d *diagnosis) evaluateRails(rails []*graph) {
 			}
 			d.add(about(part, gate.AgainstIdeal(d.thresholds, "a transfer between good hosts"+d.where(g.onNVLink, g.local), g.typical, sample.Ideal)...)...)
 		}
-		if g.typical < threshold {
-			d.reportRail(g, "", g.typical, typical)
-		} else {
+		switch {
+		case g.typical >= threshold:
 			sound = append(sound, g)
+		case !d.crossesCPU(g):
+			d.reportRail(g, "", g.typical, typical)
 		}
 	}
 	d.evaluateSpine(sound)
+}
+
+// crossesCPU reports whether most hosts reach a rail through a CPU. It is then slower than other rails by design.
+func (d *diagnosis) crossesCPU(g *graph) bool {
+	viaCPU := func(n *node) bool { return d.Hosts[n.id].Rail(g.local).Via == fabric.ViaCPU }
+	return !g.onNVLink && 2*count(g.nodes, viaCPU) > len(g.nodes)
 }
 
 // referenceAmong returns the value that the sound rails have.

@@ -111,6 +111,7 @@ func validate(c *results.Check) error {
 		each("within_hosts", c.Within, func(w *results.WithinHost) error { return hosts.measurement(&w.Measurement, false, w.Host) }),
 		each("gpu_pairs", c.GPUPairs, hosts.gpuPair),
 		each("pairs", c.Pairs, hosts.pair),
+		each("pairs_at_once", c.AtOnce, hosts.pair),
 		each("job", c.Job, func(j *results.JobMeasurement) error { return hosts.measurement(&j.Measurement, true) }),
 		each("intervals", c.Intervals, hosts.interval),
 		each("inspection", c.Inspection, hosts.finding),
@@ -171,6 +172,9 @@ func (h ranksByHost) gpuPair(p *results.GPUPair) error {
 }
 
 func (h ranksByHost) pair(p *results.HostPair) error {
+	if p.A == nil || p.B == nil {
+		return errors.New(`it needs "host_a" and "host_b"`)
+	}
 	if p.LocalRank < 0 || p.LocalRank >= maxLocalRanks {
 		return fmt.Errorf("the local rank is not from 0 to %d", maxLocalRanks-1)
 	}

@@ -34,8 +34,13 @@ type Rail struct {
 	NIC string `json:"nic,omitempty"`
 	// GUID is the NIC's InfiniBand node GUID, as 16 hex digits.
 	GUID string `json:"guid,omitempty"`
+	// Via is ViaCPU or empty.
+	Via string `json:"via,omitempty"`
 	Leaf
 }
+
+// ViaCPU means that a GPU has no NIC on its PCIe switch, so that its host sets the speed of its own transfers.
+const ViaCPU = "cpu"
 
 func (r Rail) unknown() bool { return r == Rail{LocalRank: r.LocalRank} }
 
