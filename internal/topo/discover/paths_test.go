@@ -51,7 +51,7 @@ func TestAGPUIsHeldToItsOwnLink(t *testing.T) {
 	s, _ := flatMachine(t)
 	n := s.discover(h100())
 	nics := alone(n, cudaID(0))
-	expect(t, "four NICs", n.CapByPCIe(nics, cudaID(0)), topo.Capacity{GBps: 63, Link: topo.PCIe})
+	expect(t, "four NICs", n.CapByPCIe(nics, cudaID(0)), topo.Capacity{GBps: 63.015, Link: topo.PCIe})
 	expect(t, "four GPUs", n.CapByPCIe(nics, ids(0, 1, 2, 3)...).GBps, 200)
 	n.GPUs[0].C2C = true
 	expect(t, "on Grace", n.CapByPCIe(nics, cudaID(0)).GBps, 200)
