@@ -91,7 +91,7 @@ func checkFillsANIC(t *testing.T) {
 
 func checkFindsDeadPortsThatGPUsShare(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "check.csv")
-	doc := checkOn(3, 12, "--tolerance 50 --output "+saved, "h2:*) export SIM_NICS=1 SIM_NET_MBPS=5;; *) export SIM_NICS=4 SIM_NET_MBPS=5;;").run(t).concludes(7, "h2")
+	doc := checkOn(3, 12, "--tolerance 50 --output "+saved, "h2:*) export SIM_NICS=1 SIM_NET_MBPS=1;; *) export SIM_NICS=4 SIM_NET_MBPS=1;;").run(t).concludes(7, "h2")
 	finds(t, doc, "slow-host", "^h2 is slow when all its GPUs use the network at once")
 	launch{args: "check --format json --from " + saved}.run(t).concludes(7, "h2")
 }

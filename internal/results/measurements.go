@@ -8,9 +8,10 @@ type Measurements struct {
 	Within   []WithinHost     `json:"within_hosts"`
 	GPUPairs []GPUPair        `json:"gpu_pairs"`
 	Job      []JobMeasurement `json:"job"`
-	Pairs    []HostPair       `json:"pairs"`
 	// AtOnce holds the slowest transfer between two hosts while all their local ranks were sending.
 	AtOnce []HostPair `json:"pairs_at_once,omitempty"`
+	// Pairs must come last, for Check.WriteJSON.
+	Pairs []HostPair `json:"pairs"`
 }
 
 // CheckHost is a machine in a check. No two have one name.
