@@ -300,6 +300,16 @@ func TestEachShapeOfFabric(t *testing.T) {
 	}
 }
 
+func TestCompetingTransfersGetTwiceTheTolerance(t *testing.T) {
+	for speed, verdict := range map[float64]string{0.85: results.Healthy, 0.75: results.Unhealthy} {
+		check, _ := clos{hosts: 9, rails: 1, leaf: 3}.run(Pairing{})
+		*check.Pairs[len(check.Pairs)-1].BusBW *= speed
+		if check = Diagnose(check); check.Verdict != verdict {
+			t.Errorf("one transfer at %g gives %+v", speed, check.Findings)
+		}
+	}
+}
+
 // drawClos draws a sound cluster. Its last leaf, spine and domain may be only partly in the job.
 func drawClos(t *rapid.T) clos {
 	c := clos{hosts: rapid.IntRange(2, 30).Draw(t, "hosts"), rails: rapid.IntRange(1, 2).Draw(t, "rails"), leaf: rapid.IntRange(0, 8).Draw(t, "leaf")}

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -36,6 +37,8 @@ type link struct {
 	repeated bool
 	// explained replaces bad once a faulty switch is found on the link's path.
 	explained bool
+	// competed means that it shared an uplink with other transfers.
+	competed bool
 }
 
 func (l *link) runs() int { return int(max(l.split-l.start, l.end-l.split)) }
@@ -103,6 +106,7 @@ func newGraph(transfers []transfer, t results.Thresholds, leafOf func(id int) fa
 	g.findFaultySwitches()
 	g.allowForSharing(t)
 	g.evaluateNodes()
+	g.allowForCompetition(t.Tolerance)
 	return g
 }
 
@@ -250,12 +254,15 @@ func (g *graph) badLinks(yield func(*link) bool) {
 	}
 }
 
-// linksWhere returns the links that match, in order.
-func (g *graph) linksWhere(matches func(*link) bool) (links []*link) {
-	for i := range g.links {
-		if l := &g.links[i]; matches(l) {
-			links = append(links, l)
+// each yields the links that match, in order.
+func (g *graph) each(matches func(*link) bool) iter.Seq[*link] {
+	return func(yield func(*link) bool) {
+		for i := range g.links {
+			if l := &g.links[i]; matches(l) && !yield(l) {
+				return
+			}
 		}
 	}
-	return links
 }
+
+func (g *graph) linksWhere(matches func(*link) bool) []*link { return slices.Collect(g.each(matches)) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 
+	"gocomm/internal/gate"
 	"gocomm/internal/results"
 	"gocomm/internal/results/stats"
 )
@@ -35,7 +36,7 @@ func (g *graph) scaleByPath(transfers []transfer, t results.Thresholds) {
 		return
 	}
 	var within series
-	for _, l := range g.linksWhere((*link).withinLeaf) {
+	for l := range g.each((*link).withinLeaf) {
 		within = append(within, g.all(l)...)
 	}
 	const enough = 6
@@ -46,7 +47,7 @@ func (g *graph) scaleByPath(transfers []transfer, t results.Thresholds) {
 	scales := g.classScales(classified, t.Tolerance)
 	for t, c := range classified { // a link is held to its most loaded run
 		l := g.between(int(t.from), int(t.to))
-		l.scale = min(l.scale, scales[c])
+		l.scale, l.competed = min(l.scale, scales[c]), l.competed || c.leafLoad > 1
 	}
 }
 
@@ -141,19 +142,19 @@ func (g *graph) allowForSharing(t results.Thresholds) {
 	if len(g.leaves) == 0 || g.typical == 0 {
 		return
 	}
-	lowest := float32(1)
-	crossing := g.linksWhere(func(l *link) bool { return l.crossesLeaves() && !l.explained })
-	for _, l := range crossing {
-		lowest = min(lowest, l.scale)
+	lowest, crosses := float32(1), false
+	crossing := g.each(func(l *link) bool { return l.crossesLeaves() && !l.explained })
+	for l := range crossing {
+		lowest, crosses = min(lowest, l.scale), crosses || g.all(l).fastest() != nil
 	}
 	var values []float64
-	for _, l := range crossing {
-		if l.scale == lowest {
+	for l := range crossing {
+		if l.scale == lowest && g.saturated(l) { // only then is the median reported
 			values = append(values, bandwidths(g.all(l))...)
 		}
 	}
-	if len(values) > 0 {
-		g.acrossLeaves = classRate{g.typical * float64(lowest), min(stats.MedianHigh(values), g.typical*float64(lowest))}
+	if sound := g.typical * float64(lowest); crosses {
+		g.acrossLeaves = classRate{sound, min(cmp.Or(stats.MedianHigh(values), sound), sound)}
 	}
 	for i := range g.links {
 		l := &g.links[i]
@@ -168,6 +169,18 @@ func (g *graph) allowForSharing(t results.Thresholds) {
 			l.scale *= unevenShare
 		}
 		g.evaluateLink(l)
+	}
+}
+
+// allowForCompetition applies the tolerance twice to scattered bad links whose transfers disturbed each other.
+// Hosts, switches and the spine as a whole have been held to the plain tolerance.
+func (g *graph) allowForCompetition(tolerance float64) {
+	blamed := func(n *node) bool { return n.faulty || n.excessBad }
+	for l := range g.badLinks {
+		if l.competed && l.joinsGood() && !g.saturated(l) && !blamed(l.a) && !blamed(l.b) {
+			l.scale = float32(gate.Least(float64(l.scale), tolerance))
+			g.evaluateLink(l)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"gocomm/internal/gate"
@@ -30,6 +31,13 @@ func (t *tally) add(l *link) {
 	if l.bad {
 		t.bad++
 	}
+}
+
+func tallyOf[K comparable](tallies map[K]*tally, key K) *tally {
+	if tallies[key] == nil {
+		tallies[key] = new(tally)
+	}
+	return tallies[key]
 }
 
 func (t tally) ratio() float64 { return ratio(t.bad, t.all) }
@@ -99,18 +107,14 @@ func (g *graph) findFaultyUplinks(switches []*node, hosts []hostTally, minSpread
 	}
 	counts := func(n *node) bool { return !hosts[n.id].slow() || allSlow[n.up.id] }
 	leavesSwitch := func(l *link) bool { return l.crossesLeaves() && !l.explained && memberOf(l.a).up != memberOf(l.b).up }
-	uplinks := g.linksWhere(func(l *link) bool { return leavesSwitch(l) && counts(l.a) && counts(l.b) })
-	level := &graph{nodes: switches, links: make([]link, len(uplinks))}
-	members := map[*node]*tally{}
-	for i, l := range uplinks {
-		level.links[i] = link{a: memberOf(l.a).up, b: memberOf(l.b).up, scale: 1, bad: l.bad}
-		for _, member := range []*node{memberOf(l.a), memberOf(l.b)} {
-			if members[member] == nil {
-				members[member] = new(tally)
-			}
-			members[member].add(l)
-		}
+	members, routes := map[*node]*tally{}, map[Match]*tally{}
+	for l := range g.each(func(l *link) bool { return leavesSwitch(l) && counts(l.a) && counts(l.b) }) {
+		a, b := memberOf(l.a), memberOf(l.b)
+		tallyOf(members, a).add(l)
+		tallyOf(members, b).add(l)
+		tallyOf(routes, Match{min(a.up.id, b.up.id), max(a.up.id, b.up.id)}).add(l)
 	}
+	level := switchGraph(switches, routes)
 	level.evaluateNodes()
 	links, faults := level.tallyLinks(), map[*node]*switchFault{}
 	for _, s := range switches {
@@ -124,7 +128,7 @@ func (g *graph) findFaultyUplinks(switches []*node, hosts []hostTally, minSpread
 			faults[s] = &switchFault{node: s}
 		}
 	}
-	for _, l := range g.linksWhere(leavesSwitch) {
+	for l := range g.each(leavesSwitch) {
 		for _, f := range []*switchFault{faults[memberOf(l.a).up], faults[memberOf(l.b).up]} {
 			if f == nil {
 				continue
@@ -140,6 +144,21 @@ func (g *graph) findFaultyUplinks(switches []*node, hosts []hostTally, minSpread
 			g.switchFaults = append(g.switchFaults, *faults[s])
 		}
 	}
+}
+
+// switchGraph has a link between two switches for each link between their hosts. Beyond a few dozen, more
+// would only take memory, so it keeps their ratio of bad links.
+func switchGraph(switches []*node, routes map[Match]*tally) *graph {
+	const maxLinks = 32
+	g := &graph{nodes: switches}
+	for _, route := range slices.SortedFunc(maps.Keys(routes), func(a, b Match) int { return slices.Compare(a[:], b[:]) }) {
+		n := min(routes[route].all, maxLinks)
+		for i := range n {
+			bad := float64(i)+0.5 < routes[route].ratio()*float64(n)
+			g.links = append(g.links, link{a: switches[route[0]], b: switches[route[1]], bad: bad})
+		}
+	}
+	return g
 }
 
 // standsOut asks for more evidence against a switch that partly works, where the whole fabric has many bad links.
@@ -165,7 +184,7 @@ func (g *graph) findSlowLeaves(hosts []hostTally) {
 		return
 	}
 	inner, bad, runs := make([]tally, len(g.leaves)), make([][]*link, len(g.leaves)), make([]series, len(g.leaves))
-	for _, l := range g.linksWhere((*link).withinLeaf) {
+	for l := range g.each((*link).withinLeaf) {
 		inner[l.a.up.id].add(l)
 		runs[l.a.up.id] = append(runs[l.a.up.id], g.all(l)...)
 		if l.bad {
