@@ -131,7 +131,7 @@ func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
 	t.Run("healthy", func(t *testing.T) {
 		t.Parallel()
 		out := t.TempDir()
-		runBundle(t, out).succeeds().prints("18 passed, 0 failed")
+		runBundle(t, out).succeeds().prints("19 passed, 0 failed")
 		if doc := decode(t, readFile(t, out+"/allreduce.json")); doc.Ranks != 2 || !strings.HasPrefix(doc.Versions.MPIPath, dir) {
 			t.Errorf("ran %d ranks on %s", doc.Ranks, doc.Versions.MPIPath)
 		}

@@ -107,7 +107,7 @@ func (c *Collective) conclusion() string {
 	case l == nil:
 		return fmt.Sprintf("No setting that can be recommended saves %g%%.", 100*minGain)
 	case c.Recommended == nil:
-		return fmt.Sprintf("%s led, but won only %d of %d further rounds, so its lead may be noise.", l.Setting, l.Wins, len(l.Rounds))
+		return fmt.Sprintf("%s led, but won %d of %d further rounds, so its lead may be noise.", l.Setting, l.Wins, len(l.Rounds))
 	}
 	text := fmt.Sprintf("%s saves %.1f%% of the time, and won %d of %d further rounds.", l.Setting, -l.Change, l.Wins, len(l.Rounds))
 	if worst := c.Settings[slices.IndexFunc(c.Settings, func(r Result) bool { return r.Setting == l.Setting })].Worst; worst > 100*minGain {
