@@ -41,6 +41,8 @@ type Runner struct {
 	checker  *verify.Checker
 
 	begun bool
+	// settingWarnings wait here until something is measured.
+	settingWarnings []string
 	// skips wait here until something is measured. If nothing is, one of them becomes the error.
 	skips []skip
 	// outOfMemory means that points which were asked for did not fit.
@@ -108,6 +110,12 @@ func (r *Runner) start(open openWorld) error {
 	r.Doc, err = newDocument(r.Job, r.Options, info, settings)
 	if err != nil {
 		return err
+	}
+	if !onHost { // MPI reads no NCCL setting, and runs best when each rank is bound to a core
+		r.settingWarnings, err = survey.SettingWarnings(r.Job, settings)
+		if err != nil {
+			return err
+		}
 	}
 	var gpu string
 	if info.Device != nil {

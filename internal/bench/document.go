@@ -111,7 +111,7 @@ func (r *Runner) announce(p *Plan) error {
 		if len(p.Points) == 0 {
 			return nil
 		}
-		r.begun, warnings = true, r.hints()
+		r.begun, warnings = true, r.hints(p)
 	}
 	for _, s := range r.skips {
 		r.Doc.Skipped = append(r.Doc.Skipped, s.Skipped)
@@ -122,7 +122,7 @@ func (r *Runner) announce(p *Plan) error {
 }
 
 // hints are what a reader of this run's results should know.
-func (r *Runner) hints() (notes []string) {
+func (r *Runner) hints(p *Plan) (notes []string) {
 	switch {
 	case r.Options.NoHints:
 		return nil
@@ -142,7 +142,16 @@ func (r *Runner) hints() (notes []string) {
 	if r.Doc.Backend == backend.NCCL && len(unset) > 0 {
 		notes = append(notes, fmt.Sprintf("note: %s unset, so NCCL chooses for each size", strings.Join(unset, " and ")))
 	}
-	return notes
+	if r.Doc.Backend == backend.NCCL && slices.ContainsFunc(p.Points, Point.hidesNICs) {
+		notes = append(notes, "note: an allreduce on two hosts does not test the NICs, because the links within each host can limit it first; "+
+			"gocomm check tests every NIC")
+	}
+	return append(notes, r.settingWarnings...)
+}
+
+// hidesNICs reports whether NCCL can send so little of the call between hosts that a slow NIC does not show.
+func (p Point) hidesNICs() bool {
+	return p.Routine == routine.AllReduce && p.maxHosts == 2 && p.Size() > 2
 }
 
 // setting returns an NCCL variable that is in force, or nil.

@@ -52,6 +52,7 @@ type runner struct {
 	log      *gpu.TransportLog
 	checker  *verify.Checker
 	buffers  *measure.Buffers
+	counters preflight.CounterLog
 	maxBytes int64
 	// sizes holds the message size that each step has found to suit the fabric.
 	sizes map[string]int64
@@ -87,13 +88,14 @@ func run(j *job.Job, config Config, publisher *publish.Publisher, stdout, stderr
 	if err := r.start(open); err != nil {
 		return err
 	}
-	inspection, counters := r.doc.Inspection, r.readCounters()
+	r.readCounters()
+	inspection := r.doc.Inspection
 	for pass, more := 0, true; more; pass++ {
 		started := time.Now()
 		if err := r.pass(pass); err != nil {
 			return err
 		}
-		observed, err := r.observe(counters)
+		observed, err := r.observe()
 		if err != nil {
 			return err
 		}
@@ -199,43 +201,50 @@ func (r *runner) finishPass(started time.Time) error {
 	return r.publisher.Progress(diagnosed)
 }
 
-// readCounters returns nil on all but a host's first rank, and where the driver hangs.
-func (r *runner) readCounters() map[string]int {
+// readCounters has a host's first rank read all that it sees. The others read their own GPU, which a
+// device cgroup may hide from the first.
+func (r *runner) readCounters() {
 	r.expect("the check, reading the error counters", r.Timeout)
-	if r.job.LocalRank > 0 {
-		return nil
-	}
-	onGPUs := r.onGPUs()
-	counters, _ := deadline.Get(deadline.After(r.Timeout), func() (map[string]int, error) { return discover.ErrorCounters(onGPUs), nil })
-	return counters
+	onGPUs, device := r.onGPUs(), r.backend.Info().Device
+	counters, _ := deadline.Get(deadline.After(r.Timeout), func() ([]topo.Counter, error) {
+		switch {
+		case r.job.LocalRank == 0:
+			return discover.ErrorCounters(onGPUs), nil
+		case device != nil:
+			return discover.GPUCounters(device.PCIBusID), nil
+		default:
+			return nil, nil
+		}
+	})
+	r.counters.Add(counters, time.Now())
 }
 
 // observe returns, on rank 0, what the transports and the error counters have shown so far.
-func (r *runner) observe(before map[string]int) ([]results.Finding, error) {
+func (r *runner) observe() ([]results.Finding, error) {
 	type observation struct {
 		Transport gpu.Transport
-		Rises     map[string]int
+		Counters  []preflight.CounterChange
 	}
-	own := observation{Rises: map[string]int{}}
-	for name, count := range r.readCounters() {
-		if earlier, known := before[name]; known && count > earlier {
-			own.Rises[name] = count - earlier
-		}
-	}
-	own.Transport = r.log.Transport()
+	r.readCounters()
+	own := observation{r.log.Transport(), r.counters.Changes()}
 	all, err := job.Gather(r.job, own)
 	if err != nil || r.job.Rank != 0 {
 		return nil, err
 	}
-	hosts, rises := slices.Clone(r.record.Hosts), make([]map[string]int, r.job.Hosts)
+	var counters []results.Finding
+	hosts := slices.Clone(r.record.Hosts)
 	for i, h := range hosts {
-		rises[i] = all[h.Ranks[0]].Rises
+		var changes []preflight.CounterChange
+		for _, rank := range h.Ranks {
+			changes = preflight.MergeChanges(changes, all[rank].Counters)
+		}
+		counters = append(counters, preflight.Counters(h.Name, r.nominal[i], changes)...)
 		if t := hostTransport(h, func(rank int) gpu.Transport { return all[rank].Transport }); t.Name != "" {
 			hosts[i].Transport, hosts[i].GPUDirect = t.Name, &t.GPUDirect
 		}
 	}
 	r.record.Hosts = hosts
-	return slices.Concat(preflight.Transports(r.hosts, hosts), preflight.Counters(r.hosts, rises)), nil
+	return slices.Concat(preflight.Transports(r.hosts, hosts), counters), nil
 }
 
 // hostTransport returns the worst of a host's ranks. A GPU that has no NIC beside it lacks GPUDirect RDMA

@@ -17,6 +17,8 @@ import (
 // GivenThresholds are those of the command line. Each overrides that of a saved check, unless it is 0.
 type GivenThresholds struct {
 	Tolerance, MinBusBW, MinEfficiency, Oversubscription float64
+	Expected                                             results.Expected
+	Strict                                               bool
 	// Baseline and Topology name a file, or are nil.
 	Baseline, Topology *string
 	// Open passes the named file to read, and names the file in any error.
@@ -29,6 +31,8 @@ func (g GivenThresholds) Override(t *results.Thresholds) {
 	t.MinBusBW = cmp.Or(g.MinBusBW, t.MinBusBW)
 	t.MinEfficiency = cmp.Or(g.MinEfficiency, t.MinEfficiency)
 	t.Oversubscription = cmp.Or(g.Oversubscription, t.Oversubscription)
+	t.Expected = cmp.Or(g.Expected, t.Expected)
+	t.Strict = g.Strict || t.Strict
 }
 
 // ReadFiles sets the baseline and returns the topology, as far as they were given.

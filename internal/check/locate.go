@@ -22,6 +22,7 @@ func (r *runner) listHosts(leaves []fabric.Leaf) error {
 	hosts := make([]results.CheckHost, len(r.hosts))
 	for i, h := range r.hosts {
 		hosts[i] = results.CheckHost{Name: h.Name, Location: fabric.Location{Leaf: leaves[i], Domain: h.Fabric, Rails: r.railsOf(i)}}
+		hosts[i].Inventory = h.Inventory(r.nominal[i])
 		for _, rank := range h.Ranks {
 			hosts[i].Ranks = append(hosts[i].Ranks, rank.Rank)
 		}

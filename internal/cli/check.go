@@ -47,6 +47,10 @@ func checkFlags() []cli.Flag {
 		flag(judging, "oversubscription", "", "RATIO: how many times slower than within a leaf the paths between leaves are by design, such as 2"),
 		flag(judging, "min-busbw", "", "GB/S: the minimum bus bandwidth of the whole job's allreduce"),
 		flag(judging, "min-efficiency", "", "PERCENT: the minimum bus bandwidth of that allreduce, as a share of the ideal"),
+		&cli.StringSliceFlag{
+			Category: judging, Name: "expect", KeepSpace: true, Usage: "LIST: fail a host that has less hardware than this, such as " + expectExample,
+		},
+		&cli.BoolFlag{Category: judging, Name: "strict", Usage: "make every warning an error"},
 		flag(judging, "baseline", "", "FILE: an earlier check or allreduce benchmark, to compare this check with"),
 
 		flag(printing, "format", "table", "table|csv|json: the format of stdout. csv has the transfers between hosts"),
@@ -102,6 +106,12 @@ func readCheckThresholds(v *values, open opener) check.GivenThresholds {
 				return 0, fmt.Errorf("%q is not a percentage above 0 and below 100, such as 10", text)
 			}
 			return percent, nil
+		})
+	}
+	t.Strict = v.Bool("strict")
+	if v.IsSet("expect") {
+		t.Expected = read(v, "expect", func(string) (results.Expected, error) {
+			return parseExpected(strings.Join(v.StringSlice("expect"), ","))
 		})
 	}
 	if name := v.String("baseline"); v.IsSet("baseline") {

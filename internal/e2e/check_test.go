@@ -66,7 +66,7 @@ func TestSimulatedClusters(t *testing.T) {
 func checkPassesAHealthyClusterAndSavesItsVerdict(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "check")
 	args := strings.ReplaceAll("--output @.json --output @.csv --output @.prom --output @.html", "@", saved)
-	o := checkOn(3, 6, args, "h2:*) export SIM_NET=IB/0 SIM_NOISY_GPU=1 NCCL_P2P_DISABLE=1;; h3:4) export NCCL_DEBUG=INFO;;").run(t)
+	o := checkOn(3, 6, args, "h2:*) export SIM_NET=IB/0 NCCL_P2P_DISABLE=1;; h3:4) export NCCL_DEBUG=INFO;;").run(t)
 	doc := o.concludes(0, "")
 	if len(doc.Pairs) < 3*2*2 || doc.Typical.Host == nil || doc.Job[0].Ranks != 6 || !*doc.Hosts[0].GPUDirect || doc.Hosts[0].Transport != "IB" {
 		o.fatalf("want every pair on both local ranks both ways, the hosts, the job and the transport")
@@ -76,7 +76,6 @@ func checkPassesAHealthyClusterAndSavesItsVerdict(t *testing.T) {
 	}
 	finds(t, doc, "no-gpudirect", "^on h2,")
 	finds(t, doc, "costly-setting", "^on h2, NCCL_P2P_DISABLE=1")
-	finds(t, doc, "error-counters", `^on h2, .*: GPU 1 NVLink 3 CRC errors \+\d+$`)
 	if !strings.Contains(o.stderr, "NCCL INFO rank 4") || strings.Contains(o.stderr, "NCCL INFO rank 5") {
 		o.fatalf("want NCCL's log from the one rank that asked for it")
 	}
@@ -160,7 +159,6 @@ func TestCheckOnHostMemory(t *testing.T) {
 
 func TestCheckRefusesWhatNoHostIsToBlameFor(t *testing.T) {
 	t.Parallel()
-	onGPU(2, "check", "SIM_GPUS=1").run(t).fails(1, "would share one GPU")
 	onGPU(2, "check", "SIM_INIT_ERROR=803").run(t).fails(1, "driver does not work")
 	onGPU(2, "check --output check.png").run(t).fails(2, `\.prom`)
 	onGPU(2, "check --baseline nowhere.json").run(t).fails(2, "cannot read")

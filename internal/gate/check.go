@@ -20,7 +20,7 @@ func OutcomeOf(f results.Finding) Outcome {
 		return WrongData
 	case f.Severity == results.Error:
 		return Fail
-	case f.Code == results.Unassigned, f.Code == results.Unjudged:
+	case f.Code == results.Unassigned, f.Code == results.Unjudged, f.Code == results.FullCounters:
 		return Inconclusive
 	default:
 		return Pass

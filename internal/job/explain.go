@@ -14,6 +14,9 @@ import (
 const usualCauses = "the usual causes are a link or switch that is down, a firewall or the wrong interface " +
 	"(NCCL_SOCKET_IFNAME, NCCL_IB_HCA), a hung GPU, or a call that needs a longer timeout"
 
+const usualCausesOnOneHost = "on one host, the usual causes are PCIe ACS or the IOMMU blocking transfers between GPUs " +
+	"(if NCCL_P2P_DISABLE=1 cures it, look at those), a hung GPU, or a call that needs a longer timeout"
+
 // explain adds to the cause of an abort what the poll of all ranks found. A rank's own error explains more
 // than the timeout that it gave the others.
 func explain(cause error, answers []liveness.Answer) error {
@@ -23,7 +26,11 @@ func explain(cause error, answers []liveness.Answer) error {
 	}
 	details := missingRanks(answers)
 	if len(details) == 0 && failed < 0 && fault.CodeOf(cause) == fault.Timeout {
-		details = slices.Concat([]string{"every rank is alive, but the call does not finish"}, outliers(answers), []string{usualCauses})
+		causes := usualCauses
+		if len(answers) > 1 && !slices.ContainsFunc(answers, func(a liveness.Answer) bool { return a.Host != answers[0].Host }) {
+			causes = usualCausesOnOneHost
+		}
+		details = slices.Concat([]string{"every rank is alive, but the call does not finish"}, outliers(answers), []string{causes})
 	}
 	if len(details) == 0 {
 		return cause

@@ -38,7 +38,7 @@ func TestTheErrorSaysWhatThePollFound(t *testing.T) {
 		".fss":   "1 broken: ranks 2-3 on h2 stopped answering",
 		"....":   alive + usualCauses,
 		"..em":   alive + "rank 2 on h2 waiting in another; rank 3 on h2 still working on a call; " + usualCauses,
-		".e":     alive + "rank 0 on h1 waiting in a call; rank 1 on h1 waiting in another; " + usualCauses,
+		".e":     alive + "rank 0 on h1 waiting in a call; rank 1 on h1 waiting in another; " + usualCausesOnOneHost,
 	} {
 		err := explain(fault.Timeout.Errorf("timeout"), answersOf(letters))
 		if got := fmt.Sprint(fault.CodeOf(err), " ", err); got != want {

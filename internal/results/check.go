@@ -47,7 +47,7 @@ type Diagnosed struct {
 	Exclude string `json:"exclude"`
 	// References are the typical bandwidths, each with its group and size.
 	References []Reference `json:"-"`
-	// BeyondPairs are the findings that affect the verdict, and that the transfers between hosts do not show.
+	// BeyondPairs are the findings that can affect the verdict or its causes, and that the transfers between hosts do not show.
 	BeyondPairs []Finding `json:"-"`
 }
 
@@ -154,10 +154,35 @@ const (
 // The codes of findings that affect the outcome whatever their severity.
 const (
 	WrongData = "wrong-data"
-	// Unassigned and Unjudged make a verdict inconclusive.
-	Unassigned = "unassigned"
-	Unjudged   = "unjudged"
+	// These make a verdict inconclusive.
+	FullCounters = "full-counters"
+	Unassigned   = "unassigned"
+	Unjudged     = "unjudged"
 )
+
+// The codes of findings about settings that can imitate bad hardware.
+const (
+	CostlySetting     = "costly-setting"
+	OverridingSetting = "overriding-setting"
+)
+
+// SettingsToRuleOut returns the indexes of the findings about such settings, if a part is blamed and
+// they are not causes themselves.
+func (d Diagnosed) SettingsToRuleOut() (findings []int) {
+	inCause, blamed := map[int]bool{}, len(d.Suspects) > 0
+	for _, c := range d.Causes {
+		blamed = blamed || c.Kind != SettingPart
+		for _, i := range c.Findings {
+			inCause[i] = true
+		}
+	}
+	for i, f := range d.Findings {
+		if blamed && !inCause[i] && (f.Code == CostlySetting || f.Code == OverridingSetting) {
+			findings = append(findings, i)
+		}
+	}
+	return findings
+}
 
 // Suspect is a host to take out of service.
 type Suspect struct {
@@ -193,6 +218,9 @@ type Thresholds struct {
 	// Oversubscription is how many times slower the paths between leaves are by design, or 0 if that was not stated.
 	Oversubscription float64     `json:"oversubscription,omitempty"`
 	Baseline         []Reference `json:"baseline,omitempty"`
+	Expected         Expected    `json:"expect,omitzero"`
+	// Strict makes every warning an error.
+	Strict bool `json:"strict,omitempty"`
 	// BaselineBackend is empty if the baseline does not say.
 	BaselineBackend string `json:"baseline_backend,omitempty"`
 	// BaselineFlaw says why nothing can pass against the baseline, if so.

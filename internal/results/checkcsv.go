@@ -44,6 +44,9 @@ func WriteCheckCSV(w io.Writer, checks ...Check) error {
 	if ratio := checks[0].Thresholds.Oversubscription; ratio > 0 {
 		header, thresholds = append(header, "oversubscription"), append(thresholds, Cell(&ratio))
 	}
+	if checks[0].Thresholds.Strict {
+		header, thresholds = append(header, "strict"), append(thresholds, "true")
+	}
 	var located []LocationColumn
 	for _, column := range LocationColumns {
 		if slices.ContainsFunc(checks, func(c Check) bool { return slices.ContainsFunc(c.Hosts, column.knownOf) }) {

@@ -22,6 +22,8 @@ type CheckHost struct {
 	// Transport is the one that NCCL chose between hosts.
 	Transport string `json:"transport,omitempty"`
 	GPUDirect *bool  `json:"gpudirect_rdma,omitempty"`
+	// Inventory is nil for a CSV, and where the hardware could not be read.
+	Inventory *Inventory `json:"inventory,omitempty"`
 }
 
 // Measurement is one group's bandwidth on the plateau, or its failure.

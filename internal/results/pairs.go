@@ -26,7 +26,17 @@ func slowestFirst(a, b HostPair) int {
 	return cmp.Or(cmp.Compare(*a.A, *b.A), cmp.Compare(*a.B, *b.B))
 }
 
-// PairSummary returns a line about the pairs, and a table of the slowest, with its headings.
+// insertOnce keeps only the slowest measurement between two hosts, which is the one that a finding quotes.
+func insertOnce(slowest []HostPair, place int, p HostPair) []HostPair {
+	sameHosts := func(q HostPair) bool { return *q.A == *p.A && *q.B == *p.B || *q.A == *p.B && *q.B == *p.A }
+	if slices.ContainsFunc(slowest[:place], sameHosts) {
+		return slowest
+	}
+	slowest = slices.Insert(slices.DeleteFunc(slowest, sameHosts), place, p)
+	return slowest[:min(len(slowest), slowestShown)]
+}
+
+// PairSummary returns a line about the pairs, and a table of the slowest links, with its headings.
 func (m Measurements) PairSummary() (line string, table [][]string) {
 	var slowest []HostPair
 	measured, failed := make([]float64, 0, len(m.Pairs)), 0
@@ -40,8 +50,7 @@ func (m Measurements) PairSummary() (line string, table [][]string) {
 			failed++
 		}
 		if place, _ := slices.BinarySearchFunc(slowest, p, slowestFirst); place < slowestShown {
-			slowest = slices.Insert(slowest, place, p)
-			slowest = slowest[:min(len(slowest), slowestShown)]
+			slowest = insertOnce(slowest, place, p)
 		}
 	}
 	line = fmt.Sprintf("%s between hosts, %d failed", words.Count(len(measured)+failed, "measurement"), failed)

@@ -38,8 +38,11 @@ type Node struct {
 
 // GPU is one physical GPU, whether or not CUDA shows it to this job.
 type GPU struct {
-	BusID string `json:"bus_id"`
-	Name  string `json:"name,omitempty"`
+	BusID  string `json:"bus_id"`
+	Name   string `json:"name,omitempty"`
+	UUID   string `json:"uuid,omitempty"`
+	Serial string `json:"serial,omitempty"`
+	VBIOS  string `json:"vbios,omitempty"`
 	Place
 	PCIeGeneration *int `json:"pcie_generation"`
 	PCIeLanes      *int `json:"pcie_lanes"`
@@ -72,7 +75,8 @@ type NIC struct {
 	Name string `json:"name"`
 	Link string `json:"link,omitempty"`
 	// Model is the card's board id, or else its PCI device id.
-	Model string `json:"model,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Firmware string `json:"firmware,omitempty"`
 	// GBps is one way, in 10^9 bytes per second.
 	GBps *float64 `json:"gbps"`
 	Place

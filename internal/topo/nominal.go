@@ -9,7 +9,12 @@ import (
 )
 
 // Fault is a part that is worse than its siblings on the host, or than the same part of the host's peers.
-type Fault struct{ Code, Message string }
+type Fault struct {
+	Code string
+	// Device is a GPU's bus id or a NIC's name, and is empty for a part that is missing.
+	Device  string
+	Message string
+}
 
 // The codes of faults.
 const (
@@ -51,8 +56,8 @@ type host struct {
 	faults []Fault
 }
 
-func (h *host) report(code, format string, args ...any) {
-	h.faults = append(h.faults, Fault{code, fmt.Sprintf(format, args...)})
+func (h *host) report(code, device, format string, args ...any) {
+	h.faults = append(h.faults, Fault{code, device, fmt.Sprintf(format, args...)})
 }
 
 func (h *host) gpuModels() string {
@@ -73,11 +78,11 @@ func findMissingGPUs(sameModel []*host) {
 	for i, kind := range slices.Backward(kinds) {
 		for _, h := range kind {
 			for _, index := range h.FailedGPUs {
-				h.report(MissingGPU, "GPU %d does not answer NVML", index)
+				h.report(MissingGPU, "", "GPU %d does not answer NVML", index)
 			}
 			for _, larger := range kinds[:i] {
 				if h.gpuModels() != "" && h.lostGPUsOf(larger, len(kind)) {
-					h.report(MissingGPU, "the GPU count is %d, where its peers have %d", h.gpuCount, larger[0].gpuCount)
+					h.report(MissingGPU, "", "the GPU count is %d, where its peers have %d", h.gpuCount, larger[0].gpuCount)
 					h.gpuCount = larger[0].gpuCount
 					break
 				}

@@ -91,10 +91,10 @@ func (h *host) repairPort(nic *NIC, rate float64, others string) {
 		state = fmt.Sprintf("runs at %g Gb/s", *nic.GBps*8)
 	}
 	if rate > 0 {
-		h.report(DegradedNIC, "%s %s, where %s run at %g Gb/s", nic.Name, state, others, rate*8)
+		h.report(DegradedNIC, nic.Name, "%s %s, where %s run at %g Gb/s", nic.Name, state, others, rate*8)
 		nic.GBps = &rate
 	} else {
-		h.report(DegradedNIC, "%s is cabled, but down", nic.Name)
+		h.report(DegradedNIC, nic.Name, "%s is cabled, but down", nic.Name)
 	}
 	nic.LeftOut = ""
 	for i, other := range h.NICs { // undo what discovery chose because of the fault
@@ -154,7 +154,7 @@ func repairByPeers(peers, users []*host) {
 		}
 		h.matchRates(own, wanted[:len(wanted)-missing])
 		if missing > 0 {
-			h.report(DegradedNIC, "the %s port count is %d, where its peers have %d", c.link, installed(h), usual)
+			h.report(DegradedNIC, "", "the %s port count is %d, where its peers have %d", c.link, installed(h), usual)
 			h.addPorts(c, wanted[len(wanted)-missing:])
 		}
 	}

@@ -14,7 +14,7 @@ func repairNVLinks(peers []*host) {
 		repairBySlot(sameSlot)
 	}
 	for _, sameModel := range groupBy(readable, hostGPU.model) {
-		toSwitch := highest(filtered(sameModel, hostGPU.onSwitch), hostGPU.workingLinks)
+		toSwitch := highest(filtered(sameModel, hostGPU.onSwitch), hostGPU.WorkingNVLinks)
 		speed := highest(sameModel, hostGPU.linkGBps)
 		for _, siblings := range groupBy(sameModel, func(g hostGPU) *host { return g.host }) {
 			repairSiblings(siblings, toSwitch, speed)
@@ -27,14 +27,14 @@ func repairNVLinks(peers []*host) {
 
 // repairBySlot gives a directly wired GPU the links that its peers have in the same slot.
 func repairBySlot(gpus []hostGPU) {
-	peer := *topThird(gpus, hostGPU.workingLinks).GPU
+	peer := *topThird(gpus, hostGPU.WorkingNVLinks).GPU
 	if peer.linksTo(SwitchPeer) || len(peer.NVLinks) == 0 {
 		return
 	}
-	wanted := hostGPU{GPU: &peer}.workingLinks()
+	wanted := peer.WorkingNVLinks()
 	majorityIsWired := 2*len(filtered(gpus, hostGPU.wired)) > len(gpus) // bridges are optional
 	for _, g := range gpus {
-		if g.workingLinks() < wanted && (g.wired() || majorityIsWired && g.host.gpuCount > 1) {
+		if g.WorkingNVLinks() < wanted && (g.wired() || majorityIsWired && g.host.gpuCount > 1) {
 			g.reportLinks(wanted)
 			g.NVLinks, g.InactiveNVLinks = peer.NVLinks, peer.InactiveNVLinks
 		}
@@ -49,13 +49,13 @@ func repairSiblings(gpus []hostGPU, toSwitch int, speed float64) {
 	wanted := toSwitch
 	switch {
 	case len(gpus) >= smallestBoard && fullyWired.MatchString(gpus[0].Name):
-		wanted = max(wanted, highest(gpus, func(g hostGPU) int { return g.workingLinks() + g.InactiveNVLinks }))
+		wanted = max(wanted, highest(gpus, func(g hostGPU) int { return g.WorkingNVLinks() + g.InactiveNVLinks }))
 	case direct:
 		gpus, wanted = wired, directLinks(wired) // a card with no link at all has no bridge
 	case len(wired) == 0 && gpus[0].host.gpuCount == 1: // as in a virtual machine
 		return
 	}
-	short := func(g hostGPU) bool { return g.workingLinks() < wanted }
+	short := func(g hostGPU) bool { return g.WorkingNVLinks() < wanted }
 	for _, g := range filtered(gpus, short) {
 		g.reportLinks(wanted)
 	}
@@ -77,7 +77,7 @@ func directLinks(gpus []hostGPU) int {
 		return len(groupBy(g.NVLinks, func(l NVLinks) string { return l.Peer })) > 1
 	})
 	if inPairs || slices.ContainsFunc(gpus, func(g hostGPU) bool { return g.InactiveNVLinks == 0 }) {
-		return highest(gpus, hostGPU.workingLinks)
+		return highest(gpus, hostGPU.WorkingNVLinks)
 	}
 	return 0
 }
@@ -113,7 +113,7 @@ func (g hostGPU) restoreLink(peer string, speed float64) {
 func (g hostGPU) repairLinkSpeed(speed float64) {
 	for i, links := range g.NVLinks {
 		if links.GBpsEach != nil && *links.GBpsEach < speed {
-			g.host.report(DegradedNVLink, "GPU %s has NVLinks at %g GB/s, where others of its model have %g", g.BusID, *links.GBpsEach, speed)
+			g.host.report(DegradedNVLink, g.BusID, "GPU %s has NVLinks at %g GB/s, where others of its model have %g", g.BusID, *links.GBpsEach, speed)
 			g.NVLinks = slices.Clone(g.NVLinks)
 			g.NVLinks[i].GBpsEach = &speed
 		}
@@ -121,13 +121,13 @@ func (g hostGPU) repairLinkSpeed(speed float64) {
 }
 
 func (g hostGPU) reportLinks(wanted int) {
-	g.host.report(DegradedNVLink, "GPU %s has %d of its %d NVLinks active", g.BusID, g.workingLinks(), wanted)
+	g.host.report(DegradedNVLink, g.BusID, "GPU %s has %d of its %d NVLinks active", g.BusID, g.WorkingNVLinks(), wanted)
 }
 
-// workingLinks includes those that sleep to save power.
-func (g hostGPU) workingLinks() int { return countLinks(g.NVLinks) + g.SleepingNVLinks }
+// WorkingNVLinks includes those that sleep to save power.
+func (g GPU) WorkingNVLinks() int { return countLinks(g.NVLinks) + g.SleepingNVLinks }
 
-func (g hostGPU) wired() bool { return g.workingLinks() > 0 }
+func (g hostGPU) wired() bool { return g.WorkingNVLinks() > 0 }
 
 func (g hostGPU) onSwitch() bool { return g.linksTo(SwitchPeer) }
 

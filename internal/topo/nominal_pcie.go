@@ -1,6 +1,9 @@
 package topo
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 func repairPCIe(peers []*host) {
 	gpus := gpusOf(peers...)
@@ -39,7 +42,7 @@ func (h *host) reportNarrow(name string, others int) bool {
 	if i < 0 {
 		return false
 	}
-	h.report(DegradedPCIe, "%s runs on %d PCIe lanes, where others of its model have %d", name, h.NarrowLinks[i].Lanes, others)
+	h.report(DegradedPCIe, strings.TrimPrefix(name, "GPU "), "%s runs on %d PCIe lanes, where others of its model have %d", name, h.NarrowLinks[i].Lanes, others)
 	h.NarrowLinks = slices.Concat(h.NarrowLinks[:i], h.NarrowLinks[i+1:])
 	return true
 }
@@ -48,7 +51,7 @@ func repairSlots(gpus []hostGPU, healthy GPU) {
 	wanted, _ := healthy.pcieGBps()
 	for _, g := range gpus {
 		if rate, known := g.pcieGBps(); known && rate < wanted {
-			g.host.report(DegradedPCIe, "GPU %s has PCIe %s, where others of its model have %s", g.BusID, g.describePCIe(), healthy.describePCIe())
+			g.host.report(DegradedPCIe, g.BusID, "GPU %s has PCIe %s, where others of its model have %s", g.BusID, g.describePCIe(), healthy.describePCIe())
 			g.PCIeGeneration, g.PCIeLanes = healthy.PCIeGeneration, healthy.PCIeLanes
 		}
 	}

@@ -46,13 +46,11 @@ func OpenWithDeadline(j *job.Job, options backend.Options, info backend.Info, un
 	if unusable == nil {
 		own = newPlacement(j, info)
 	}
-	over, err := job.Decide(j, own, func(all []placement) oversubscription { return findOversubscription(j, all) })
-	switch {
-	case err != nil:
+	withoutGPU, err := job.Decide(j, own, func(all []placement) map[int]bool { return ranksWithoutGPU(j, all) })
+	if err != nil {
 		return nil, err
-	case over.LaunchError != "":
-		return nil, errors.New(over.LaunchError)
-	case over.Ranks[j.Rank]:
+	}
+	if withoutGPU[j.Rank] {
 		unusable = errors.New("it has no GPU of its own: its host shows fewer GPUs than it has ranks")
 	}
 	info.Backend = backend.NCCL

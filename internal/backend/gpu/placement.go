@@ -58,29 +58,20 @@ func usableShape(all []placement, host string) (hosts, gpus int) {
 	return len(hostNames), len(uuids)
 }
 
-// oversubscription is the ranks whose GPU another rank has taken. On some hosts that means a lost GPU,
-// and on all hosts a wrong launch, which LaunchError then describes.
-type oversubscription struct {
-	Ranks       map[int]bool
-	LaunchError string
-}
-
-// findOversubscription takes the zero placement for a rank that has no GPU.
-func findOversubscription(j *job.Job, all []placement) oversubscription {
+// ranksWithoutGPU returns the ranks whose GPU an earlier rank has taken. It takes the zero placement
+// for a rank that cannot use any.
+func ranksWithoutGPU(j *job.Job, all []placement) map[int]bool {
 	type gpuOnHost struct {
 		host int
 		placement
 	}
-	o, taken, hosts := oversubscription{Ranks: map[int]bool{}}, map[gpuOnHost]bool{}, map[int]bool{}
+	ranks, taken := map[int]bool{}, map[gpuOnHost]bool{}
 	for rank, p := range all {
 		gpu := gpuOnHost{j.HostOf[rank], p}
 		if taken[gpu] && p.GPU != "" {
-			o.Ranks[rank], hosts[gpu.host] = true, true
+			ranks[rank] = true
 		}
 		taken[gpu] = true
 	}
-	if len(hosts) == j.Hosts && !slices.Contains(all, placement{}) {
-		o.LaunchError = sharedGPU(all, j.Launch)
-	}
-	return o
+	return ranks
 }

@@ -156,7 +156,7 @@ func (c *causeFinder) addConsequences(findings []int) {
 // place of a cluster that is slow throughout, if most hosts have it.
 func (c *causeFinder) blameSettings() {
 	variable := regexp.MustCompile(`\bNCCL_\w+`)
-	for _, code := range []string{"costly-setting", "overriding-setting"} {
+	for _, code := range []string{results.CostlySetting, results.OverridingSetting} {
 		for i, f := range c.Findings {
 			if f.Code != code {
 				continue
@@ -168,11 +168,13 @@ func (c *causeFinder) blameSettings() {
 			setting := &results.Cause{Part: f.Part, Hosts: slices.Clone(f.Hosts), Findings: []int{i}}
 			setting.Kind = results.SettingPart
 			setting.Name = cmp.Or(setting.Name, words.Join(sortedSet(variable.FindAllString(f.Message, -1))))
+			for _, cause := range c.causes { // under --strict, the setting has a cause of its own
+				cause.Findings = slices.DeleteFunc(cause.Findings, func(other int) bool { return other == i })
+			}
 			for _, cause := range explained {
 				setting.Findings, cause.Findings = append(setting.Findings, cause.Findings...), nil
 			}
-			c.causes = append(slices.DeleteFunc(c.causes, func(cause *results.Cause) bool { return cause.Findings == nil }), setting)
-			c.BeyondPairs = append(c.BeyondPairs, f)
+			c.causes = append(slices.DeleteFunc(c.causes, func(cause *results.Cause) bool { return len(cause.Findings) == 0 }), setting)
 		}
 	}
 }

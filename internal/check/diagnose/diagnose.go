@@ -46,6 +46,7 @@ func Diagnose(c results.Check) results.Check {
 	d.evaluateJob()
 	d.evaluateIntervals(c.Intervals)
 	d.addInspection(c.Inspection)
+	d.addInspection(gate.AgainstExpected(c.Thresholds.Expected, c.Hosts))
 	d.evaluateTopology()
 	if c.Complete {
 		d.evaluateCoverage(rails)
@@ -92,6 +93,9 @@ func (d *diagnosis) addInspection(findings []results.Finding) {
 }
 
 func (d *diagnosis) conclude() results.Diagnosed {
+	if d.thresholds.Strict {
+		d.escalateWarnings()
+	}
 	d.Suspects = []results.Suspect{}
 	for host := range d.Hosts {
 		if s := d.suspects[host]; s != nil {

@@ -20,14 +20,15 @@ func newFinding(code, severity, category string, hosts []string, message, next s
 
 func passes(f results.Finding) bool { return gate.OutcomeOf(f) == gate.Pass }
 
-// add records findings that cannot be derived from the host pairs. A CSV gets a row for each that affects the verdict.
+// add records findings that cannot be derived from the host pairs. A CSV gets a row for each that can
+// affect the verdict or its causes, as any warning does under --strict.
 func (d *diagnosis) add(findings ...results.Finding) {
 	for _, f := range findings {
 		if d.reported[f.Code+f.Message] {
 			continue
 		}
 		d.addFromPairs(f)
-		if !passes(f) || explainsMissingRails(f) {
+		if !passes(f) || f.Severity == results.Warning || f.Code == results.OverridingSetting || explainsMissingRails(f) {
 			d.BeyondPairs = append(d.BeyondPairs, f)
 		}
 	}

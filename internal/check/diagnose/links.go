@@ -69,8 +69,8 @@ func (d *diagnosis) describe(in *linkFault) results.Finding {
 	what, detail := "failed: "+evidence(in.bad), "both hosts do well with others"
 	if slices.ContainsFunc(in.bad, isFailed) {
 		f.Code = "fabric-failure"
-	} else {
-		what = fmt.Sprintf("was slow: %s the usual %s", gate.Below(in.bad.median(), in.typical), gate.GBps(in.typical))
+	} else if measured := bandwidths(in.bad); len(measured) > 0 { // the slowest, as in the table and the heat map
+		what = fmt.Sprintf("was slow: %s the usual %s", gate.Below(slices.Min(measured), in.typical), gate.GBps(in.typical))
 	}
 	switch {
 	case slices.ContainsFunc(in.bad, isWrong):

@@ -27,5 +27,5 @@ func Domains(hosts []survey.Host) []results.Finding {
 				"exclude it, and look at the fabric state in nvidia-smi -q, and at the fabric manager's log")
 		}
 	}
-	return n.list()
+	return n.List()
 }

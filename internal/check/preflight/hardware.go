@@ -18,23 +18,35 @@ var nextSteps = map[string]string{
 	topo.DegradedNIC:    "exclude it, and look at the NIC's cable and switch port; NCCL_IB_HCA leaves out a port that is not meant for GPUs",
 }
 
-// addFaults makes one finding of each kind, since a failed switch affects every GPU of a host.
+// addFaults makes one finding of each code and kind of part, since a failed switch affects every GPU of a host.
 func (n *findingSet) addFaults(h survey.Host, faults []topo.Fault) {
 	const maxShown = 2
 	for _, code := range []string{topo.MissingGPU, topo.DegradedNVLink, topo.DegradedPCIe, topo.DegradedNIC} {
-		var messages []string
-		for _, f := range faults {
-			if f.Code == code {
-				messages = append(messages, f.Message)
+		for _, kind := range []string{results.GPUPart, results.NICPart} {
+			var messages, devices []string
+			for _, f := range faults {
+				if f.Code == code && partKind(f) == kind {
+					messages, devices = append(messages, f.Message), append(devices, f.Device)
+				}
+			}
+			if len(messages) > maxShown {
+				messages = append(messages[:maxShown], fmt.Sprintf("and %d more", len(messages)-maxShown))
+			}
+			if messages != nil {
+				n.Add(h.Name, results.Finding{
+					Code: code, Severity: results.Error, Category: results.Hardware, Message: strings.Join(messages, "; "), NextStep: nextSteps[code],
+					Part: results.Part{Kind: kind, Name: words.Join(slices.Compact(slices.Sorted(slices.Values(devices))))},
+				})
 			}
 		}
-		if len(messages) > maxShown {
-			messages = append(messages[:maxShown], fmt.Sprintf("and %d more", len(messages)-maxShown))
-		}
-		if messages != nil {
-			n.add(results.Error, code, results.Hardware, h.Name, strings.Join(messages, "; "), nextSteps[code])
-		}
 	}
+}
+
+func partKind(f topo.Fault) string {
+	if _, isBusID := topo.ParseBusID(f.Device); isBusID || f.Code == topo.MissingGPU {
+		return results.GPUPart
+	}
+	return results.NICPart
 }
 
 // addCoverage reports what the check could not cover.

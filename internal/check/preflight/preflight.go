@@ -3,7 +3,6 @@ package preflight
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,34 +11,14 @@ import (
 	"gocomm/internal/words"
 )
 
-// findingSet merges the findings that several hosts have in common.
-type findingSet struct {
-	findings []results.Finding
-	index    map[string]int
-}
+type findingSet struct{ results.FindingSet }
 
 func (n *findingSet) warn(code, category, host, message, next string) {
 	n.add(results.Warning, code, category, host, message, next)
 }
 
 func (n *findingSet) add(severity, code, category, host, message, next string) {
-	i, known := n.index[message]
-	if !known {
-		if n.index == nil {
-			n.index = map[string]int{}
-		}
-		i = len(n.findings)
-		n.index[message] = i
-		n.findings = append(n.findings, results.Finding{Code: code, Severity: severity, Category: category, Message: message, NextStep: next})
-	}
-	n.findings[i].Hosts = append(n.findings[i].Hosts, host)
-}
-
-func (n *findingSet) list() []results.Finding {
-	for i, f := range n.findings {
-		n.findings[i].Message = "on " + words.List(f.Hosts) + ", " + f.Message
-	}
-	return n.findings
+	n.Add(host, results.Finding{Code: code, Severity: severity, Category: category, Message: message, NextStep: next})
 }
 
 // Inspect looks at the hosts before anything is measured. NCCL's settings matter only onGPUs.
@@ -66,15 +45,11 @@ func Inspect(hosts []survey.Host, onGPUs bool) []results.Finding {
 			n.warn("narrow-pcie", results.Hardware, h.Name,
 				fmt.Sprintf("%s runs on %d PCIe lanes of its slot's %d", link.Device, link.Lanes, link.SlotLanes), "reseat the card or its riser")
 		}
-		if slices.ContainsFunc(h.Ranks, func(r survey.Rank) bool { return r.OneCore }) {
-			n.warn("one-core", results.Configuration, h.Name, "ranks are bound to one core each, which a library's helper threads must then share",
-				"launch with mpirun --bind-to none, or give srun more --cpus-per-task")
-		}
-		if onGPUs {
-			n.addSettings(h, len(hosts) > 1)
+		for _, f := range h.SettingFindings(onGPUs, len(hosts) > 1, len(h.RDMAPorts()) == 0) {
+			n.Add(h.Name, f)
 		}
 	}
-	return n.list()
+	return n.List()
 }
 
 // Transports checks the transports that NCCL chose. measured has the same hosts, in the same order.
@@ -91,22 +66,5 @@ func Transports(hosts []survey.Host, measured []results.CheckHost) []results.Fin
 				"load nvidia-peermem or use a driver with DMA-BUF, and look at NCCL_NET_GDR_LEVEL")
 		}
 	}
-	return n.list()
-}
-
-// Counters reports the error counters that rose, given each host's increases.
-func Counters(hosts []survey.Host, rises []map[string]int) (findings []results.Finding) {
-	for i, rose := range rises {
-		var items []string
-		for _, name := range slices.Sorted(maps.Keys(rose)) {
-			items = append(items, fmt.Sprintf("%s +%d", name, rose[name]))
-		}
-		if len(items) > 0 {
-			findings = append(findings, results.Finding{
-				Code: "error-counters", Severity: results.Warning, Category: results.Hardware, Hosts: []string{hosts[i].Name},
-				Message: "on " + hosts[i].Name + ", error counters rose: " + words.List(items), NextStep: "look at those links' cables and connectors",
-			})
-		}
-	}
-	return findings
+	return n.List()
 }

@@ -140,5 +140,5 @@ func (d document) WriteTable(w io.Writer) error {
 }
 
 func (d document) Page() html.Page {
-	return html.Page{Kind: d.KindName(), Documents: []results.Saved{{Check: &d.Check}}, Text: table(d.Check)}
+	return html.Page{Kind: d.KindName(), Documents: []results.Saved{{Check: &d.Check}}}
 }

@@ -29,6 +29,7 @@ func table(d results.Check) string {
 		extent = fmt.Sprintf("%s on %s, backend %s", words.Count(d.Ranks, "rank"), extent, d.Backend)
 	}
 	text.add("%s: %s%s", d.Verdict, extent, transports(d))
+	text.addSettings(d.Diagnosed)
 	text.addCauses(d)
 	if n := len(d.Intervals); n > 1 {
 		text.add("  the worst of %d intervals is number %d, from %s", n, d.WorstInterval, d.Intervals[d.WorstInterval-1].Started.Format(time.TimeOnly))
@@ -49,6 +50,14 @@ func table(d results.Check) string {
 		table += "exclude: " + words.Printable(d.Exclude, math.MaxInt) + "\n"
 	}
 	return table
+}
+
+// addSettings names the settings that can imitate bad hardware, before any part is blamed.
+func (l *lines) addSettings(d results.Diagnosed) {
+	settings := d.SettingsToRuleOut()
+	for _, i := range settings[:min(len(settings), maxPerCode)] {
+		l.add("rule out first: %s", d.Findings[i].Message)
+	}
 }
 
 // addCauses gives each a line. The findings below have the evidence.

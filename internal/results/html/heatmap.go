@@ -14,10 +14,16 @@ const maxHeatMapPairs = 1 << 20
 
 // heatMap is drawn by page.js on a canvas, since 512 hosts have a quarter of a million cells.
 type heatMap struct {
-	File, Summary string
-	Slowest       [][]string
+	File, Summary, Caption string
+	Slowest                [][]string
 	// Data is empty if there are too many pairs to draw.
 	Data template.JS
+}
+
+// group is a run of the map's hosts that are under one switch.
+type group struct {
+	Name  string `json:"name"`
+	Hosts int    `json:"hosts"`
 }
 
 // newHeatMap keeps the slowest measurement of each pair. A row lists its cells as the distance from
@@ -28,9 +34,17 @@ func newHeatMap(c *results.Check, file string) heatMap {
 	if len(c.Pairs) > maxHeatMapPairs {
 		return m
 	}
-	hosts, rows, index := make([]string, len(c.Hosts)), make([]map[int]float64, len(c.Hosts)), map[string]int{}
-	for i, host := range c.Hosts {
-		hosts[i], rows[i], index[host.Name] = host.Name, map[int]float64{}, i
+	var leaves []leaf
+	leaves, m.Caption = byLeaf(c)
+	var hosts []string
+	var rows []map[int]float64
+	groups, index := make([]group, len(leaves)), map[string]int{}
+	for i, l := range leaves {
+		groups[i] = group{l.Switch, len(l.hosts)}
+		for _, host := range l.hosts {
+			index[c.Hosts[host].Name] = len(hosts)
+			hosts, rows = append(hosts, c.Hosts[host].Name), append(rows, map[int]float64{})
+		}
 	}
 	for _, pair := range c.Pairs {
 		a, b := index[*pair.A], index[*pair.B]
@@ -47,7 +61,7 @@ func newHeatMap(c *results.Check, file string) heatMap {
 		}
 	}
 	// Marshal takes all strings and finite numbers, and escapes what could end a script.
-	data, _ := json.Marshal(map[string]any{"hosts": hosts, "rows": cells})
+	data, _ := json.Marshal(map[string]any{"groups": groups, "hosts": hosts, "rows": cells})
 	m.Data = template.JS(data)
 	return m
 }

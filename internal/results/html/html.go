@@ -16,6 +16,8 @@ import (
 var (
 	//go:embed page.html
 	layout string
+	//go:embed check.html
+	checkLayout string
 	//go:embed page.css
 	style string
 	//go:embed page.js
@@ -45,54 +47,60 @@ type Page struct {
 
 // content is what page.html takes.
 type content struct {
-	Title     string
-	Style     template.CSS
-	Script    template.JS
-	Verdicts  []verdict
-	Graph     *Graph
-	Grid      *Grid
-	Tables    []Table
-	HeatMaps  []heatMap
-	Panels    []panel
-	Undrawn   int
-	Runs      []run
-	PlainText string
-	Alerts    []string
-	Bars      *Bars
-}
-
-type verdict struct {
-	results.Diagnosed
-	File, Conclusion string
-	Details          []string
+	Title       string
+	Style       template.CSS
+	Script      template.JS
+	Verdicts    []verdict
+	Trees       []tree
+	HeatMaps    []heatMap
+	Inventories []inventory
+	Panels      []panel
+	Undrawn     int
+	Runs        []run
+	PlainText   string
+	Alerts      []string
+	Bars        *Bars
+	Graph       *Graph
+	Grid        *Grid
+	Tables      []Table
 }
 
 // Write parses the template each time, so that a rank which draws nothing pays nothing.
 func (p Page) Write(w io.Writer) error {
 	class := func(s string) string { return strings.ReplaceAll(s, " ", "-") }
-	page, err := template.New("page").Funcs(template.FuncMap{"class": class}).Parse(layout)
+	page, err := template.New("page").Funcs(template.FuncMap{"class": class}).Parse(layout + checkLayout)
 	if err != nil {
 		return err
 	}
 	return page.Execute(w, p.content())
 }
 
+func (c *content) addCheck(check *results.Check, file string) {
+	if check.Verdict != "" {
+		c.Verdicts = append(c.Verdicts, newVerdict(check, file))
+	}
+	if drawn, known := newTree(check, file); known {
+		c.Trees = append(c.Trees, drawn)
+	}
+	if len(check.Pairs) > 0 {
+		c.HeatMaps = append(c.HeatMaps, newHeatMap(check, file))
+	}
+	if listed := newInventory(check, file); len(listed.Hosts.First) > 0 {
+		c.Inventories = append(c.Inventories, listed)
+	}
+}
+
 func (p Page) content() content {
 	c := content{Title: "gocomm " + p.Kind, Style: template.CSS(style), Script: template.JS(script), PlainText: p.Text, Alerts: p.Alerts, Bars: p.Bars}
 	c.Graph, c.Grid, c.Tables = p.Graph, p.Grid, p.Tables
 	if p.Verdict != "" {
-		c.Verdicts = []verdict{{Diagnosed: results.Diagnosed{Verdict: p.Verdict}, Conclusion: p.Summary, Details: p.Details}}
+		c.Verdicts = []verdict{{Verdict: p.Verdict, Conclusion: p.Summary, Details: p.Details}}
 	}
 	docs := withoutSharedFolder(p.Documents)
 	for _, doc := range docs {
 		if check := doc.Check; check != nil {
 			doc.Document = results.Document{Backend: check.Backend, Ranks: check.Ranks, Nodes: check.Nodes, Started: check.Started, Error: check.Error}
-			if check.Verdict != "" {
-				c.Verdicts = append(c.Verdicts, verdict{Diagnosed: check.Diagnosed, File: doc.File})
-			}
-			if len(check.Pairs) > 0 {
-				c.HeatMaps = append(c.HeatMaps, newHeatMap(check, doc.File))
-			}
+			c.addCheck(check, doc.File)
 		}
 		if doc.Results != nil || doc.Backend != "" {
 			c.Runs = append(c.Runs, newRun(doc, len(docs)))

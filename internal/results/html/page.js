@@ -29,7 +29,7 @@ function hoverChart(chart) {
   chart.addEventListener("pointerleave", () => highlight([]));
 }
 
-const failed = -1, levels = 64, font = "12px system-ui, sans-serif";
+const failed = -1, levels = 64, maxLabelledHosts = 40, font = "12px system-ui, sans-serif";
 
 // readCells unpacks heatmap.go's rows into a map for each host.
 function readCells(rows) {
@@ -55,6 +55,9 @@ class HeatMap {
   constructor(canvas) {
     const data = JSON.parse(canvas.nextElementSibling.textContent);
     Object.assign(this, { canvas, pen: canvas.getContext("2d"), hosts: data.hosts, cells: readCells(data.rows), most: 0 });
+    this.groups = data.groups.length > 1 ? data.groups : [];
+    this.switches = data.groups.flatMap((group) => Array(group.hosts).fill(group.name));
+    this.sparse = this.cells.reduce((sum, row) => sum + row.size, 0) < this.hosts.length ** 2 / 16;
     for (const row of this.cells) for (const value of row.values()) this.most = Math.max(this.most, value);
     onHover(canvas, (event) => this.describe(event));
     addEventListener("resize", () => this.draw());
@@ -68,16 +71,18 @@ class HeatMap {
     if (!(a in this.hosts && b in this.hosts)) return [];
     if (!this.cells[a].has(b) && this.cells[b].has(a)) [a, b] = [b, a];
     const value = this.cells[a].get(b);
-    return [`${this.hosts[a]} → ${this.hosts[b]}`, value === undefined ? "not measured" : value === failed ? "failed" : `${value} GB/s`];
+    const name = (i) => this.hosts[i] + (this.switches[i] && ` (${this.switches[i]})`);
+    return [`${name(a)} → ${name(b)}`, value === undefined ? "not measured" : value === failed ? "failed" : `${value} GB/s`];
   }
 
   draw() {
     const { canvas, pen, hosts } = this, colours = palette(), keyHeight = 46, ratio = devicePixelRatio;
-    const labels = hosts.map((name) => (name.length > 20 ? "…" + name.slice(-19) : name));
+    const bySwitch = this.groups.length > 0, byHost = !bySwitch || hosts.length <= maxLabelledHosts;
     pen.font = font;
-    this.margin = Math.ceil(labels.reduce((widest, label) => Math.max(widest, pen.measureText(label).width), 0)) + 8;
+    const hostLabels = this.layOut(byHost ? hosts.map((name) => ({ name, hosts: 1 })) : []), switchLabels = this.layOut(this.groups);
+    this.margin = hostLabels.width + switchLabels.width;
     const fit = Math.min(56, Math.max(canvas.parentElement.clientWidth - this.margin - 6, 100) / hosts.length) * ratio;
-    this.cell = (fit >= 1 ? Math.floor(fit) : fit) / ratio; // whole pixels, or the map would be striped
+    this.cell = (fit >= (this.sparse ? 4 : 1) ? Math.floor(fit) : fit) / ratio; // whole pixels, or a full map would be striped
     const side = this.margin + this.cell * hosts.length, width = Math.max(side + 6, this.margin + 200);
     Object.assign(canvas, { width: width * ratio, height: (side + keyHeight) * ratio });
     canvas.style.width = width + "px";
@@ -85,7 +90,11 @@ class HeatMap {
     Object.assign(pen, { font, textBaseline: "middle", fillStyle: colours.blank });
     pen.fillRect(this.margin, this.margin, side - this.margin, side - this.margin);
     this.drawCells(colours);
-    this.drawLabels(labels, colours);
+    this.drawRules(switchLabels.labels, byHost ? 0 : this.margin - 4, side, colours);
+    this.drawLabels(hostLabels.labels, this.margin, colours);
+    pen.font = "600 " + font;
+    this.drawLabels(switchLabels.labels, switchLabels.width, colours);
+    pen.font = font;
     this.drawKey(side + 12, colours);
   }
 
@@ -97,11 +106,11 @@ class HeatMap {
       places.push(a, b, value);
       if (!this.cells[b].has(a)) places.push(b, a, value);
     }));
-    const size = Math.max(cell - (cell > 8 ? 1 : 0), 1 / devicePixelRatio);
+    const size = Math.max(cell - (cell > 8 ? 1 : 0), this.sparse ? 3 : 1 / devicePixelRatio), inset = Math.min(0, (cell - size) / 2);
     Object.assign(pen, { textAlign: "center", strokeStyle: colours.page, lineWidth: 1.5 });
     for (let level = levels; level >= 0; level--) {
       const places = byLevel[level], colour = colours.ramp[level - 1] ?? { fill: colours.ink };
-      const each = (paint) => { for (let i = 0; i < places.length; i += 3) paint(margin + places[i + 1] * cell, margin + places[i] * cell, places[i + 2]); };
+      const each = (paint) => { for (let i = 0; i < places.length; i += 3) paint(margin + inset + places[i + 1] * cell, margin + inset + places[i] * cell, places[i + 2]); };
       pen.fillStyle = colour.fill;
       each((x, y) => pen.fillRect(x, y, size, size));
       if (level === 0 && cell >= 6) {
@@ -113,18 +122,45 @@ class HeatMap {
     }
   }
 
-  drawLabels(labels, colours) {
+  // layOut returns a label for each run of hosts, and the width that they need.
+  layOut(runs) {
+    let first = 0, width = 0;
+    const labels = runs.map(({ name, hosts }) => {
+      const text = name.length > 20 ? "…" + name.slice(-19) : name;
+      width = Math.max(width, Math.ceil(this.pen.measureText(text).width * (runs === this.groups ? 1.2 : 1)) + 8); // bold is wider
+      first += hosts;
+      return { text, first: first - hosts, hosts };
+    });
+    return { labels, width };
+  }
+
+  drawRules(labels, from, to, colours) {
     const { pen, cell, margin } = this;
+    Object.assign(pen, { fillStyle: colours.ink, globalAlpha: labels.length > 12 ? 0.25 : 0.9 });
+    for (const { first } of labels.slice(1)) {
+      const at = Math.round(margin + first * cell) - 1;
+      pen.fillRect(from, at, to - from, 1);
+      pen.fillRect(at, from, 1, to - from);
+    }
+    pen.globalAlpha = 1;
+  }
+
+  // drawLabels ends the labels at edge, and leaves out those that would overlap.
+  drawLabels(labels, edge, colours) {
+    const { pen, cell, margin } = this;
+    let previous = -Infinity;
     pen.fillStyle = colours.ink;
-    for (let i = 0; i < labels.length; i += Math.ceil(15 / cell)) {
-      const middle = margin + (i + 0.5) * cell;
+    for (const { text, first, hosts } of labels) {
+      const middle = margin + (first + hosts / 2) * cell;
+      if (middle - previous < 15) continue;
+      previous = middle;
       pen.textAlign = "right";
-      pen.fillText(labels[i], margin - 5, middle);
+      pen.fillText(text, edge - 5, middle);
       pen.save();
-      pen.translate(middle, margin - 5);
+      pen.translate(middle, edge - 5);
       pen.rotate(-Math.PI / 2);
       pen.textAlign = "left";
-      pen.fillText(labels[i], 0, 0);
+      pen.fillText(text, 0, 0);
       pen.restore();
     }
   }

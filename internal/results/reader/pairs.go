@@ -31,6 +31,7 @@ var (
 
 	roundColumn, localRankColumn, pairErrorColumn   = named("round"), named("local_rank"), named("error")
 	toleranceColumn, oversubscriptionColumn         = named("tolerance_pct"), named("oversubscription")
+	strictColumn                                    = named("strict")
 	findingColumn, severityColumn, categoryColumn   = named("finding"), named("severity"), named("category")
 	messageColumn, nextStepColumn                   = named("message"), named("next_step")
 	partKindColumn, partNameColumn, partRanksColumn = named("part_kind"), named("part_name"), named("part_local_ranks")
@@ -74,7 +75,7 @@ type pairDetails struct {
 func readPairs(r io.Reader) ([]results.Saved, error) {
 	locations, columns := locationColumns()
 	table, err := sheet.Read(r, slices.Concat([]*sheet.Column{
-		roundColumn, localRankColumn, wrongColumn, pairErrorColumn, toleranceColumn, oversubscriptionColumn,
+		roundColumn, localRankColumn, wrongColumn, pairErrorColumn, toleranceColumn, oversubscriptionColumn, strictColumn,
 		findingColumn, severityColumn, categoryColumn, messageColumn, nextStepColumn, partKindColumn, partNameColumn, partRanksColumn,
 	}, pairColumns, columns)...)
 	if err != nil {
@@ -95,6 +96,7 @@ func readPairs(r io.Reader) ([]results.Saved, error) {
 		}
 		readThreshold(row, toleranceColumn, &tolerance)
 		readThreshold(row, oversubscriptionColumn, &p.check.Thresholds.Oversubscription)
+		readStrict(row, &p.check.Thresholds)
 		if _, isFinding := row.FullText(findingColumn); isFinding && table.Has(severityColumn) {
 			p.addFinding(row)
 		} else {
@@ -120,6 +122,17 @@ func readThreshold(row sheet.Row, column *sheet.Column, threshold *float64) {
 	}
 	if known {
 		*threshold = value
+	}
+}
+
+// readStrict makes the check strict if any row is.
+func readStrict(row sheet.Row, t *results.Thresholds) {
+	switch text, known := row.FullText(strictColumn); {
+	case !known, isOneOf(text, "false", "no", "0", "0.0"):
+	case isOneOf(text, "true", "yes", "1", "1.0"):
+		t.Strict = true
+	default:
+		row.Refuse(strictColumn, "is not true or false")
 	}
 }
 

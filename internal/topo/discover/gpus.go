@@ -24,6 +24,9 @@ type library interface {
 
 type device interface {
 	GetName() (string, nvml.Return)
+	GetUUID() (string, nvml.Return)
+	GetSerial() (string, nvml.Return)
+	GetVbiosVersion() (string, nvml.Return)
 	GetPciInfo() (nvml.PciInfo, nvml.Return)
 	GetMaxPcieLinkGeneration() (int, nvml.Return)
 	GetMaxPcieLinkWidth() (int, nvml.Return)
@@ -42,6 +45,17 @@ type gpuReader struct {
 }
 
 func (r gpuReader) has(symbol string) bool { return r.symbols.LookupSymbol(symbol) == nil }
+
+// text returns "" if the driver or the GPU does not have it.
+func (r gpuReader) text(symbol string, get func() (string, nvml.Return)) string {
+	if !r.has(symbol) {
+		return ""
+	}
+	if text, status := get(); status == nvml.SUCCESS {
+		return text
+	}
+	return ""
+}
 
 func (n *node) readGPUs(sys sysfs, lib library) {
 	devices := sys.at("bus/pci/devices")
@@ -96,6 +110,9 @@ func (n *node) addGPU(r gpuReader) nvml.Return {
 	if name, status := r.GetName(); status == nvml.SUCCESS {
 		g.Name = name
 	}
+	g.UUID = r.text("nvmlDeviceGetUUID", r.GetUUID)
+	g.Serial = r.text("nvmlDeviceGetSerial", r.GetSerial)
+	g.VBIOS = r.text("nvmlDeviceGetVbiosVersion", r.GetVbiosVersion)
 	// The current generation drops while the GPU is idle. The maximum allows for the slot.
 	g.PCIeGeneration = positive(r.GetMaxPcieLinkGeneration())
 	g.PCIeLanes = positive(r.GetMaxPcieLinkWidth())

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
-
 	"gocomm/internal/topo"
 )
 
@@ -39,63 +37,4 @@ func oneCore(sys sysfs, cpus []int) bool {
 	core := threads(cpus[0])
 	return core != "" && !slices.ContainsFunc(cpus, func(cpu int) bool { return threads(cpu) != core }) &&
 		(len(cpus) == 1 && dir.text("online") != "0" || dir.text("online") != core)
-}
-
-// The counters that do not rise on a healthy link.
-var (
-	portErrors = []string{
-		"symbol_error", "link_downed", "link_error_recovery", "local_link_integrity_errors", "port_rcv_errors",
-		"port_rcv_remote_physical_errors", "port_xmit_discards", "excessive_buffer_overrun_errors",
-	}
-	nvLinkErrors = map[string]uint32{
-		"replays": nvml.FI_DEV_NVLINK_ERROR_DL_REPLAY, "recoveries": nvml.FI_DEV_NVLINK_ERROR_DL_RECOVERY,
-		"CRC errors": nvml.FI_DEV_NVLINK_ERROR_DL_CRC,
-		// NVLink 5 has these instead.
-		"receive errors": nvml.FI_DEV_NVLINK_COUNT_RCV_ERRORS, "recovery events": nvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS,
-	}
-)
-
-// ErrorCounters returns the readable error counters of this host's InfiniBand ports and NVLinks, by name.
-func ErrorCounters(withGPUs bool) map[string]int {
-	counters := portCounters("/sys")
-	if withGPUs {
-		addNVLinkCounters(counters, nvml.New())
-	}
-	return counters
-}
-
-func portCounters(sys sysfs) map[string]int {
-	counters, class := map[string]int{}, sys.at("class/infiniband")
-	for _, device := range class.names("") {
-		for _, port := range class.at(device, "ports").names("") {
-			for _, name := range portErrors {
-				if count, ok := class.at(device, "ports", port, "counters").number(name); ok {
-					counters[fmt.Sprintf("%s:%s %s", device, port, name)] = count
-				}
-			}
-		}
-	}
-	return counters
-}
-
-func addNVLinkCounters(counters map[string]int, lib library) {
-	if lib.Init() != nvml.SUCCESS {
-		return
-	}
-	defer func() { _ = lib.Shutdown() }()
-	count, _ := lib.DeviceGetCount()
-	for i := range count {
-		handle, status := lib.DeviceGetHandleByIndex(i)
-		if status != nvml.SUCCESS {
-			continue
-		}
-		r := gpuReader{handle, lib.Extensions()}
-		for link := range nvml.NVLINK_MAX_LINKS {
-			for name, field := range nvLinkErrors {
-				if errors, ok := r.field(field, link); ok {
-					counters[fmt.Sprintf("GPU %d NVLink %d %s", i, link, name)] = errors
-				}
-			}
-		}
-	}
 }

@@ -46,10 +46,25 @@ func TestTwoThreadsOfACoreAreOneCore(t *testing.T) {
 	}
 }
 
-func TestOnlyErrorCountersAreRead(t *testing.T) {
-	const dir = "class/infiniband/mlx5_0/ports/1/counters/"
-	got := portCounters(sysfsOf(t, map[string]string{dir + "symbol_error": "7", dir + "port_rcv_data": "99", dir + "link_downed": "N/A (no PMA)"}))
-	if diff := cmp.Diff(map[string]int{"mlx5_0:1 symbol_error": 7}, got); diff != "" {
-		t.Error(diff)
-	}
+func TestErrorCountersAreReadWithTheirLimits(t *testing.T) {
+	const one, two = "class/infiniband/mlx5_0/ports/1/", "class/infiniband/mlx4_0/ports/"
+	got := portCounters(sysfsOf(t, map[string]string{
+		one + "counters/symbol_error": "255", one + "counters/port_rcv_data": "99", one + "counters/link_downed": "N/A (no PMA)",
+		one + "hw_counters/local_ack_timeout_err": "0", two + "1/counters/link_downed": "255", two + "2/counters/local_link_integrity_errors": "15",
+	}))
+	expect(t, "counters", got, []topo.Counter{
+		{Device: "mlx4_0:1", Name: "link_downed", Count: 255, Full: true},
+		{Device: "mlx4_0:2", Name: "local_link_integrity_errors", Count: 15, Full: true},
+		{Device: "mlx5_0", Name: "symbol_error", Count: 255, AllowedPerSecond: bitErrorsPerSecond},
+		{Device: "mlx5_0", Name: "local_ack_timeout_err", Remote: true},
+	})
+}
+
+func TestPartsAreIdentified(t *testing.T) {
+	s, machine := newTree(t).eightGPUs(), h100()
+	s.railed(1, "InfiniBand")
+	s.write("class/infiniband/mlx5_0", "fw_ver=28.39.1002")
+	n := s.discover(machine)
+	g := n.GPUs[2]
+	expect(t, "identity", []string{g.UUID, g.Serial, g.VBIOS, n.NICs[0].Firmware}, []string{mockGPU(machine, 2).UUID, "1650002", "", "28.39.1002"})
 }

@@ -64,6 +64,8 @@ func wire(s *server.Server, pcieGeneration int, linksOf func(gpu int) []link) *s
 	for i := range s.Devices {
 		d, links := mockGPU(s, i), linksOf(i)
 		d.GetPciInfoFunc = func() (nvml.PciInfo, nvml.Return) { return pciInfo(nvmlID(i)), nvml.SUCCESS }
+		d.GetSerialFunc = func() (string, nvml.Return) { return fmt.Sprint("165000", i), nvml.SUCCESS }
+		d.GetVbiosVersionFunc = func() (string, nvml.Return) { return "", nvml.ERROR_NOT_SUPPORTED }
 		d.GetMaxPcieLinkGenerationFunc = func() (int, nvml.Return) { return pcieGeneration, nvml.SUCCESS }
 		d.GetMaxPcieLinkWidthFunc = func() (int, nvml.Return) { return 16, nvml.SUCCESS }
 		d.GetGpuFabricInfoFunc = func() (nvml.GpuFabricInfo, nvml.Return) { return nvml.GpuFabricInfo{}, nvml.ERROR_NOT_SUPPORTED }

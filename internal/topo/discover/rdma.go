@@ -18,19 +18,25 @@ func readRDMAPorts(class sysfs) []*port {
 		}
 		for _, number := range numbers {
 			p := readRDMAPort(dir, number)
-			if len(numbers) > 1 {
-				p.Name += ":" + number
-			}
+			p.Name = portName(name, number, len(numbers))
 			ports = append(ports, p)
 		}
 	}
 	return ports
 }
 
+// portName has the port's number only if its device has several.
+func portName(device, number string, ports int) string {
+	if ports > 1 {
+		return device + ":" + number
+	}
+	return device
+}
+
 func readRDMAPort(dir sysfs, number string) *port {
 	const amazon, gigabitsPerGB = "0x1d0f", 8
 	attributes := dir.at("ports", number)
-	p := &port{NIC: topo.NIC{Name: dir.name(), Model: dir.text("board_id")}, names: []string{dir.name()}}
+	p := &port{NIC: topo.NIC{Name: dir.name(), Model: dir.text("board_id"), Firmware: dir.text("fw_ver")}, names: []string{dir.name()}}
 	switch layer := attributes.text("link_layer"); {
 	case dir.text("device/vendor") == amazon:
 		p.Link = topo.EFA

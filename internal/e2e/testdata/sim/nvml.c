@@ -103,6 +103,16 @@ int nvmlDeviceGetName(struct gpu *gpu, char *text, unsigned size) {
   return snprintf(text, size, "simulated"), 0;
 }
 
+int nvmlDeviceGetUUID(struct gpu *gpu, char *text, unsigned size) {
+  NEED_INIT;
+  return snprintf(text, size, "GPU-simulated-%x", gpu->bus), 0;
+}
+
+int nvmlDeviceGetSerial(struct gpu *gpu, char *text, unsigned size) {
+  NEED_INIT;
+  return snprintf(text, size, "%013u", gpu->bus), 0;
+}
+
 int nvmlDeviceGetPciInfo_v3(struct gpu *gpu, struct pci_info *info) {
   NEED_INIT;
   *info = (struct pci_info){.bus = gpu->bus};

@@ -1,4 +1,4 @@
-package preflight
+package survey
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gocomm/internal/measure/survey"
+	"gocomm/internal/job"
 	"gocomm/internal/results"
 )
 
@@ -27,29 +27,67 @@ var (
 	overridesOnSockets = []string{"NCCL_SOCKET_IFNAME", "NCCL_SOCKET_NTHREADS", "NCCL_NSOCKS_PERTHREAD"}
 )
 
-func (n *findingSet) addSettings(h survey.Host, betweenHosts bool) {
+// SettingFindings returns what in the host's launch and settings can make healthy hardware slow.
+func (h Host) SettingFindings(onGPUs, betweenHosts, onSockets bool) (findings []results.Finding) {
+	add := func(severity, code, variables, message, next string) {
+		findings = append(findings, results.Finding{
+			Code: code, Severity: severity, Category: results.Configuration, Message: message, NextStep: next,
+			Part: results.Part{Kind: results.SettingPart, Name: variables},
+		})
+	}
+	if slices.ContainsFunc(h.Ranks, func(r Rank) bool { return r.OneCore }) {
+		add(results.Warning, "one-core", "", "ranks are bound to one core each, which a library's helper threads must then share",
+			"launch with mpirun --bind-to none, or give srun more --cpus-per-task")
+	}
+	if !onGPUs {
+		return findings
+	}
 	relevant := overridesAnywhere
 	if betweenHosts {
 		relevant = slices.Concat(relevant, overridesBetweenHosts)
-		if len(h.RDMAPorts()) == 0 {
-			relevant = append(relevant, overridesOnSockets...)
-		}
 	}
-	var overrides []string
+	if betweenHosts && onSockets {
+		relevant = slices.Concat(relevant, overridesOnSockets)
+	}
+	var names, overrides []string
 	for _, name := range slices.Sorted(maps.Keys(h.NCCLSettings)) {
 		value := h.NCCLSettings[name]
 		if cost := costOf(name, value); cost != "" {
-			n.warn("costly-setting", results.Configuration, h.Name, fmt.Sprintf("%s=%s %s", name, value, cost),
+			add(results.Warning, results.CostlySetting, name, fmt.Sprintf("%s=%s %s", name, value, cost),
 				"unset it, in the environment or nccl.conf, unless this cluster needs it")
 		} else if value != "" && slices.Contains(relevant, name) {
-			overrides = append(overrides, name+"="+value)
+			names, overrides = append(names, name), append(overrides, name+"="+value)
 		}
 	}
 	if overrides != nil {
-		n.add(results.Info, "overriding-setting", results.Configuration, h.Name,
+		add(results.Info, results.OverridingSetting, strings.Join(names, ", "),
 			"NCCL's own choices are overridden by "+strings.Join(overrides, ", ")+"; a wrong value makes healthy hardware slow",
 			"rule this out before you exclude a slow host: verify each value, or check again without it")
 	}
+	return findings
+}
+
+// SettingWarnings returns, on rank 0, a line for each such finding in a job on GPUs. All ranks call it. It reads no hardware.
+func SettingWarnings(j *job.Job, settings map[string]string) (lines []string, err error) {
+	own := report{Rank: rankPlacement(j.Rank)}
+	if j.LocalRank == 0 {
+		own.Host = &Host{Name: j.Hostname, NCCLSettings: settings}
+	}
+	hosts, err := collect(j, own)
+	var set results.FindingSet
+	for _, h := range hosts {
+		for _, f := range h.SettingFindings(true, len(hosts) > 1, false) {
+			set.Add(h.Name, f)
+		}
+	}
+	for _, f := range set.List() {
+		if f.Severity == results.Warning {
+			lines = append(lines, "warning: "+f.Message+"; "+f.NextStep)
+		} else {
+			lines = append(lines, "note: "+f.Message)
+		}
+	}
+	return lines, err
 }
 
 // costOf says how a setting costs bandwidth, or returns "".
