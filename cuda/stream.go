@@ -20,6 +20,9 @@ func (*Context) NewStream() (*Stream, error) {
 	return s, nil
 }
 
+// DefaultStream returns the stream that CUDA calls NULL. It cannot be captured.
+func (*Context) DefaultStream() *Stream { return new(Stream) }
+
 // Handle returns the CUstream, for C code.
 func (s *Stream) Handle() unsafe.Pointer { return unsafe.Pointer(s.handle) }
 
@@ -32,8 +35,13 @@ func (s *Stream) Done() (bool, error) {
 	return code == 0, check("cuStreamQuery", code)
 }
 
-// Destroy releases the stream.
-func (s *Stream) Destroy() error { return check("cuStreamDestroy", C.cuda_StreamDestroy(s.handle)) }
+// Destroy releases the stream, unless it is the default one.
+func (s *Stream) Destroy() error {
+	if s.handle == nil {
+		return nil
+	}
+	return check("cuStreamDestroy", C.cuda_StreamDestroy(s.handle))
+}
 
 // Event is a point in a stream, with the time at which the device reached it.
 type Event struct{ handle C.cuda_event }

@@ -19,6 +19,16 @@ typedef struct {
   unsigned magic, version;
   int blocking, cgaClusterSize;
 } nccl_config_layout;
+// ncclConfig_t of 2.28. An older release reads as much of it as it knows.
+typedef struct {
+  size_t size;
+  unsigned magic, version;
+  int blocking, cgaClusterSize, minCTAs, maxCTAs;
+  const char *netName;
+  int splitShare, trafficClass;
+  const char *commName;
+  int collnetEnable, CTAPolicy, shrinkShare, nvlsCTAs, nChannelsPerNetPeer, nvlinkCentricSched;
+} nccl_config_2_28;
 #ifndef GOCOMM_VENDOR_TYPES // the header check substitutes nccl.h's
 typedef nccl_id_layout nccl_id;
 typedef struct nccl_config nccl_config;
@@ -43,7 +53,9 @@ typedef struct nccl_config nccl_config;
   X(NCCL_MAX, ncclMax, 2)                                                                           \
   X(NCCL_MIN, ncclMin, 3)                                                                           \
   X(NCCL_AVG, ncclAvg, 4)                                                                           \
+  X(NCCL_HOST_SCALAR, ncclScalarHostImmediate, 1)                                                   \
   X(NCCL_SYMMETRIC_WINDOW, NCCL_WIN_COLL_SYMMETRIC, 1)                                              \
+  X(NCCL_CUDA_ERROR, ncclUnhandledCudaError, 1)                                                     \
   X(NCCL_REMOTE_ERROR, ncclRemoteError, 6)                                                          \
   X(NCCL_IN_PROGRESS, ncclInProgress, 7)                                                            \
   X(NCCL_CONFIG_MAGIC, NCCL_API_MAGIC, (int)0xcafebeef)                                             \
@@ -81,9 +93,12 @@ enum { NCCL_CONSTANTS(NCCL_ENUMERATOR) };
   X(Recv, (void *r, size_t n, nccl_type t, int peer, nccl_comm c, nccl_stream q),                   \
     (r, n, t, peer, c, q))
 
-// These are NULL in an older library: the first came in 2.14, CommSplit in 2.18, allocating and
-// registering in 2.19, windows in 2.27, and the rest in 2.28.
+// These are NULL in an older library: the first two came in 2.11, CommInitRankConfig in 2.14,
+// CommSplit in 2.18, allocating and registering in 2.19, windows in 2.27, and the rest in 2.28.
 #define NCCL_LATER_FUNCTIONS(X)                                                                     \
+  X(RedOpCreatePreMulSum, (nccl_op *op, void *scalar, nccl_type t, unsigned where, nccl_comm c),    \
+    (op, scalar, t, where, c))                                                                      \
+  X(RedOpDestroy, (nccl_op op, nccl_comm c), (op, c))                                               \
   X(CommInitRankConfig, (nccl_comm *c, int ranks, nccl_id id, int rank, nccl_config *config),       \
     (c, ranks, id, rank, config))                                                                   \
   X(CommSplit, (nccl_comm c, int color, int key, nccl_comm *out, nccl_config *config),              \

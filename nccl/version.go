@@ -24,6 +24,8 @@ func (v Version) Supports(t dtype.Type, op dtype.Op) error {
 	switch {
 	case t == dtype.Float8e4m3 || t == dtype.Float8e5m2:
 		return v.require("fp8", 24)
+	case op == dtype.MulSum:
+		return v.require("mulsum", 11)
 	case t == dtype.Bfloat16:
 		return v.require("bfloat16", 10)
 	case op == dtype.Avg:

@@ -36,6 +36,10 @@ type Options struct {
 	TuneHost bool
 	// GPU is this rank's device. If it is nil, the local rank picks one.
 	GPU *ChosenGPU `json:"-"`
+	// NCCL and DefaultStream are for the stand-in for nccl-tests. DefaultStream puts the calls on CUDA's
+	// default stream, not on one of the communicator's own.
+	NCCL          NCCLConfig
+	DefaultStream bool
 	// Deadline, if set, is for ranks that may fail. The caller moves it between calls. On a GPU, a call
 	// that passes it returns deadline.ErrPassed, and an error aborts only its own communicator. Such a
 	// communicator can only Time and Close. A call into MPI cannot be given up, so on host memory it has no effect.
@@ -43,6 +47,13 @@ type Options struct {
 	// WhileConnecting, if set with Deadline, is called about once a second while a GPU's Connect waits.
 	// The ranks of the group call it equally often, and it may move the deadline.
 	WhileConnecting func() error `json:"-"`
+}
+
+// NCCLConfig is the fields of ncclConfig_t that nccl-tests sets. A release that lacks one runs without it.
+type NCCLConfig struct {
+	// CTAPolicy is nil for NCCL's own.
+	CTAPolicy          *int
+	NVLinkCentricSched bool
 }
 
 // ChosenGPU is a device, and the setting that chose it.
@@ -178,6 +189,12 @@ type Registrar interface {
 	CanRegister(how Registration) error
 	// AllocRegistered is Alloc from NCCL's own allocator, where it has one. Every rank calls it.
 	AllocRegistered(bytes int64, how Registration) (Memory, error)
+}
+
+// MemoryMeter is a Comm on a GPU.
+type MemoryMeter interface {
+	// MemoryTaken returns how far the GPU's free memory has fallen since before the first communicator was made.
+	MemoryTaken() (int64, error)
 }
 
 // Overlay returns the call in NCCL's in-place form, in the buffer at address.

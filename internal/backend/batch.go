@@ -1,5 +1,7 @@
 package backend
 
+import "time"
+
 // Batch is a call repeated between two readings of a clock.
 type Batch struct {
 	Call  Call
@@ -12,6 +14,17 @@ type Batch struct {
 	// CallsPerBeat is how often a GPU's stream tells the watchdog that it is moving, at about 10 µs a time.
 	// 0 is never.
 	CallsPerBeat int64
+	// Detail, if set, receives more than the batch's time.
+	Detail *Detail
+}
+
+// Detail is what one rank saw inside a batch.
+type Detail struct {
+	// Enqueue is the host's time up to the final wait. On host memory it is the whole time.
+	Enqueue time.Duration
+	// Iterations, unless it is empty, has one element for each CallsPerGroup calls, and receives their
+	// time. Such a batch has no graph.
+	Iterations []time.Duration
 }
 
 // Style is how a batch's calls are made and timed. The zero Style makes them back to back.

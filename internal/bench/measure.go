@@ -30,6 +30,9 @@ func (r *Runner) MeasureAll(plans ...*Plan) error {
 	return nil
 }
 
+// MeasureNothing lets a run that has no points end without an error.
+func (r *Runner) MeasureNothing() { r.begun = true }
+
 // measurePlan records the variants of a point together, so that the fastest can be marked.
 func (r *Runner) measurePlan(p *Plan, laterPoints int) error {
 	var toEvaluate []measured
@@ -156,7 +159,7 @@ func (r *Runner) Warm(p *Plan, pt Point, calls int64) error {
 
 func (r *Runner) batch(p *Plan, pt Point) backend.Batch {
 	batch := p.buffers.Batch(pt.comm, pt.ownCall())
-	batch.Style = r.Options.Style
+	batch.Style, batch.Detail = r.Options.Style, p.Detail
 	return batch
 }
 

@@ -17,6 +17,8 @@ import (
 type Point struct {
 	backend.Call
 	*communicator
+	// Unalign is how many elements into their allocations the buffers start.
+	Unalign    int64
 	placement  string
 	line       int // of the pattern file, or 0
 	onLastAxis bool
@@ -53,7 +55,7 @@ func (p Point) ownCall() measure.Call {
 	if p.idle() {
 		return measure.Call{Ranks: 1}
 	}
-	return measure.Call{Call: p.Call, Rank: p.rank, Ranks: p.Size(), InPlace: p.placement == results.InPlace}
+	return measure.Call{Call: p.Call, Rank: p.rank, Ranks: p.Size(), InPlace: p.placement == results.InPlace, Offset: p.Unalign * p.Type.Size()}
 }
 
 // extent returns the memory that this rank needs to run any of the points.
@@ -104,6 +106,8 @@ type Plan struct {
 	Alloc func(comm backend.Comm, bytes int64) (backend.Memory, error)
 	// Annotate, if set, adds to each row on rank 0.
 	Annotate func(Point, *results.Row)
+	// Detail, if set, receives that of each timed batch.
+	Detail *backend.Detail
 
 	skips       []skip
 	outOfMemory bool

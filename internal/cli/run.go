@@ -32,7 +32,7 @@ func (c command) runJob(std stdio, t task, setupErr error) fault.Code {
 	}
 	if std.stdout == os.Stdout { // to which the libraries write their logs
 		var err error
-		std.stdout, err = writer.ClaimStdout()
+		std.stdout, err = writer.ClaimStdout(c.standsInFor != "") // scripts grep nccl-tests' stdout for NCCL's log
 		setupErr = errors.Join(setupErr, err)
 	}
 	saver := &writer.Saver{Stdout: std.stdout, Stderr: std.stderr}

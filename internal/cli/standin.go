@@ -2,7 +2,6 @@ package cli
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -17,13 +16,6 @@ import (
 	"gocomm/internal/results/writer"
 )
 
-// unimplementedFlags are nccl-tests' other flags, each with the one value that asks for nothing.
-var unimplementedFlags = []struct{ name, short, off string }{
-	{"stream_null", "y", "0"}, {"report_cputime", "C", "0"}, {"report_timestamps", "S", "0"}, {"cta_policy", "x", "-1"},
-	{"device_implementation", "D", "0"}, {"device_cta_count", "V", "16"}, {"memory", "M", "0"}, {"unalign", "u", "0"},
-	{"per_iter_timing", "I", "0"}, {"per_iter_skip", "K", "0"},
-}
-
 // standInCommand is what gocomm is when it is called by a path that has one of nccl-tests' names.
 func standInCommand(path string, args []string) command {
 	program := filepath.Base(path)
@@ -36,12 +28,18 @@ func standInCommand(path string, args []string) command {
 }
 
 func standInFlags() []cli.Flag {
-	const own, refused = "6. gocomm's own", "7. Not implemented: any value but the default is refused"
-	flags := append([]cli.Flag{threadsFlag()},
-		flag(what, "op", "sum", "OP: sum, prod, max, min, avg or all", "o"),
+	const report, own = "6. The report", "7. gocomm's own"
+	return []cli.Flag{
+		threadsFlag(),
+		flag(what, "op", "sum", "OP: sum, prod, max, min, avg, mulsum or all", "o"),
 		flag(what, "datatype", "float", "TYPE: int8, uint8, int32, uint32, int64, uint64, half, float, double, bfloat16, f8e4m3, f8e5m2 or all", "d"),
 		flag(what, "root", "0", "RANK|all: the root of broadcast, reduce, gather and scatter", "r"),
 		flag(what, "local_register", "0", "0|1|2: register the buffers with NCCL locally (1) or as symmetric windows (2)", "R"),
+		flag(what, "unalign", "0", "N: start the buffers N elements into their allocations", "u"),
+		flag(what, "cta_policy", "-1", "0|1|2: NCCL's CTA policy: its default, efficiency, or zero CTAs; -1 sets none", "x"),
+		flag(what, "stream_null", "0", "0|1: make the calls on CUDA's default stream", "y"),
+		flag(what, "device_implementation", "0", "N: only 0 is implemented, since gocomm has no kernels of its own", "D"),
+		flag(what, "device_cta_count", "16", "N: has no effect without -D", "V"),
 
 		flag(sizes, "minbytes", "32M", "SIZE: the first size", "b"),
 		flag(sizes, "maxbytes", "32M", "SIZE: the last size", "e"),
@@ -62,14 +60,16 @@ func standInFlags() []cli.Flag {
 		flag(running, "timeout", "600", "SECONDS: abort when no call completes for so long; 0 turns both timeouts off", "T"),
 		flag(running, "output_file", "", "FILE: also save nccl-tests' JSON; a file that exists is kept, and a number is added", "J"),
 
+		flag(report, "report_cputime", "0", "0|1: show the time to enqueue a call, in place of its whole time", "C"),
+		flag(report, "report_timestamps", "0", "0|1: end each row with the date and time", "S"),
+		flag(report, "per_iter_timing", "0", "0|1: time each iteration, and add their minimum, maximum, 99th percentile and variation", "I"),
+		flag(report, "per_iter_skip", "0", "N: leave the first N iterations out of -I's statistics", "K"),
+		flag(report, "memory", "0", "0|1: end with the GPU memory that the run took", "M"),
+
 		flag(own, "backend", backend.NCCL, "nccl|mpi: mpi measures host memory, and needs no GPU"),
 		flag(own, "host-tuning", "on", "on|off: on host memory, use huge pages and keep freed memory"),
 		flag(own, "startup-timeout", "600", "SECONDS: -T for start-up and first connections"),
-	)
-	for _, f := range unimplementedFlags {
-		flags = append(flags, flag(refused, f.name, f.off, "N: ", f.short))
 	}
-	return flags
 }
 
 func readStandIn(v *values, args []string) task {
@@ -77,21 +77,22 @@ func readStandIn(v *values, args []string) task {
 	if !known {
 		v.refuse("%s: %w", v.App.Name, nccltests.ErrUnimplemented)
 	}
-	for _, f := range unimplementedFlags {
-		if value := v.String(f.name); value != f.off {
-			v.refuse("%s %s: %w", v.spelling(f.name), value, nccltests.ErrUnimplemented)
-		}
+	s := &nccltests.StandIn{Table: nccltests.Table{Program: v.App.Name}}
+	makeNumbersPlain(v, &s.Table)
+	if v.whole("device_implementation", 0) > 0 {
+		v.refuse("%s %s: %w", v.spelling("device_implementation"), v.String("device_implementation"), nccltests.ErrUnimplemented)
 	}
-	s := &nccltests.StandIn{Table: nccltests.Table{
-		Config: readStandInConfig(v, each), Program: v.App.Name, Threads: int(v.whole("nthreads", 1)),
-		ParallelInit: v.choice("parallel_init", "0", "1") == "1",
-	}}
+	s.Config, s.Threads, s.ParallelInit = readStandInConfig(v, each), int(v.whole("nthreads", 1)), v.nonzero("parallel_init")
+	if v.err == nil {
+		v.err = s.Reconcile()
+	}
 	if err := s.ReadEnvironment(); err != nil {
 		v.refuse("%w", err)
 	}
 	jsonName := v.String("output_file")
 	if v.IsSet("output_file") && !strings.EqualFold(filepath.Ext(jsonName), ".json") {
-		v.refuse("%s %q: the name must end in .json", v.spelling("output_file"), jsonName)
+		s.Ignore("-J is ignored: nothing is saved, because %q does not end in .json", jsonName)
+		jsonName = ""
 	}
 	return task{
 		startupTimeout: s.Config.StartupTimeout,
@@ -99,6 +100,36 @@ func readStandIn(v *values, args []string) task {
 		onEveryRank:    func(r rank) error { return s.Run(r.job, r.saver.Recorder) },
 	}
 }
+
+// makeNumbersPlain rewrites in decimal the numbers that only nccl-tests reads, such as 0x10 and 1e4.
+func makeNumbersPlain(v *values, table *nccltests.Table) {
+	for _, f := range v.App.Flags {
+		name := f.Names()[0]
+		text := v.String(name)
+		plain, cut := nccltests.PlainWhole(text)
+		switch name {
+		case "op", "datatype", "output_file", "backend", "bootstrap", "host-tuning", "startup-timeout":
+			continue
+		case "minbytes", "maxbytes", "stepbytes":
+			plain, cut = nccltests.PlainSize(text), false
+		case "timeout":
+			if cut { // 0.5 must not become 0, which is no timeout
+				continue
+			}
+		}
+		if cut {
+			table.Ignore("%s %q is read as %s, as in nccl-tests", v.spelling(name), text, plain)
+		}
+		if plain == text || !v.IsSet(name) {
+			continue
+		}
+		if err := v.Set(name, plain); err != nil {
+			v.refuse("%s: %w", v.spelling(name), err)
+		}
+	}
+}
+
+func (v *values) nonzero(name string) bool { return v.whole(name, 0) > 0 }
 
 // readStandInConfig leaves -b and -e as they are given: nccl-tests moves neither to suit the other.
 func readStandInConfig(v *values, each routine.Routine) nccltests.Config {
@@ -113,10 +144,16 @@ func readStandInConfig(v *values, each routine.Routine) nccltests.Config {
 		Sweep: bench.Sweep{
 			Routines: []routine.Routine{each}, Placements: bothPlacements, Paired: true,
 			Types: oneOrAll(v, "datatype", dtype.Types(), dtype.Parse),
-			Ops:   oneOrAll(v, "op", slices.Sorted(slices.Values(dtype.Ops())), nccltests.ParseOp),
+			Ops:   oneOrAll(v, "op", nccltests.Ops(), nccltests.ParseOp),
 			Sizes: bw.Sweep{Min: v.size("minbytes"), Max: v.size("maxbytes"), Step: v.size("stepbytes")},
 		},
-		Cycles: v.whole("run_cycles", 0), Register: byIndex(v, "local_register", nccltests.Registrations),
+		Cycles: v.whole("run_cycles", 0), Register: byIndex(v, "local_register", nccltests.Registrations), Unalign: v.whole("unalign", 0),
+		CPUTime: v.nonzero("report_cputime"), Timestamps: v.nonzero("report_timestamps"), MemoryReport: v.nonzero("memory"),
+		PerIteration: v.nonzero("per_iter_timing"), SkipIterations: v.whole("per_iter_skip", 0),
+	}
+	c.Backend.DefaultStream = v.nonzero("stream_null")
+	if policy := int(v.whole("cta_policy", -1)); policy >= 0 {
+		c.Backend.NCCL.CTAPolicy = &policy
 	}
 	c.Backend.Name = v.choice("backend", backend.NCCL, backend.MPI)
 	if factor := v.whole("stepfactor", 0); factor > 1 {
@@ -126,9 +163,6 @@ func readStandInConfig(v *values, each routine.Routine) nccltests.Config {
 		c.AllRoots = each.Rooted()
 	} else if root := v.whole("root", 0); each.Rooted() {
 		c.Root = int(root)
-	}
-	if v.err == nil {
-		v.err = c.Sweep.Validate(c.Options)
 	}
 	return c
 }

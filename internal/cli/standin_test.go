@@ -19,8 +19,9 @@ func parseStandIn(args []string) (config nccltests.Config, err error) {
 	c := standInCommand("reduce_perf", args)
 	read := c.read
 	c.read = func(v *values) task {
+		t := read(v)
 		config = readStandInConfig(v, routine.Reduce)
-		return read(v)
+		return t
 	}
 	_, err = c.parse(longForms(args, c.allFlags()), stdio{})
 	return config, c.recode(err)
@@ -59,16 +60,29 @@ func TestEverySpellingOfAFlagMeansTheSameAndTheLastWins(t *testing.T) {
 	})
 }
 
+func TestTheStandInReadsNumbersAsNCCLTestsDoes(t *testing.T) {
+	for line, plain := range map[string]string{
+		"-n 0x10 -w 010 -m +2 -r 0x1 -T 0x20": "-n 16 -w 8 -m 2 -r 1 -T 32", "-f 1.5 -z 1x -p 2": "-f 1 -z 1", "-f 2.9 -T 0.5": "-f 2 -T .5",
+		"-b 0x10 -e 1e4 -i 1.5": "-b 16 -e 10000 -i 1", "-b .5k -e 1e1MB -i 0x2Kfoo": "-b 512 -e 10M -i 2K",
+	} {
+		got, err := parseStandIn(strings.Fields(line))
+		want, wantErr := parseStandIn(strings.Fields(plain))
+		if err != nil || wantErr != nil || !cmp.Equal(got, want) {
+			t.Errorf("%s: %v, %v\n%s", line, err, wantErr, cmp.Diff(want, got))
+		}
+	}
+}
+
 func TestTheStandInRefusesByName(t *testing.T) {
 	for code, cases := range map[fault.Code]map[string]string{
 		5: {
-			"-y1": "stream_null", "-C 1": "report_cputime", "-S 1": "report_timestamps", "-x 0": "cta_policy", "-D 1": "device_impl",
-			"-V 8": "device_cta_count", "-M 1": "memory", "-u 3": "unalign", "-I 1": "per_iter_timing", "-K 1": "per_iter_skip", "-o mulsum": "mulsum",
+			"-D 1": "device_impl",
 		},
 		6: {
 			"-Q 1": "-Q", "--step 1": "step", "--routine allreduce": "routine", "stray": "stray", "-b": "needs an argument", "-b 1X": "minbytes",
-			"-b 64M": "above the largest", "-f 1.5": "stepfactor", "-i 0": "step", "-n 0": "iters", "-m 0": "agg_iters", "-N -1": "run_cycles",
-			"-a 4": "average", "-z 4": "blocking", "-R 3": "local_register", "-z 3 -G 1": "exclude", "-J out.txt": ".json", "-p 2": "parallel_init",
+			"-b 64M": "above the largest", "-f two": "stepfactor", "-i 0": "step", "-n 0": "iters", "-m 0": "agg_iters", "-N -1": "run_cycles",
+			"-a 4": "average", "-z 4": "blocking", "-R 3": "local_register", "-z 1 -G 1": "exclude", "-y 1 -G 1": "default stream", "-I 1 -n 100001": "at most",
+			"-u -1": "unalign", "-e 1e99": "maxbytes",
 			"-g 0": "ngpus", "-g 64 -t 64": "at most", "-d real": "real", "-r -2": "root",
 			"NCCL_TESTS_SPLIT=XOR1": "XOR1", "NCCL_TESTS_SPLIT=MOD0": "by zero", "NCCL_TESTS_SPLIT_MASK=g": "hexadecimal",
 			"NCCL_TESTS_DEVICE=0,1": "NCCL_TESTS_DEVICE", "NCCL_TESTS_MIN_BW=nan": "NCCL_TESTS_MIN_BW",

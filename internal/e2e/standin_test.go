@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"gocomm/internal/coll/routine"
 	"gocomm/internal/nccltests"
 	"gocomm/internal/results/perflog"
 )
@@ -188,11 +187,11 @@ func TestTheStandInsFailuresHaveNCCLTestsCodesAndNoFooter(t *testing.T) {
 		{allReducePerf(t, 0, args+"-g 2", "SIM_INIT_ERROR=803"), 2, "driver does not work"},
 		{allReducePerf(t, 2, args+"-m 2 -T 2", "SIM_FAULT=refuse"), 3, "simulated refusal"},
 		{allReducePerf(t, 0, args+"-T 1", "SIM_FAULT=hang"), 4, "timeout: .*allreduce of 4096 bytes"},
-		{allReducePerf(t, 0, "-u 1"), 5, "-u/--unalign 1: gocomm does not implement it"},
-		{onGPU(0, "").as(t, "hypercube_perf"), 5, "hypercube_perf"},
+		{allReducePerf(t, 0, "-D 1"), 5, "-D/--device_implementation 1: gocomm does not implement it"},
+		{onGPU(0, "").as(t, "barrier_perf"), 5, "barrier_perf"},
 		{allReducePerf(t, 0, "--backend auto"), 6, "--backend"},
 		{allReducePerf(t, 2, "-t 2 -g 2 --bootstrap mpi"), 6, "the same job is: mpirun -np 8 --map-by ppr:8:node all_reduce_perf -g 1 "},
-		{allReducePerf(t, 0, args+"-R 1", simulated(nccl218)), 6, "local_register 1: .*needs NCCL 2.19"},
+		{allReducePerf(t, 0, args+"-o mulsum --backend mpi"), 6, "MPI has no mulsum"},
 		{onGPU(2, args+"-m 2", simulated(oldestNCCL)).as(t, "sendrecv_perf"), 6, "sendrecv in one group need NCCL 2.8, found 2.7"},
 		{allReducePerf(t, 0, args+"-R 1 --backend mpi"), 6, "local_register needs GPUs"},
 		{allReducePerf(t, 0, args, "NCCL_TESTS_DEVICE=16"), 6, "NCCL_TESTS_DEVICE .* 16 GPUs"},
@@ -320,7 +319,7 @@ func TestInstallMakesTheLinksOnlyOnRequest(t *testing.T) {
 	if err := os.Remove(taken); err != nil || install("install-links") != nil {
 		t.Fatal("install-links fails when it is repeated")
 	}
-	for _, r := range routine.All() {
+	for _, r := range nccltests.Routines() {
 		for _, name := range []string{nccltests.Program(r), nccltests.Program(r) + "_mpi"} {
 			launch{program: filepath.Join(bin, name), args: "-h"}.run(t).succeeds().shows(name + ": gocomm, standing in")
 		}

@@ -19,6 +19,8 @@ type Call struct {
 	backend.Call
 	Rank, Ranks int
 	InPlace     bool
+	// Offset is how many bytes into their allocations the buffers start.
+	Offset int64
 }
 
 // Member returns the rank's place in the call.
@@ -29,9 +31,9 @@ func (c Call) Member() routine.Member {
 // Extent returns the memory that the call needs. An in-place call uses only the receive buffer.
 func (c Call) Extent() Extent {
 	if c.InPlace {
-		return Extent{Recv: c.BlockBytes() * c.Routine.Blocks(c.Ranks)}
+		return Extent{Recv: c.Offset + c.BlockBytes()*c.Routine.Blocks(c.Ranks)}
 	}
-	return Extent{c.BlockBytes() * c.Routine.SendBlocks(c.Ranks), c.BlockBytes() * c.Routine.RecvBlocks(c.Ranks)}
+	return Extent{c.Offset + c.BlockBytes()*c.Routine.SendBlocks(c.Ranks), c.Offset + c.BlockBytes()*c.Routine.RecvBlocks(c.Ranks)}
 }
 
 // Extent is the sizes of a send and a receive buffer, in bytes.
@@ -127,13 +129,14 @@ func (b *Buffers) forData(call Call) (send, recv backend.Memory) {
 // them, as in nccl-tests, so that a small message is not served from the cache.
 func (b *Buffers) Batch(comm backend.Comm, call Call) backend.Batch {
 	batch, e := backend.Batch{Call: call.Call}, call.Extent()
-	batch.RecvStride, batch.Slots = slots(e.Recv, b.recv.size)
+	batch.RecvStride, batch.Slots = slots(e.Recv-call.Offset, b.recv.size-call.Offset)
+	batch.Call.Recv = b.recv.memory.Address() + uintptr(call.Offset)
 	if call.InPlace {
-		batch.Call, batch.SendStride = comm.InPlace(call.Call, b.recv.memory.Address()), batch.RecvStride
+		batch.Call, batch.SendStride = comm.InPlace(call.Call, batch.Call.Recv), batch.RecvStride
 		return batch
 	}
-	batch.Call.Send, batch.Call.Recv = b.send.memory.Address(), b.recv.memory.Address()
-	stride, count := slots(e.Send, b.send.size)
+	batch.Call.Send = b.send.memory.Address() + uintptr(call.Offset)
+	stride, count := slots(e.Send-call.Offset, b.send.size-call.Offset)
 	batch.SendStride, batch.Slots = stride, min(batch.Slots, count)
 	return batch
 }

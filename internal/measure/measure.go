@@ -65,10 +65,10 @@ func (t Timer) Measure(batch backend.Batch, method Method) (Result, error) {
 	return Result{Samples: samples, Calls: calls * launches, Statistic: method.Statistic}, err
 }
 
-// Warm makes a batch's call so many times, without its graph, groups or barriers.
+// Warm makes a batch's call so many times, without its graph, groups, barriers or detail.
 func (t Timer) Warm(batch backend.Batch, calls int64) (Sample, error) {
 	batch.Calls, batch.CallsPerBeat = calls, callsPerBeat(t.Timeout, t.guessCallTime(batch.Call))
-	batch.GraphLaunches, batch.CallsPerGroup = 0, 0
+	batch.GraphLaunches, batch.CallsPerGroup, batch.Detail = 0, 0, nil
 	if batch.Wait.HasBarrier() {
 		batch.Wait = backend.WaitAtEnd
 	}

@@ -15,13 +15,6 @@ import (
 	"gocomm/internal/words"
 )
 
-// No line of the header may hold "bandwidth" or "FAILED", which is how readers find the footer.
-const columnNames = `#
-#                                                              out-of-place                       in-place          
-#       size         count      type   redop    root     time   algbw   busbw  #wrong     time   algbw   busbw  #wrong 
-#        (B)    (elements)                               (us)  (GB/s)  (GB/s)             (us)  (GB/s)  (GB/s)         
-`
-
 var waits = map[backend.Wait]string{
 	backend.BarrierEachCall:  "every call is followed by a wait and a barrier",
 	backend.WaitEachCall:     "every call is followed by a wait",
@@ -80,6 +73,7 @@ func ncclCode(doc *results.Document) int {
 	return major*10000 + minor*100 + patch
 }
 
+// No line of the header may hold "bandwidth" or "FAILED", which is how readers find the footer.
 func (t *Table) header(doc *results.Document) []byte {
 	c, sizes := t.Config, t.Config.Sweep.Sizes
 	step := fmt.Sprintf("%d(bytes)", sizes.Step)
@@ -89,11 +83,17 @@ func (t *Table) header(doc *results.Document) []byte {
 	lines := []string{
 		fmt.Sprintf(" nccl-tests version %s nccl-headers=%d nccl-library=%[2]d", release, ncclCode(doc)),
 		" Collective test starting: " + t.program(),
-		fmt.Sprintf(" nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: 0",
-			max(t.Threads, 1), max(t.GPUs, 1), sizes.Min, sizes.Max, step, c.Warmup, c.Iters, max(c.CallsPerGroup, 1), c.Checks, c.GraphLaunches),
+		fmt.Sprintf(" nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: %d",
+			max(t.Threads, 1), max(t.GPUs, 1), sizes.Min, sizes.Max, step, c.Warmup, c.Iters, max(c.CallsPerGroup, 1), c.Checks, c.GraphLaunches, c.Unalign),
 	}
 	if wait := waits[c.Wait]; wait != "" {
 		lines = append(lines, " Blocking Enabled: "+wait)
+	}
+	if c.PerIteration {
+		lines = append(lines, fmt.Sprintf(" Per-Iteration Report: i_* is over the slowest rank of each iteration, without the first %d", c.SkipIterations))
+	}
+	if t.ParallelInit {
+		lines = append(lines, " Parallel Init Enabled: the ranks are processes, and start together")
 	}
 	lines = slices.Concat(lines, t.remarks(doc), []string{"", " Using devices"})
 	for _, d := range t.devices(doc) {
@@ -106,7 +106,26 @@ func (t *Table) header(doc *results.Document) []byte {
 	for _, line := range lines {
 		text = fmt.Appendf(text, "#%s\n", words.Printable(line, math.MaxInt))
 	}
-	return append(text, columnNames...)
+	return append(text, c.columnNames()+t.skipped...)
+}
+
+func (c Config) columnNames() string {
+	placements := "           out-of-place                       in-place          "
+	names, units := "     time   algbw   busbw  #wrong", "     (us)  (GB/s)  (GB/s)        "
+	if c.CPUTime {
+		names = "  cputime   algbw   busbw  #wrong"
+	}
+	if c.PerIteration {
+		placements = "              out-of-place (+ per-iteration)                                in-place (+ per-iteration)"
+		names, units = names+"    i_min    i_max    i_p99    i_cv%", units+"     (us)     (us)     (us)      (%)"
+	}
+	var lastName, lastUnit string
+	if c.Timestamps {
+		lastName, lastUnit = "          timestamp", "  %Y-%m-%d %H:%M:%S"
+	}
+	return "#\n#                                                   " + placements + "\n" +
+		"#       size         count      type   redop    root" + names + names + " " + lastName + "\n" +
+		"#        (B)    (elements)                          " + units + units + " " + lastUnit + "\n"
 }
 
 // remarks say what a reader who takes this for nccl-tests' own output would get wrong.
@@ -118,6 +137,9 @@ func (t *Table) remarks(doc *results.Document) []string {
 	remarks := []string{made}
 	if !t.routine.HasInPlace() && t.Config.Sweep.Paired {
 		remarks = append(remarks, fmt.Sprintf(" gocomm: %s is timed twice on separate buffers", t.routine))
+	}
+	for _, text := range t.Ignored {
+		remarks = append(remarks, " gocomm: "+text)
 	}
 	if t.JSONName != "" {
 		remarks = append(remarks, " Writing JSON output to "+t.JSONName)

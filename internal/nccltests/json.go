@@ -52,7 +52,7 @@ type settings struct {
 	Graph        int64    `json:"graph"`
 	Blocking     bool     `json:"blocking_collectives,string"`
 	PerIter      bool     `json:"per_iter_timing,string"`
-	PerIterSkip  int      `json:"per_iter_skip"`
+	PerIterSkip  int64    `json:"per_iter_skip"`
 	ParallelInit bool     `json:"parallel_init,string"`
 	Devices      []device `json:"devices"`
 }
@@ -90,6 +90,7 @@ func (j JSON) Tail(doc *results.Document) ([]byte, error) {
 			Threads: t.Threads, GPUs: t.GPUs, MinBytes: sizes.Min, MaxBytes: sizes.Max, StepFactor: sizes.Factor,
 			Warmup: c.Warmup, Iters: c.Iters, Aggregate: c.CallsPerGroup, Checks: c.Checks, Graph: c.GraphLaunches,
 			Blocking: c.Wait != backend.WaitAtEnd, ParallelInit: t.ParallelInit, Devices: t.devices(doc),
+			PerIter: c.PerIteration, PerIterSkip: c.SkipIterations,
 		},
 	}
 	if sizes.Factor == 0 {

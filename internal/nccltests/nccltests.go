@@ -4,7 +4,6 @@ package nccltests
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -32,9 +31,12 @@ func Program(r routine.Routine) string {
 // Claims reports whether a program's path names one of nccl-tests' kind, which gocomm may not know.
 func Claims(path string) bool { return strings.HasSuffix(strings.TrimSuffix(path, "_mpi"), "_perf") }
 
+// Routines returns those that nccl-tests has a program for.
+func Routines() []routine.Routine { return append(routine.All(), routine.Hypercube) }
+
 // RoutineOf returns what the program at a path measures.
 func RoutineOf(path string) (r routine.Routine, known bool) {
-	for _, r := range routine.All() {
+	for _, r := range Routines() {
 		if Program(r) == strings.TrimSuffix(filepath.Base(path), "_mpi") {
 			return r, true
 		}
@@ -53,10 +55,15 @@ const (
 // ErrUnimplemented is in the error for something that nccl-tests does and gocomm does not.
 var ErrUnimplemented = errors.New("gocomm does not implement it")
 
+// Ops returns what -o all means.
+func Ops() []dtype.Op {
+	return []dtype.Op{dtype.Sum, dtype.Prod, dtype.Max, dtype.Min, dtype.Avg, dtype.MulSum}
+}
+
 // ParseOp knows the op that only nccl-tests has.
 func ParseOp(name string) (dtype.Op, error) {
-	if name == "mulsum" {
-		return 0, fmt.Errorf("%s: %w", name, ErrUnimplemented)
+	if name == dtype.MulSum.String() {
+		return dtype.MulSum, nil
 	}
 	return dtype.ParseOp(name)
 }

@@ -1,10 +1,12 @@
 package nccltests
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -44,5 +46,22 @@ func TestTheFooterAveragesBothHalvesAndPassesFromNineTenths(t *testing.T) {
 		if err != nil || !strings.Contains(string(text), want) {
 			t.Errorf("%v\n%s", err, text)
 		}
+	}
+}
+
+func TestIterationsAreThoseOfTheSlowestRank(t *testing.T) {
+	const us = time.Microsecond
+	byRank := [][]time.Duration{{90 * us, 2 * us, 8 * us, 2 * us, 2 * us}, {0, 4 * us, 0, 0, 0}, {0, 0, 0, 12 * us, 0}, {0, 0, 0, 0, 16 * us}}
+	s := summarize(byRank, 2, 2, 1)
+	got := fmt.Sprint(s.Times, s.ByProcess, s.Mean, s.P50, s.P95) + s.String()
+	if want := "[45 2 4 6 8] [[45 2 4 1 1] [0 0 0 6 8]] 5 6 8     2.00     8.00     8.00    44.72"; got != want {
+		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestMemoryHasNCCLTestsUnits(t *testing.T) {
+	got := (&memoryUse{initialization: 600 << 20, buffers: 3 << 29, collective: -10240}).String()
+	if want := "# GPU memory usage     : Initialization 600 MB | User-Allocated 1.50 GB | Collective -10.0 KB | Total  2.09 GB\n"; got != want {
+		t.Errorf("\n got %swant %s", got, want)
 	}
 }

@@ -3,6 +3,7 @@ package nccltests
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"gocomm/internal/bench"
 	"gocomm/internal/coll/routine"
@@ -25,10 +26,20 @@ type Table struct {
 	// MinBusBW is NCCL_TESTS_MIN_BW, or nil.
 	MinBusBW *float64
 	JSONName string
+	// Ignored says what of the command line has no effect, here as in nccl-tests.
+	Ignored []string
 
 	// These are for the header, and are set once the job has started.
 	processes       []process
 	reducedMaxBytes int64
+	// skipped is why the program measures nothing.
+	skipped string
+
+	// These are for the next row, with -C and -I.
+	cpuTime    float64
+	iterations *iterations
+	// memory is nil without -M.
+	memory *memoryUse
 
 	routine routine.Routine
 	begun   bool
@@ -81,10 +92,14 @@ func (t *Table) begin(doc *results.Document, r routine.Routine) (text []byte) {
 
 // Row returns a line once it has both halves.
 func (t *Table) Row(doc *results.Document, row results.Row) (text []byte) {
-	if r, _ := routine.Parse(row.Routine); !t.begun || r != t.routine {
+	if r, _ := routine.Named(row.Routine); !t.begun || r != t.routine {
 		text = t.begin(doc, r)
 	}
 	l, h := newLine(t.routine, row), newHalf(t.routine, row)
+	h.iterations = t.iterations
+	if t.Config.CPUTime {
+		h.Time, h.CPUTime = nil, results.Some(t.cpuTime)
+	}
 	t.totals = totals{t.busBW + h.BusBW, t.halves + 1, t.failedChecks + row.WrongRanks, doc.CutShort}
 	switch i := slices.IndexFunc(t.waiting, func(w line) bool { w.OutOfPlace = nil; return w == l }); {
 	case i >= 0:
@@ -106,7 +121,11 @@ func (t *Table) Row(doc *results.Document, row results.Row) (text []byte) {
 	if l.tuning != "" && (t.Config.Algos != nil || t.Config.Protos != nil) {
 		text = fmt.Appendf(text, "# gocomm: with%s\n", l.tuning)
 	}
-	return append(text, l.String()...)
+	text = append(text, l.String()...)
+	if t.Config.Timestamps {
+		text = fmt.Appendf(text, "%21s", time.Now().Format(time.DateTime))
+	}
+	return append(text, '\n')
 }
 
 func (t *Table) keep(l line) {
@@ -114,6 +133,9 @@ func (t *Table) keep(l line) {
 		return
 	}
 	l.Iters = t.Config.Iters
+	if t.Config.PerIteration {
+		l.OutOfPlaceIterations, l.InPlaceIterations = l.OutOfPlace.iterations, l.InPlace.iterations
+	}
 	t.kept = append(t.kept, l)
 	if t.Config.Cycles == 0 && len(t.kept) > endlessLines {
 		t.kept = t.kept[1:]
@@ -141,9 +163,14 @@ func (t *Table) footer() []byte {
 	if t.MinBusBW != nil {
 		speed = okOrFailed[t.Speed().Passed()]
 	}
-	return fmt.Appendf(nil, "# Out of bounds values : %d %s\n# Avg bus bandwidth    : %.6g %s\n#\n# Collective test concluded: %s\n#\n\n",
-		t.failedChecks, okOrFailed[gate.Data(t.failedChecks).Passed()], t.meanBusBW(), speed, t.program())
+	return fmt.Appendf(nil, "# Out of bounds values : %d %s\n# Avg bus bandwidth    : %.6g %s\n#\n# Collective test concluded: %s\n%s#\n\n",
+		t.failedChecks, okOrFailed[gate.Data(t.failedChecks).Passed()], t.meanBusBW(), speed, t.program(), t.memory)
 }
 
 // Speed holds the rows so far to MinBusBW.
 func (t *Table) Speed() gate.Decision { return gate.MeanBusBW(t.meanBusBW(), t.MinBusBW) }
+
+// Ignore adds to Ignored.
+func (t *Table) Ignore(format string, args ...any) {
+	t.Ignored = append(t.Ignored, fmt.Sprintf(format, args...))
+}

@@ -40,7 +40,7 @@ func newComm(p *process, ranks bootstrap.Group, connect func(bootstrap.Group) (*
 		if err != nil {
 			return err
 		}
-		c.stream, err = p.context.NewStream()
+		c.stream, err = p.newStream()
 		if err != nil {
 			return err
 		}
@@ -53,12 +53,19 @@ func newComm(p *process, ranks bootstrap.Group, connect func(bootstrap.Group) (*
 	return c, nil
 }
 
-func connectByID(ranks bootstrap.Group) (*nccl.Comm, error) {
+func (p *process) newStream() (*cuda.Stream, error) {
+	if p.options.DefaultStream {
+		return p.context.DefaultStream(), nil
+	}
+	return p.context.NewStream()
+}
+
+func (p *process) connectByID(ranks bootstrap.Group) (*nccl.Comm, error) {
 	id, err := shareID(ranks, nccl.NewUniqueID)
 	if err != nil {
 		return nil, err
 	}
-	return nccl.NewComm(id, ranks.Rank(), ranks.Size())
+	return nccl.Config(p.options.NCCL).NewComm(id, ranks.Rank(), ranks.Size())
 }
 
 // shareID has the first rank make an ID, and broadcasts it.
@@ -94,7 +101,7 @@ func (c *comm) Split(color, key int) (backend.Comm, error) {
 		return nil, err
 	}
 	if c.library.Version.SupportsSplit() != nil {
-		return newComm(c.process, ranks, connectByID)
+		return newComm(c.process, ranks, c.connectByID)
 	}
 	part, err := newComm(c.process, ranks, func(bootstrap.Group) (*nccl.Comm, error) { return c.gpus.Split(color, key) })
 	return part, markRejection(err)

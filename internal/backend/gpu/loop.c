@@ -91,6 +91,7 @@ struct gpu_status gocomm_gpu_batch(const struct gpu_batch *b, uint32_t *pulse, i
   if (b->start) s.cuda = cuda_EventRecord(b->start, b->call.stream);
   if (!failed(s)) s = b->graph ? launch_graph(b, pulse) : gocomm_gpu_enqueue(b, pulse);
   if (!failed(s) && b->stop) s.cuda = cuda_EventRecord(b->stop, b->call.stream);
+  if (b->enqueued) *b->enqueued = now() - start;
   if (!failed(s)) s = await_stream(b, pulse);
   *nanoseconds = now() - start;
   return s;
@@ -118,25 +119,34 @@ static struct gpu_status enqueue_group(const struct gpu_batch *b, int64_t first,
   return s;
 }
 
+static cuda_result record_next(const struct gpu_batch *b, int64_t *recorded) {
+  return b->events ? cuda_EventRecord(b->events[(*recorded)++], b->call.stream) : 0;
+}
+
 struct gpu_status gocomm_gpu_grouped(const struct gpu_batch *b, uint32_t *pulse, int64_t *nanoseconds) {
   struct gpu_status s = {0};
-  int64_t start = now(), in_barriers = 0;
+  int64_t start = now(), in_barriers = 0, recorded = 0;
   for (int64_t i = 0, marked = 0; i < b->calls && !failed(s); i += b->calls_per_group) {
     if (i - marked >= b->calls_per_mark && b->wait == WAIT_AT_END) {
       s.cuda = enqueue_mark(b);
       if (s.cuda) break;
       marked = i;
     }
-    s = enqueue_group(b, i, pulse);
+    s.cuda = record_next(b, &recorded);
+    if (!s.cuda) s = enqueue_group(b, i, pulse);
     if (b->wait != BARRIER_EACH_GROUP || failed(s)) continue;
     s = await_stream(b, pulse);
+    if (!failed(s)) s.cuda = record_next(b, &recorded);
     if (failed(s)) break;
     int64_t arrived = now();
     s.barrier = gocommGPUBarrier(b->barrier);
     in_barriers += now() - arrived;
   }
   if (!nanoseconds) return s;
+  if (!failed(s) && b->wait != BARRIER_EACH_GROUP) s.cuda = record_next(b, &recorded);
+  if (b->enqueued) *b->enqueued = now() - start - in_barriers;
   if (!failed(s) && (b->wait == WAIT_AT_END || b->calls_per_group > 1)) s = await_stream(b, pulse);
   *nanoseconds = now() - start - in_barriers;
+  if (!failed(s) && b->events) s = await_stream(b, pulse); // for the last event
   return s;
 }

@@ -28,7 +28,13 @@ struct nccl_call {
   int to, from; // the peers of a sendrecv, or -1 for none
   nccl_comm comm;
   nccl_stream stream;
+
+  // For gocomm_gpu_mulsum: the routine's own enqueuer, and the bits of this rank's factor.
+  gpu_enqueuer reduce;
+  uint64_t factor;
 };
+
+nccl_result gocomm_gpu_mulsum(const struct nccl_call *call);
 
 enum gpu_wait { WAIT_AT_END, WAIT_EACH_CALL, BARRIER_EACH_CALL, BARRIER_EACH_GROUP };
 
@@ -42,6 +48,7 @@ struct gpu_batch {
   cuda_graph_exec graph; // if set, launched in place of the calls
   int64_t launches;
   cuda_event start, stop; // NULL to record none
+  int64_t *enqueued;      // receives the nanoseconds up to the final wait. May be NULL
   const int *cancel;      // another thread sets it to end a wait. May be NULL
 
   // The host cannot see how far a stream has got. So after every so many calls, the stream copies
@@ -53,6 +60,9 @@ struct gpu_batch {
   // Only gocomm_gpu_grouped uses these.
   int64_t calls_per_group;
   uintptr_t barrier; // a handle for gocommGPUBarrier
+  // If set, one for the start of each group and one for the end of the last. With BARRIER_EACH_GROUP,
+  // one for the start and one for the end of each.
+  const cuda_event *events;
 };
 
 // At most one field is nonzero.

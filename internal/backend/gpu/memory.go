@@ -100,6 +100,15 @@ func (p *process) Capacity() (total int64, err error) {
 	return total, err
 }
 
+func (p *process) MemoryTaken() (taken int64, err error) {
+	err = p.context.Do(func() error {
+		free, _, err := p.context.Memory()
+		taken = p.freeAtOpen - free
+		return err
+	})
+	return taken, err
+}
+
 func (m *memory) Address() uintptr { return uintptr(m.address) }
 
 func (m *memory) Free() error {

@@ -28,6 +28,9 @@ type process struct {
 	staging     staging
 	// oldestGPU is the lowest compute capability in the job.
 	oldestGPU int
+	options   backend.Options
+	// freeAtOpen is the GPU's free memory before any communicator.
+	freeAtOpen int64
 	// users counts the open communicators.
 	users atomic.Int32
 }
@@ -37,7 +40,7 @@ func Open(j *job.Job, options backend.Options) (backend.Backend, error) {
 	if ncclenv.Settings()["NCCL_COMM_BLOCKING"] == "0" {
 		return nil, fault.Usage.Errorf("NCCL_COMM_BLOCKING=0 lets NCCL return before it has enqueued a call, which cannot be timed; unset it")
 	}
-	p := &process{job: j}
+	p := &process{job: j, options: options}
 	if err := p.chooseDevice(j.LocalRank, options.GPU); err != nil {
 		return nil, err
 	}
@@ -62,7 +65,7 @@ func (p *process) Connect(ranks bootstrap.Group) (backend.Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newComm(p, own, connectByID)
+	return newComm(p, own, p.connectByID)
 }
 
 // Describe returns as much as it can of what Open would give a rank, without using the GPU.
@@ -108,7 +111,13 @@ func (p *process) openDevice() (err error) {
 		return err
 	}
 	p.heap.driver = p.context
-	return p.context.Do(func() error { return p.staging.open(p.context) })
+	return p.context.Do(func() (err error) {
+		if err := p.staging.open(p.context); err != nil {
+			return err
+		}
+		p.freeAtOpen, _, err = p.context.Memory()
+		return err
+	})
 }
 
 // release gives the device up when the last communicator closes.

@@ -51,6 +51,33 @@ static nccl_result in_group(gpu_enqueuer post, const struct nccl_call *c) {
   return failed ? failed : ended;
 }
 
+// At each step a rank swaps all that it has gathered with the rank whose number differs in one more bit.
+static nccl_result hypercube(const struct nccl_call *c) {
+  size_t block = c->count * element_bytes[c->type];
+  uintptr_t own = c->recv + c->rank * block;
+  if (own != c->send && cuda_MemcpyDtoDAsync(own, c->send, block, (cuda_stream)c->stream)) return NCCL_CUDA_ERROR;
+  nccl_result failed = 0;
+  for (int blocks = 1; blocks < c->ranks && !failed; blocks *= 2) {
+    struct nccl_call step = *c;
+    step.to = step.from = c->rank ^ blocks;
+    step.count = c->count * blocks;
+    step.send = c->recv + c->rank / blocks * blocks * block;
+    step.recv = c->recv + step.from / blocks * blocks * block;
+    failed = in_group(post_sendrecv, &step);
+  }
+  return failed;
+}
+
+// As in nccl-tests, making and destroying the op are part of each call.
+nccl_result gocomm_gpu_mulsum(const struct nccl_call *c) {
+  struct nccl_call call = *c;
+  nccl_result failed = nccl_RedOpCreatePreMulSum(&call.op, &call.factor, c->type, NCCL_HOST_SCALAR, c->comm);
+  if (failed) return failed;
+  failed = c->reduce(&call);
+  nccl_result destroyed = nccl_RedOpDestroy(call.op, c->comm);
+  return failed ? failed : destroyed;
+}
+
 #define BUFFERS (const void *)c->send, (void *)c->recv, c->count, c->type
 #define STREAM c->comm, c->stream
 
@@ -61,6 +88,7 @@ static nccl_result in_group(gpu_enqueuer post, const struct nccl_call *c) {
   X(reducescatter, nccl_ReduceScatter(BUFFERS, c->op, STREAM))                                      \
   X(broadcast, nccl_Broadcast(BUFFERS, c->root, STREAM))                                            \
   X(reduce, nccl_Reduce(BUFFERS, c->op, c->root, STREAM))                                           \
+  X(hypercube, hypercube(c))                                                                        \
   X(sendrecv, in_group(post_sendrecv, c))                                                           \
   X(alltoall, gocomm_nccl.AlltoAll ? nccl_AlltoAll(BUFFERS, STREAM) : in_group(post_alltoall, c))   \
   X(gather, gocomm_nccl.Gather ? nccl_Gather(BUFFERS, c->root, STREAM) : in_group(post_gather, c))  \

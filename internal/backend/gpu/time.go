@@ -17,6 +17,7 @@ import (
 	"gocomm/cuda"
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/chunks"
+	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/nccl"
@@ -85,10 +86,12 @@ func (c *comm) Time(batch backend.Batch) (elapsed time.Duration, err error) {
 				return err
 			}
 		}
-		if err := c.ranks.Barrier(); err != nil {
-			return err
+		if batch.Detail != nil {
+			elapsed, err = c.runInDetail(prepared, batch.Detail)
+		} else {
+			elapsed, err = c.runTogether(&prepared)
 		}
-		if elapsed, err = c.run(&prepared); err != nil || batch.HostClock {
+		if err != nil || batch.HostClock {
 			return err
 		}
 		ms, err := c.timer.stop.MillisecondsSince(c.timer.start)
@@ -111,7 +114,7 @@ func (c *comm) canGroup(batch backend.Batch) error {
 var enqueuers = func() map[routine.Routine]C.gpu_enqueuer {
 	enqueuers := map[routine.Routine]C.gpu_enqueuer{}
 	for _, entry := range unsafe.Slice(C.gocomm_gpu_routines, C.gocomm_gpu_routine_count) {
-		if r, err := routine.Parse(C.GoString(entry.name)); err == nil {
+		if r, found := routine.Named(C.GoString(entry.name)); found {
 			enqueuers[r] = entry.enqueue
 		}
 	}
@@ -139,6 +142,12 @@ func (c *comm) prepare(batch backend.Batch) (C.struct_gpu_batch, error) {
 		calls_per_mark: C.int64_t(cmp.Or(batch.CallsPerBeat, math.MaxInt64)),
 		mark_source:    C.cuda_address(c.timer.markSource), mark: (*C.uint32_t)(unsafe.Pointer(unsafe.SliceData(c.timer.mark))),
 		wait: waits[batch.Wait],
+	}
+	if c.op(call) == dtype.MulSum {
+		var factor [8]byte
+		call.Type.Put(factor[:], dtype.MulSumFactor(c.Rank()))
+		prepared.call.factor = C.uint64_t(call.Type.Bits(factor[:]))
+		prepared.call.reduce, prepared.call.enqueue = prepared.call.enqueue, C.gpu_enqueuer(C.gocomm_gpu_mulsum)
 	}
 	if batch.CallsPerGroup > 1 || batch.Wait.HasBarrier() {
 		prepared.calls_per_group = C.int64_t(max(batch.CallsPerGroup, 1))
@@ -187,6 +196,13 @@ func (c *comm) useGraph(batch backend.Batch, prepared *C.struct_gpu_batch) (err 
 		_, err = c.run(&upload)
 	}
 	return err
+}
+
+func (c *comm) runTogether(prepared *C.struct_gpu_batch) (time.Duration, error) {
+	if err := c.ranks.Barrier(); err != nil {
+		return 0, err
+	}
+	return c.run(prepared)
 }
 
 func (c *comm) run(prepared *C.struct_gpu_batch) (time.Duration, error) {

@@ -97,17 +97,39 @@ func (c *comm) Time(batch backend.Batch) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	var nanoseconds C.int64_t
 	pulse := (*C.uint32_t)(unsafe.Pointer(c.job.Watchdog.Pulse()))
+	if batch.Detail == nil {
+		return timeWhole(&prepared, batch, pulse)
+	}
+	timeBatch := timeWhole
+	if len(batch.Detail.Iterations) > 0 {
+		timeBatch = timeIterations
+	}
+	batch.Detail.Enqueue, err = timeBatch(&prepared, batch, pulse)
+	return batch.Detail.Enqueue, err
+}
+
+func timeWhole(prepared *C.struct_host_call, batch backend.Batch, pulse *C.uint32_t) (_ time.Duration, err error) {
+	var nanoseconds C.int64_t
 	switch calls := C.int64_t(batch.Calls); batch.Wait {
 	case backend.BarrierEachCall:
-		err = check(C.gocomm_host_grouped(&prepared, calls, 1, 1, pulse, &nanoseconds))
+		err = check(C.gocomm_host_grouped(prepared, calls, 1, 1, pulse, &nanoseconds))
 	case backend.BarrierEachGroup:
-		err = check(C.gocomm_host_grouped(&prepared, calls, C.int64_t(max(batch.CallsPerGroup, 1)), 0, pulse, &nanoseconds))
+		err = check(C.gocomm_host_grouped(prepared, calls, C.int64_t(max(batch.CallsPerGroup, 1)), 0, pulse, &nanoseconds))
 	default: // MPI's calls always wait, and cannot be grouped
-		err = check(C.gocomm_host_batch(&prepared, calls, pulse, &nanoseconds))
+		err = check(C.gocomm_host_batch(prepared, calls, pulse, &nanoseconds))
 	}
 	return time.Duration(nanoseconds), err
+}
+
+func timeIterations(prepared *C.struct_host_call, batch backend.Batch, pulse *C.uint32_t) (total time.Duration, err error) {
+	times, flag := batch.Detail.Iterations, map[bool]C.int{true: 1}
+	err = check(C.gocomm_host_each_group(prepared, C.int64_t(len(times)), C.int64_t(max(batch.CallsPerGroup, 1)),
+		flag[batch.Wait == backend.BarrierEachCall], flag[batch.Wait == backend.BarrierEachGroup], pulse, (*C.int64_t)(&times[0])))
+	for _, took := range times {
+		total += took
+	}
+	return total, err
 }
 
 func check(code C.int) error {

@@ -30,6 +30,9 @@ struct host_call {
   mpi_op op;
   mpi_comm comm;
   int root, to, from;
+  // Only a hypercube needs these.
+  int rank, ranks;
+  size_t block_bytes;
 
   // What MPI leaves undone: moving the result into place, and dividing it for an average.
   uintptr_t result, copy_from;
@@ -62,5 +65,8 @@ int gocomm_host_batch(const struct host_call *call, int64_t calls, uint32_t *pul
 // The same, with a barrier after each group of calls.
 int gocomm_host_grouped(const struct host_call *call, int64_t calls, int64_t calls_per_group, int times_barriers,
                         uint32_t *pulse, int64_t *nanoseconds);
+// Gives each group's time apart. A barrier after each call is in that time, and one after each group is not.
+int gocomm_host_each_group(const struct host_call *call, int64_t groups, int64_t calls_per_group, int barrier_each_call,
+                           int barrier_each_group, uint32_t *pulse, int64_t *nanoseconds);
 
 #endif

@@ -18,7 +18,7 @@ import (
 var loops = func() map[routine.Routine]C.host_loop {
 	loops := map[routine.Routine]C.host_loop{}
 	for _, entry := range unsafe.Slice(C.gocomm_host_routines, C.gocomm_host_routine_count) {
-		if r, err := routine.Parse(C.GoString(entry.name)); err == nil {
+		if r, found := routine.Named(C.GoString(entry.name)); found {
 			loops[r] = entry.loop
 		}
 	}
@@ -35,6 +35,9 @@ func (c *comm) Supports(call backend.Call) error {
 func (c *comm) countable(call backend.Call) (backend.Call, error) {
 	if loops[call.Routine] == nil && call.Routine != routine.Split {
 		return call, fmt.Errorf("the mpi backend has no %s", call.Routine)
+	}
+	if call.Op == dtype.MulSum {
+		return call, fmt.Errorf("MPI has no %s", call.Op)
 	}
 	if c.chunked(call) || call.Routine == routine.Split { // MPI sees only small counts, or none
 		return call, nil
@@ -74,6 +77,7 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 		send: C.uintptr_t(call.Send), recv: C.uintptr_t(call.Recv), result: C.uintptr_t(call.Recv),
 		count: C.int64_t(call.Count), _type: datatype(call.Type), comm: C.mpi_comm(c.group.Handle()),
 		root: C.int(call.Root), to: peer(call.To), from: peer(call.From),
+		rank: C.int(c.Rank()), ranks: C.int(c.Size()), block_bytes: C.size_t(call.BlockBytes()),
 	}
 	prepared.plan, err = c.plan(call, f)
 	if err != nil {

@@ -4,6 +4,7 @@ package routine
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gocomm/internal/words"
@@ -25,6 +26,9 @@ const (
 	SendRecv
 	// Split keeps a rank's own block of its send buffer. It is no collective, and only tensors have it.
 	Split
+	// Hypercube is an AllGather made of sends and receives, on a power of two of ranks. Only the stand-in
+	// for nccl-tests has it.
+	Hypercube
 )
 
 // Flow is how a routine's data best moves between hosts, which sets its ideal bandwidth.
@@ -71,6 +75,8 @@ var table = [...]entry{
 	Scatter:  {name: "scatter", splitSend: true, rootSends: true, busFactor: othersShare, origin: root},
 	SendRecv: {name: "sendrecv", outOfPlaceOnly: true, busFactor: whole, origin: previousRank},
 	Split:    {name: "split", splitSend: true, outOfPlaceOnly: true, busFactor: nothing, origin: ownRank},
+
+	Hypercube: {name: "hypercube", splitRecv: true, busFactor: othersShare, origin: blockOwner},
 }
 
 func nothing(float64) float64            { return 0 }
@@ -112,6 +118,12 @@ func Parse(name string) (Routine, error) {
 		names = append(names, e.name)
 	}
 	return 0, fmt.Errorf("unknown routine %q%s; the routines are %s", name, words.Hint(name, names), strings.Join(names, ", "))
+}
+
+// Named returns the routine whose String is name, even one that Parse does not offer.
+func Named(name string) (r Routine, found bool) {
+	i := slices.IndexFunc(table[:], func(e entry) bool { return e.name == name })
+	return Routine(max(i, 0)), i >= 0
 }
 
 func (r Routine) String() string { return table[r].name }

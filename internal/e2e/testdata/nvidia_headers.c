@@ -40,3 +40,5 @@ _Static_assert(sizeof(nccl_id_layout) == sizeof(ncclUniqueId) && _Alignof(nccl_i
   _Static_assert(offsetof(nccl_config_layout, field) == offsetof(ncclConfig_t, field) &&            \
                      __builtin_types_compatible_p(__typeof__((nccl_config_layout){0}.field), __typeof__((ncclConfig_t){0}.field)), #field);
 SAME_CONFIG_FIELD(size) SAME_CONFIG_FIELD(magic) SAME_CONFIG_FIELD(version) SAME_CONFIG_FIELD(blocking) SAME_CONFIG_FIELD(cgaClusterSize)
+#define SAME_OFFSET(field) _Static_assert(offsetof(nccl_config_2_28, field) == offsetof(ncclConfig_t, field), #field);
+SAME_OFFSET(blocking) SAME_OFFSET(netName) SAME_OFFSET(commName) SAME_OFFSET(CTAPolicy) SAME_OFFSET(nvlinkCentricSched)

@@ -45,6 +45,8 @@ func newOperands(t dtype.Type, op dtype.Op, ranks int) operands {
 		o.sign = 1 << 63
 	}
 	switch {
+	case op == dtype.MulSum:
+		o.high /= 2 // room for the larger factor
 	case op == dtype.Prod:
 		o.contributors = min(ranks, max(precision/2, 2))
 		o.low, o.high, o.neutral = 2, integerRoot(limit, o.contributors), 1
@@ -110,6 +112,8 @@ func (o operands) result(position int64) float64 {
 			total = min(total, value)
 		case dtype.Max:
 			total = max(total, value)
+		case dtype.MulSum:
+			total += value * dtype.MulSumFactor(rank)
 		default:
 			total += value
 		}

@@ -71,6 +71,22 @@ func TestResultsHoldInAnyOrderAtAnyScale(t *testing.T) {
 	}
 }
 
+func TestAMulSumIsExactInEveryType(t *testing.T) {
+	for _, ty := range dtype.Types() {
+		for _, ranks := range []int{1, 2, 5, 64, 1000} {
+			o, values := newOperands(ty, dtype.MulSum, ranks), make([]float64, ranks)
+			for position := range int64(50) {
+				for rank := range values {
+					values[rank] = o.input(rank, position) * float64(1+rank%2)
+				}
+				if got := ty.Value(reduceInType(ty, dtype.Sum, values, false)); got != o.result(position) {
+					t.Fatalf("%s on %d ranks at %d: got %v, want %v", ty, ranks, position, got, o.result(position))
+				}
+			}
+		}
+	}
+}
+
 func TestEveryRankContributesAndResultsVary(t *testing.T) {
 	for _, ty := range dtype.Types() {
 		for _, op := range dtype.Ops() {

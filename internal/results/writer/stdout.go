@@ -14,12 +14,14 @@ import (
 	"syscall"
 )
 
-// ClaimStdout returns the process's standard output, and points file descriptor 1 at stderr. NCCL
-// and some MPI transports log to stdout, which would corrupt a CSV or JSON stream.
-func ClaimStdout() (*os.File, error) {
+// ClaimStdout returns the process's standard output, and unless keepLogs is set, points file descriptor 1
+// at stderr. NCCL and some MPI transports log to stdout, which would corrupt a CSV or JSON stream.
+func ClaimStdout(keepLogs bool) (*os.File, error) {
 	fd, err := syscall.Dup(syscall.Stdout)
 	if err == nil {
 		syscall.CloseOnExec(fd)
+	}
+	if err == nil && !keepLogs {
 		err = syscall.Dup3(syscall.Stderr, syscall.Stdout, 0)
 	}
 	if err != nil {

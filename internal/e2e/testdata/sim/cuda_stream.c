@@ -84,8 +84,18 @@ static void *serve(void *stream) {
   return NULL;
 }
 
+static cuda_stream default_stream;
+static void create_default_stream(void) { cuStreamCreate(&default_stream, 0); }
+
+static cuda_stream or_default(cuda_stream s) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (s) return s;
+  if (!getenv("SIM_DEFAULT_STREAM")) SIM_DIE("the default stream was used");
+  return pthread_once(&once, create_default_stream), default_stream;
+}
+
 void sim_enqueue(cuda_stream s, void (*run)(void *), const void *argument, size_t bytes) {
-  if (!s) SIM_DIE("the default stream is not simulated");
+  s = or_default(s);
   pthread_mutex_lock(&s->lock);
   if (s->capture) {
     append(s->capture, run, argument, bytes);
@@ -97,7 +107,7 @@ void sim_enqueue(cuda_stream s, void (*run)(void *), const void *argument, size_
   pthread_mutex_unlock(&s->lock);
 }
 
-int sim_pending(cuda_stream s) { return s->capture ? -1 : __atomic_load_n(&s->pending, __ATOMIC_RELAXED); }
+int sim_pending(cuda_stream s) { return or_default(s)->capture ? -1 : __atomic_load_n(&or_default(s)->pending, __ATOMIC_RELAXED); }
 int sim_live_graphs(void *stream) { return ((cuda_stream)stream)->live_graphs; }
 
 cuda_result cuStreamCreate(cuda_stream *stream, unsigned flags) {
@@ -124,6 +134,7 @@ cuda_result cuStreamDestroy_v2(cuda_stream s) {
 // polling ranks leave the cores to the streams.
 cuda_result cuStreamQuery(cuda_stream s) {
   NEED_CONTEXT;
+  s = or_default(s);
   if (s->capture) return CAPTURE_UNSUPPORTED;
   pthread_mutex_lock(&s->lock);
   if (s->pending && s->released) wait_us(s, &s->progress, QUERY_US);
@@ -152,6 +163,7 @@ static void reach(void *argument) {
 
 cuda_result cuEventRecord(cuda_event event, cuda_stream s) {
   NEED_CONTEXT;
+  s = or_default(s);
   if (s->capture) return CAPTURE_UNSUPPORTED; // a captured event has no time
   event->stream = s;
   event->recorded++;

@@ -25,7 +25,25 @@ struct call {
   int root; // or the peer
   nccl_comm comm;
   nccl_stream stream;
+  uint64_t factor; // of a PREMULSUM
 };
+
+// A thread has at most one op of its own at a time.
+enum { PREMULSUM = NCCL_AVG + 1 };
+static __thread uint64_t premul_factor;
+static __thread int premul_exists;
+
+#if SIM_NCCL_VERSION >= 21100
+nccl_result ncclRedOpCreatePreMulSum(nccl_op *op, void *scalar, nccl_type type, unsigned where, nccl_comm comm) {
+  if (!comm || where != NCCL_HOST_SCALAR || premul_exists++) return sim_fail(INVALID_ARGUMENT, "such an op is not simulated");
+  memcpy(&premul_factor, scalar, sizes[type]);
+  return *op = PREMULSUM, 0;
+}
+
+nccl_result ncclRedOpDestroy(nccl_op op, nccl_comm comm) {
+  return comm && op == PREMULSUM && premul_exists-- ? 0 : sim_fail(INVALID_ARGUMENT, "no such op");
+}
+#endif
 
 enum { MOST_GROUPED = 128 };
 static __thread struct call grouped[MOST_GROUPED + 1]; // ends with a call that has no comm
@@ -48,9 +66,19 @@ static char *backing(const void *address, size_t bytes) {
   return host;
 }
 
+// Returns a copy of the input, times the call's factor.
+static char *premultiply(const struct call *c, const char *send) {
+  size_t bytes = send_bytes(c);
+  char *operands = memcpy(malloc(2 * bytes), send, bytes);
+  for (size_t at = bytes; at < 2 * bytes; at += sizes[c->type]) memcpy(operands + at, &c->factor, sizes[c->type]);
+  sim_reduce(c->type, NCCL_PROD, operands, 2, bytes / sizes[c->type], operands);
+  return operands;
+}
+
 static nccl_result run_collective(const struct call *c) {
   int ranks = c->comm->ranks, n = 0;
   char *send = backing(c->send, send_bytes(c)), *recv = backing(c->recv, recv_bytes(c));
+  char *multiplied = c->op == PREMULSUM ? send = premultiply(c, send) : NULL;
   char *operands = reduces(c) && recv ? malloc(ranks * block(c)) : NULL;
   uint64_t label = 1 + c->kind + (c->type << 8) + (c->op << 16) + ((uint64_t)c->root << 32);
   struct transfer transfers[2 * ranks];
@@ -63,7 +91,7 @@ static nccl_result run_collective(const struct call *c) {
   }
   nccl_result failed = sim_exchange(c->comm, transfers, n);
   if (operands) sim_reduce(c->type, c->op, operands, ranks, c->count, recv);
-  return free(operands), failed;
+  return free(operands), free(multiplied), failed;
 }
 
 static nccl_result run_transfers(const struct call *calls) {
@@ -117,7 +145,7 @@ static nccl_result check(const struct call *c) {
   if (c->comm->connecting || c->comm->deferred) return sim_fail(INVALID_ARGUMENT, "the communicator is still in progress");
   if (sim_current_gpu() != c->comm->gpu) return sim_fail(CUDA_FAILED, "the communicator's context is not current");
   if (c->root < 0 || c->root >= c->comm->ranks) return sim_fail(INVALID_ARGUMENT, "bad root or peer");
-  if (c->type > NCCL_FLOAT8E5M2 || c->op > NCCL_AVG || (fp8 && SIM_NCCL_VERSION < 22400) ||
+  if (c->type > NCCL_FLOAT8E5M2 || c->op > NCCL_AVG + (unsigned)premul_exists || (fp8 && SIM_NCCL_VERSION < 22400) ||
       ((c->type == NCCL_BFLOAT16 || c->op == NCCL_AVG) && SIM_NCCL_VERSION < 21000))
     return sim_fail(INVALID_ARGUMENT, "bad type or op");
   if (fp8 && reduces(c) && (sim_setting("SIM_CAPABILITY", 90) < 90 || (c->op == NCCL_AVG && c->comm->ranks == 1)))
@@ -173,7 +201,7 @@ static nccl_result submit(struct call c) {
   return ncclGroupEnd();
 }
 
-#define SUBMIT(kind, s, r, op, root) return submit((struct call){kind, s, r, n, t, op, root, c, q})
+#define SUBMIT(kind, s, r, op, root) return submit((struct call){kind, s, r, n, t, op, root, c, q, premul_factor})
 #define TAIL nccl_comm c, nccl_stream q
 #define HEAD const void *s, void *r, size_t n, nccl_type t
 

@@ -102,8 +102,18 @@ static void *join_in_background(void *argument) {
   return comm->connecting = 0, NULL;
 }
 
+static nccl_result join_configured(nccl_comm *out, int ranks, nccl_id id, int rank, const nccl_config_2_28 *config) {
+  int centric = config->nvlinkCentricSched == 1, has_policy = config->CTAPolicy != NCCL_CONFIG_UNSET;
+  if (config->magic != NCCL_CONFIG_MAGIC || config->blocking != NCCL_CONFIG_UNSET || (centric && SIM_NCCL_VERSION < 22800) ||
+      (has_policy && (SIM_NCCL_VERSION < 22700 || config->CTAPolicy > (SIM_NCCL_VERSION < 22800 ? 1 : 3))))
+    return sim_fail(INVALID_ARGUMENT, "bad configuration");
+  if (getenv("NCCL_DEBUG")) printf("simulated NCCL INFO nvlinkCentricSched %d CTAPolicy %d\n", centric, has_policy ? config->CTAPolicy : -1);
+  return ncclCommInitRank(out, ranks, id, rank);
+}
+
 nccl_result ncclCommInitRankConfig(nccl_comm *out, int ranks, nccl_id id, int rank, nccl_config *given) {
   nccl_config_layout *config = (void *)given;
+  if (config && config->size == sizeof(nccl_config_2_28)) return join_configured(out, ranks, id, rank, (void *)given);
   if (!config || config->size != sizeof *config || config->magic != NCCL_CONFIG_MAGIC || config->version < 21400 || config->blocking)
     return sim_fail(INVALID_ARGUMENT, "such a configuration is not simulated");
   nccl_result failed = create(out, ranks, id, rank);
