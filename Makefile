@@ -5,7 +5,7 @@ SEED ?= 1
 TIMEOUT ?= 30m
 PREFIX ?= /usr/local
 BINDIR = $(DESTDIR)$(PREFIX)/bin
-NCCL_TESTS = all_reduce all_gather reduce_scatter broadcast reduce alltoall gather scatter sendrecv hypercube
+NCCL_TESTS = all_reduce all_gather reduce_scatter broadcast reduce alltoall alltoallv gather scatter sendrecv hypercube
 
 # Only Open MPI reads these. They let it run as root, and with more ranks than cores.
 OPEN_MPI = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \

@@ -18,7 +18,7 @@ func Algorithm(bytes int64, microseconds float64) float64 {
 // Bus turns the algorithm bandwidth of a routine, such as "allreduce", into bus bandwidth: a value
 // that does not depend on the number of ranks, and so can be compared with the speed of a link.
 func Bus(routineName string, algorithm float64, ranks int) (float64, error) {
-	r, err := routine.Parse(routineName)
+	r, err := routine.ParseUneven(routineName)
 	if err != nil {
 		return 0, err
 	}

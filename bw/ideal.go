@@ -29,7 +29,7 @@ func (l Limits) Ideal() float64 { return min(l.Intra, l.Inter) }
 // non-blocking fabric, no latency, and no reduction inside switches. The error says why there is no
 // ideal, as for gather, scatter and sendrecv.
 func (c Cluster) Limits(routineName string) (Limits, error) {
-	r, err := routine.Parse(routineName)
+	r, err := routine.ParseUneven(routineName)
 	if err == nil {
 		err = c.check(r)
 	}
@@ -62,7 +62,7 @@ func (c Cluster) NCCLLimits(routineName, algorithm string) (Limits, error) {
 	if err != nil || c.Nodes == 1 {
 		return l, err
 	}
-	r, _ := routine.Parse(routineName) // Limits has accepted it
+	r, _ := routine.ParseUneven(routineName) // Limits has accepted it
 	algorithm = strings.ToLower(algorithm)
 	hasOther := r == routine.AllReduce || strings.HasPrefix(algorithm, "nvls") || strings.HasPrefix(algorithm, "collnet")
 	if r.Flow() == routine.Ring && (algorithm == "ring" || !hasOther) {

@@ -50,6 +50,23 @@ func (c *Comm) AllToAll(send, recv *Buffer) error {
 	return c.collective(backend.Call{Routine: routine.AllToAll}, send, recv)
 }
 
+// AllToAllV is AllToAll with shares of any length, 0 too. The first sendCounts[0] elements of send go to
+// rank 0, the next sendCounts[1] to rank 1, and so on. recv gets recvCounts[0] elements from rank 0, and then
+// those from each later rank. The counts must add up to the buffers' lengths.
+//
+// Rank i's sendCounts[j] must be rank j's recvCounts[i]. The call cannot check that, and a difference hangs
+// the ranks or corrupts their data: an AllToAll of the counts tells each rank what it will get.
+func (c *Comm) AllToAllV(send *Buffer, sendCounts []int, recv *Buffer, recvCounts []int) error {
+	splits := new(backend.Splits)
+	for _, count := range sendCounts {
+		splits.Send = append(splits.Send, int64(count))
+	}
+	for _, count := range recvCounts {
+		splits.Recv = append(splits.Recv, int64(count))
+	}
+	return c.collective(backend.Call{Routine: routine.AllToAllV, Splits: splits}, send, recv)
+}
+
 // SendRecv sends to one rank while it receives as much from another, or the same. Only those ranks
 // take part. A nil buffer leaves its direction out. It has no in-place form.
 func (c *Comm) SendRecv(send *Buffer, to int, recv *Buffer, from int) error {

@@ -32,6 +32,8 @@ func (o operands) bind(call backend.Call, rank, ranks int) (backend.Call, error)
 	switch {
 	case o.send.dtype != o.recv.dtype:
 		return call, fmt.Errorf("send holds %s but recv holds %s", o.send.dtype, o.recv.dtype)
+	case call.Splits != nil:
+		return o.bindSplits(call, rank, ranks)
 	case o.send.length%sendBlocks != 0:
 		return call, fmt.Errorf("send's %d elements do not divide among %d ranks", o.send.length, ranks)
 	case o.recv.length != call.Count*recvBlocks:
@@ -42,4 +44,39 @@ func (o operands) bind(call backend.Call, rank, ranks int) (backend.Call, error)
 		return call, errors.New("send and recv overlap, but not in an in-place form")
 	}
 	return call, nil
+}
+
+// bindSplits leaves the count above 0: a rank that has nothing to send or receive still takes part.
+func (o operands) bindSplits(call backend.Call, rank, ranks int) (backend.Call, error) {
+	if err := checkCounts("send", call.Splits.Send, o.send.length, ranks); err != nil {
+		return call, err
+	}
+	if err := checkCounts("recv", call.Splits.Recv, o.recv.length, ranks); err != nil {
+		return call, err
+	}
+	if send, recv := call.Shares(rank); send != recv {
+		return call, fmt.Errorf("this rank sends %d elements to itself, but receives %d from itself", send, recv)
+	}
+	if min(o.send.length, o.recv.length) > 0 && o.send.overlaps(o.recv) {
+		return call, errors.New("send and recv overlap")
+	}
+	call.Count = (max(o.send.length, o.recv.length, 1) + int64(ranks) - 1) / int64(ranks)
+	return call, nil
+}
+
+func checkCounts(buffer string, counts []int64, length int64, ranks int) error {
+	if len(counts) != ranks {
+		return fmt.Errorf("%sCounts has %d counts, and needs one for each of %d ranks", buffer, len(counts), ranks)
+	}
+	var sum int64
+	for peer, count := range counts {
+		if count < 0 || count > length {
+			return fmt.Errorf("%sCounts[%d] is %d, and %[1]s has %[4]d elements", buffer, peer, count, length)
+		}
+		sum += count
+	}
+	if sum != length {
+		return fmt.Errorf("%sCounts add up to %d, and %[1]s has %[3]d elements", buffer, sum, length)
+	}
+	return nil
 }

@@ -38,6 +38,10 @@ enum { MPI_COUNT_REFUSED = -1 }; // ours: MPI's own codes are not negative
   X(Op_create, (mpi_user_function *f, int commutes, mpi_op *out), (f, commutes, out))               \
   X(Reduce_local, (const void *in, void *inout, int n, mpi_datatype t, mpi_op op),                  \
     (in, inout, n, t, op))                                                                          \
+  X(Alltoallv,                                                                                      \
+    (const void *s, const int *n, const int *at, mpi_datatype t, void *r, const int *m,             \
+     const int *to, mpi_datatype u, mpi_comm c),                                                    \
+    (s, n, at, t, r, m, to, u, c))                                                                  \
   X(Test, (mpi_request *q, int *done, mpi_status *status), (q, done, status))                       \
   X(Wait, (mpi_request *q, mpi_status *status), (q, status))                                        \
   X(Barrier, (mpi_comm c), (c))

@@ -40,6 +40,9 @@ func (m *Model) predict(rows []*Row) (warnings []string, err error) {
 		if !known || orZero(row.Bytes) == 0 || orZero(row.GroupSize) == 1 {
 			continue
 		}
+		if row.Uneven && p.predictRow(row, routine.AllToAllV) == nil { // as a replay of the job measures it
+			continue
+		}
 		if err := p.predictRow(row, r); err != nil && !slices.Contains(unmodelled, r.String()) {
 			unmodelled = append(unmodelled, r.String())
 			p.warn(fmt.Sprintf("%s has no idle time: %v", r, err))

@@ -88,6 +88,21 @@ type Call struct {
 	// block then has so many rows, and the larger buffer holds the first row of every block, then the
 	// second, and so on. Such a call is out of place, and its Count is a multiple of Rows above 0.
 	Rows int64
+	// Splits are the shares of an AllToAllV, whose Count is then only a bound: neither buffer holds more
+	// than Count elements for each rank. Without them, every share is Count.
+	Splits *Splits
+}
+
+// Splits are the elements that a rank sends to each rank and receives from each. The shares lie end to end
+// in each buffer, in the order of the ranks.
+type Splits struct{ Send, Recv []int64 }
+
+// Shares returns the elements that an AllToAllV sends to a peer and receives from it.
+func (c Call) Shares(peer int) (send, recv int64) {
+	if c.Splits == nil {
+		return c.Count, c.Count
+	}
+	return c.Splits.Send[peer], c.Splits.Recv[peer]
 }
 
 // BlockBytes returns the size of Count elements.

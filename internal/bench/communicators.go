@@ -155,7 +155,7 @@ func (cs *communicators) connect(p *Plan) error {
 
 func (cs *communicators) makeFirstCall(pt Point) (rejection string, err error) {
 	cs.job.Watchdog.Expect("start-up, making the first connections for "+pt.Routine.String(), cs.options.StartupTimeout)
-	pt.Count, pt.Rows = 1, min(pt.Rows, 1)
+	pt.Count, pt.Rows, pt.Splits = 1, min(pt.Rows, 1), nil
 	buffers := measure.NewBuffers(cs.world.Alloc, cs.job.Watchdog.Beat)
 	if err := buffers.Reserve(pt.ownCall().Extent()); err != nil {
 		return "", err

@@ -22,6 +22,8 @@ type Point struct {
 	placement  string
 	line       int // of the pattern file, or 0
 	onLastAxis bool
+	// busiest is the most elements that any rank sends or receives, if the call has Splits.
+	busiest int64
 }
 
 // Points returns a call's points on a layout: one for each placement and each tuning that can affect it.
@@ -47,8 +49,13 @@ func placementsOf(r routine.Routine, asked []string) []string {
 	return asked
 }
 
-// Bytes returns the size of the larger buffer.
-func (p Point) Bytes() int64 { return p.BlockBytes() * p.Routine.Blocks(p.Size()) }
+// Bytes returns the size of the larger buffer, on the rank where it is largest.
+func (p Point) Bytes() int64 {
+	if p.Splits != nil {
+		return p.busiest * p.Type.Size()
+	}
+	return p.BlockBytes() * p.Routine.Blocks(p.Size())
+}
 
 // ownCall returns this rank's part. That of an idle rank has no elements.
 func (p Point) ownCall() measure.Call {

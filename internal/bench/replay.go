@@ -7,6 +7,7 @@ import (
 	"gocomm/internal/backend"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/groups"
+	"gocomm/internal/coll/matrix"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/job"
@@ -33,6 +34,7 @@ type replayCall struct {
 	Type    dtype.Type      `json:"t,omitempty"`
 	Op      dtype.Op        `json:"o,omitempty"`
 	Count   int64           `json:"c"`
+	Splits  [][]int64       `json:"s,omitempty"`
 	groupShape
 }
 
@@ -52,6 +54,9 @@ func newReplayCall(row pattern.Row, j *job.Job, fallback *Layout) replayCall {
 		c.Ranks = j.Size
 	default:
 		c.Ranks, c.Hosts = row.Ranks, min(row.Nodes, j.Hosts)
+	}
+	if row.Splits != nil && row.Ranks == cmp.Or(c.Ranks, fallback.Size()) { // on other ranks, the shares are equal
+		c.Routine, c.Splits = routine.AllToAllV, row.Splits
 	}
 	if row.HasCount && row.Ranks == 0 { // the count holds on any number of ranks
 		return c
@@ -102,8 +107,9 @@ func (s Replay) describe(r *Runner, fallback *Layout) (calls []replayCall) {
 	var types []dtype.Type
 	for _, row := range s.File.Rows {
 		r.Doc.Pattern.MakeRoom(row.Cells)
-		calls = append(calls, newReplayCall(row, r.Job, fallback))
-		routines, types = append(routines, row.Routine), append(types, row.Type)
+		call := newReplayCall(row, r.Job, fallback)
+		calls = append(calls, call)
+		routines, types = append(routines, call.Routine), append(types, row.Type)
 	}
 	slices.Sort(routines)
 	slices.Sort(types)
@@ -131,7 +137,10 @@ func (s Replay) plan(r *Runner, fallback *Layout, calls []replayCall) (*Plan, er
 		call := backend.Call{Routine: row.Routine, Count: row.Count, Type: row.Type, Op: row.Op, Root: r.Options.Root}
 		for _, pt := range r.Points(layout, call, placementsOf(row.Routine, s.Placements)...) {
 			pt.line = row.Line
-			if call.Count == 0 {
+			if row.Splits != nil {
+				pt = pt.WithMatrix(matrix.Matrix{Rows: row.Splits})
+			}
+			if pt.Count == 0 {
 				p.addSkip(pt, 0, unsupported, "a row of no elements sends nothing")
 			} else {
 				p.Points = append(p.Points, pt)
@@ -163,5 +172,5 @@ func (s Replay) annotate(j *job.Job, fallback *Layout, pt Point, row *results.Ro
 	note(results.PlacementAssumed, sameSize && logged.Nodes == 0 && j.Hosts > 1 && pt.Size() > 1 && !userPlaced)
 	note(results.OtherHosts, sameSize && logged.Nodes > 0 && (pt.minHosts != logged.Nodes || pt.maxHosts != logged.Nodes))
 	note(results.DefaultsAssumed, logged.Assumed)
-	note(results.Unaligned, pt.Routine.Blocks(pt.Size()) > 1 && pt.BlockBytes()%routine.ShareAlignment != 0)
+	note(results.Unaligned, pt.Splits == nil && pt.Routine.Blocks(pt.Size()) > 1 && pt.BlockBytes()%routine.ShareAlignment != 0)
 }

@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"slices"
+
 	"gocomm/bw"
 	"gocomm/internal/backend"
 	"gocomm/internal/coll/dtype"
@@ -21,6 +23,8 @@ type Sweep struct {
 	// Paired gives every size two rows, by measuring twice a routine that has no in-place form.
 	Paired bool
 	Sizes  bw.Sweep
+	// Skew is that of an alltoallv: see matrix.Skewed.
+	Skew float64
 }
 
 // Validate finds the errors that do not depend on the job.
@@ -88,6 +92,9 @@ func (s Sweep) plans(r *Runner) (plans []*Plan, err error) {
 		return nil, err
 	}
 	r.Describe(s.Routines, s.Types)
+	if slices.Contains(s.Routines, routine.AllToAllV) {
+		r.Doc.Method.Skew = &s.Skew
+	}
 	for _, each := range s.Routines {
 		plans = append(plans, s.plan(r, layout, each, sizes))
 	}
@@ -99,13 +106,18 @@ func (s Sweep) plan(r *Runner, layout *Layout, each routine.Routine, sizes []int
 	const tooSmall = "a size below one element, or below 16 bytes per rank in a split collective, leaves nothing to send"
 	p := &Plan{Name: each.String()}
 	for _, call := range Calls(each, s.Types, s.Ops) {
+		var measured int64
 		for _, size := range sizes {
-			previous := call.Count
+			previous := measured
 			call.Count, call.Root = each.Count(size, call.Type.Size(), layout.Size()), r.Options.Root
 			for _, pt := range r.Points(layout, call, s.PlacementsOf(each)...) {
-				if call.Count == 0 {
+				if each == routine.AllToAllV {
+					pt = pt.WithSkew(s.Skew)
+				}
+				measured = pt.Bytes()
+				if measured == 0 {
 					p.addSkip(pt, size, unsupported, tooSmall)
-				} else if call.Count != previous {
+				} else if measured != previous {
 					p.Points = append(p.Points, pt)
 				}
 			}

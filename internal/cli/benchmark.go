@@ -49,6 +49,7 @@ type benchmark struct {
 func readBenchmark(v *values) task {
 	b, to := readConfig(v), v.destination(ncclTestsFormat)
 	source, replay := bench.Source(b.Sweep), &bench.Replay{Placements: b.Sweep.Placements}
+	file := &bench.MatrixFile{Sweep: b.Sweep, Name: v.String("matrix")}
 	switch {
 	case to.Format == nil:
 		to.Format, source = readSweepTable(v, b)
@@ -56,10 +57,15 @@ func readBenchmark(v *values) task {
 		source = b.Tensor
 	case v.IsSet("patternfile"):
 		source = replay
+	case v.IsSet("matrix"):
+		source = file
 	}
 	t := benchTask(&b.Options, source, v.recording("benchmark", to))
 	if v.IsSet("patternfile") {
 		t = t.afterFirstRank(patternLoader(v, b.Sweep, v.inputsKept(to), replay))
+	}
+	if v.IsSet("matrix") {
+		t = t.afterFirstRank(matrixLoader(v.inputsKept(to), file))
 	}
 	if v.IsSet("baseline") {
 		t = t.afterFirstRank(baselineLoader(v.String("baseline"), v.inputsKept(to), &b))
@@ -94,6 +100,7 @@ func readConfig(v *values) benchmark {
 	} else {
 		s.Routines = list(v, "routine", routine.All(), parseCollective)
 	}
+	readUneven(v, s)
 	s.Placements = bothPlacements
 	if placement := v.choice("placement", results.InPlace, results.OutOfPlace, "both"); placement != "both" {
 		s.Placements = []string{placement}
@@ -107,6 +114,33 @@ func readConfig(v *values) benchmark {
 		v.err = s.Validate(b.Options)
 	}
 	return b
+}
+
+// readUneven reads the flags of an alltoallv, which --matrix implies.
+func readUneven(v *values, s *bench.Sweep) {
+	v.excludes("matrix", "skew", "patternfile", "shape", "minbytes", "maxbytes", "stepbytes", "stepfactor")
+	v.excludes("skew", "patternfile")
+	if only := []routine.Routine{routine.AllToAllV}; v.IsSet("matrix") {
+		if v.IsSet("routine") && !slices.Equal(s.Routines, only) {
+			v.refuse("--matrix is for --routine alltoallv alone")
+		}
+		s.Routines = only
+	}
+	if slices.Contains(s.Routines, routine.AllToAllV) {
+		s.Skew = v.number("skew", "a number from 0 to 1", func(n float64) bool { return n >= 0 && n <= 1 })
+	} else if v.IsSet("skew") {
+		v.refuse("--skew goes with --routine alltoallv")
+	}
+}
+
+// matrixLoader returns a function that reads --matrix into file.
+func matrixLoader(open opener, file *bench.MatrixFile) func() error {
+	return func() error {
+		return open(file.Name, func(r io.Reader) (err error) {
+			file.Matrix, err = pattern.ReadMatrix(r)
+			return err
+		})
+	}
 }
 
 // readRun reads runFlags, groupFlags, linkFlags and the root.
@@ -180,7 +214,7 @@ func parseCollective(name string) (routine.Routine, error) {
 	if onAxis, err := routine.ParseOnAxis(name); err == nil {
 		return 0, fmt.Errorf("%s needs --shape, such as --shape 2048,2,4096", onAxis)
 	}
-	return routine.Parse(name)
+	return routine.ParseUneven(name)
 }
 
 func parseShape(text string) (shape results.Shape, err error) {

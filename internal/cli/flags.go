@@ -41,15 +41,17 @@ func listFlag(name, value, usage string, aliases ...string) cli.Flag {
 func benchmarkFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
 		listFlag("routine", "allreduce",
-			"NAMES: the collectives, separated by commas: all, allreduce, allgather, reducescatter, broadcast, reduce, alltoall, gather, scatter, sendrecv. "+
+			"NAMES: the collectives, separated by commas: all, allreduce, allgather, reducescatter, broadcast, reduce, alltoall, gather, scatter, sendrecv, and alltoallv, which all leaves out. "+
 				"With --shape: split-first, split-last, allgather-first, allgather-last, reducescatter-first, reducescatter-last"),
 		listFlag("dtype", "float32",
 			"TYPES: the element types, separated by commas: all, int8, uint8, int32, uint32, int64, uint64, float16, float32, float64, bfloat16, float8e4m3, float8e5m2",
 			"d", "datatype"),
 		listFlag("op", "sum", "OPS: the reductions, separated by commas: all, sum, prod, min, max, avg", "o"),
 		rootFlag(),
-		flag(what, "placement", "in", "in|out|both: in place or out of place; alltoall and sendrecv always run out of place"),
+		flag(what, "placement", "in", "in|out|both: in place or out of place; alltoall, alltoallv and sendrecv always run out of place"),
 		flag(what, "patternfile", "", "FILE: replay the calls in a pattern CSV instead of sweeping sizes. Only rank 0 reads the file"),
+		flag(what, "matrix", "", "FILE: measure one alltoallv instead of sweeping sizes. Give a square CSV of the bytes from each rank (row) to each (column)"),
+		flag(what, "skew", "1", "FRACTION: how unevenly a sweep's alltoallv divides a rank's bytes, from 0 (equal shares) to 1 (in proportion to the distance between ranks)"),
 		flag(what, "shape", "", "LENGTHS: measure tensor operations instead of sweeping sizes. Give the shape of one rank's input, such as 2048,2,4096"),
 		listFlag("algo", "", "NAMES: measure with each of these NCCL algorithms, separated by commas: all, default, "+strings.Join(algo.Algorithms, ", ")),
 		listFlag("proto", "", "NAMES: measure with each of these NCCL protocols, separated by commas: all, default, "+strings.Join(algo.Protocols, ", ")),

@@ -73,6 +73,6 @@ func choicesOf(f cli.Flag) []string {
 		return strings.Split(placeholder, "|")
 	}
 	return map[string][]string{
-		"routine": words.Names(routine.All()), "dtype": words.Names(dtype.Types()), "op": words.Names(dtype.Ops()),
+		"routine": words.Names(append(routine.All(), routine.AllToAllV)), "dtype": words.Names(dtype.Types()), "op": words.Names(dtype.Ops()),
 	}[f.Names()[0]]
 }

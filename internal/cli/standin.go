@@ -193,7 +193,7 @@ func recordStandIn(saver *writer.Saver, table *nccltests.Table, jsonName string,
 
 // readSweepTable returns the format of --format nccl-tests, and a sweep that by default fills both its halves.
 func readSweepTable(v *values, b benchmark) (results.Format, bench.Source) {
-	for _, name := range []string{"patternfile", "shape"} {
+	for _, name := range []string{"patternfile", "shape", "matrix"} {
 		if v.IsSet(name) {
 			v.refuse("--format nccl-tests prints a sweep, which --%s is not", name)
 		}

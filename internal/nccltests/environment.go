@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gocomm/internal/coll/groups"
+	"gocomm/internal/coll/routine"
 )
 
 // ReadEnvironment reads nccl-tests' variables. An empty one is unset.
@@ -25,6 +26,11 @@ func (s *StandIn) ReadEnvironment() error {
 			return fmt.Errorf("NCCL_TESTS_MIN_BW: %q is not a number of GB/s", text)
 		}
 		s.MinBusBW = &minimum
+	}
+	if s.Config.Sweep.Routines[0] == routine.AllToAllV {
+		if err := s.Config.readAllToAllV(); err != nil {
+			return err
+		}
 	}
 	split, err := readSplit()
 	s.Config.Groups.Split = split

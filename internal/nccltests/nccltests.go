@@ -32,7 +32,7 @@ func Program(r routine.Routine) string {
 func Claims(path string) bool { return strings.HasSuffix(strings.TrimSuffix(path, "_mpi"), "_perf") }
 
 // Routines returns those that nccl-tests has a program for.
-func Routines() []routine.Routine { return append(routine.All(), routine.Hypercube) }
+func Routines() []routine.Routine { return append(routine.All(), routine.AllToAllV, routine.Hypercube) }
 
 // RoutineOf returns what the program at a path measures.
 func RoutineOf(path string) (r routine.Routine, known bool) {

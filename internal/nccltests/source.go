@@ -12,6 +12,7 @@ import (
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/measure"
+	"gocomm/internal/results"
 	"gocomm/nccl"
 )
 
@@ -20,6 +21,8 @@ import (
 type source struct {
 	Config
 	table *Table
+	// file has no rows unless an alltoallv has a matrix file.
+	file fileMatrix
 }
 
 func (s source) Measure(r *bench.Runner) error {
@@ -40,6 +43,12 @@ func (s source) Measure(r *bench.Runner) error {
 		s.table.skipped = fmt.Sprintf("nRanks %d is not a power of 2, skipping\n", ranks)
 		r.MeasureNothing()
 		return nil
+	}
+	if s.AllToAllV.MatrixFile != "" {
+		s.file, err = s.shareMatrix(r.Job, layout.Size())
+		if err != nil {
+			return err
+		}
 	}
 	if err := s.addPoints(r, p, layout); err != nil {
 		return err
@@ -163,6 +172,9 @@ func (s source) addPoints(r *bench.Runner, p *bench.Plan, layout *bench.Layout) 
 	}
 	for i := range p.Points {
 		p.Points[i].Unalign = s.Unalign
+		if s.file.Rows != nil { // the matrix, not -e, sizes the buffers
+			p.Points[i] = s.withShares(p.Points[i])
+		}
 	}
 	return nil
 }
@@ -182,16 +194,13 @@ func (s source) measureSeries(r *bench.Runner, p *bench.Plan, series []bench.Poi
 	warm, maxCount := series[0], series[len(series)-1].Count
 	for size := max(s.Sweep.Sizes.Min, 1); size <= s.Sweep.Sizes.Max && s.Warmup > 0; size *= 2 {
 		warm.Count = min(warm.Routine.Count(size, warm.Type.Size(), warm.Size()), maxCount)
-		if err := r.Warm(p, warm, s.Warmup); err != nil {
+		if err := r.Warm(p, s.withShares(warm), s.Warmup); err != nil {
 			return err
 		}
 	}
 	for cycle := int64(0); cycle < s.Cycles || s.Cycles == 0; cycle++ {
 		for _, pt := range series {
-			row, err := r.Measure(p, pt)
-			if err == nil && p.Detail != nil {
-				err = s.table.noteDetail(r.Job, p.Detail)
-			}
+			row, err := s.measurePoint(r, p, pt)
 			if err != nil {
 				return err
 			}
@@ -202,4 +211,23 @@ func (s source) measureSeries(r *bench.Runner, p *bench.Plan, series []bench.Poi
 		}
 	}
 	return nil
+}
+
+// measurePoint also gives the table what it prints beside the row.
+func (s source) measurePoint(r *bench.Runner, p *bench.Plan, pt bench.Point) (results.Row, error) {
+	row, err := r.Measure(p, s.withShares(pt))
+	if err != nil {
+		return row, err
+	}
+	row.Count = pt.Count // for an alltoallv, nccl-tests shows the share before the skew, and none with a matrix
+	if s.file.Rows != nil {
+		row.Count = 0
+	}
+	if s.AllToAllV.PrintSummary && r.Job.Rank == 0 {
+		s.table.summary = s.summary(pt, row.Time)
+	}
+	if p.Detail != nil {
+		err = s.table.noteDetail(r.Job, p.Detail)
+	}
+	return row, err
 }

@@ -26,7 +26,8 @@ type Config struct {
 	// Cycles is how often each series of sizes runs. 0 is for ever.
 	Cycles int64
 	// Unalign is how many elements into their allocations the buffers start.
-	Unalign int64
+	Unalign   int64
+	AllToAllV AllToAllV
 
 	// These add to the report: -C, -S, -M and -I.
 	CPUTime, Timestamps, MemoryReport, PerIteration bool
@@ -83,7 +84,7 @@ func (s *StandIn) Run(j *job.Job, recorder bench.Recorder) error {
 	if s.firstGPU != nil {
 		options.Backend.GPU = &backend.ChosenGPU{Ordinal: *s.firstGPU + index, Setting: "NCCL_TESTS_DEVICE"}
 	}
-	if err := bench.Run(j, options, source{s.Config, &s.Table}, recorder); err != nil {
+	if err := bench.Run(j, options, source{Config: s.Config, table: &s.Table}, recorder); err != nil {
 		return err
 	}
 	decision, err := job.Broadcast(j, s.Speed()) // all ranks return it, so that the message blames none

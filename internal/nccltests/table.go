@@ -38,6 +38,8 @@ type Table struct {
 	// These are for the next row, with -C and -I.
 	cpuTime    float64
 	iterations *iterations
+	// summary is for the next row too, and comes before it.
+	summary []byte
 	// memory is nil without -M.
 	memory *memoryUse
 
@@ -95,6 +97,7 @@ func (t *Table) Row(doc *results.Document, row results.Row) (text []byte) {
 	if r, _ := routine.Named(row.Routine); !t.begun || r != t.routine {
 		text = t.begin(doc, r)
 	}
+	text = append(text, t.summary...)
 	l, h := newLine(t.routine, row), newHalf(t.routine, row)
 	h.iterations = t.iterations
 	if t.Config.CPUTime {

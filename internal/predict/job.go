@@ -49,6 +49,12 @@ func (p *Predictor) Row(row pattern.Row) (Prediction, error) {
 	if row.Ranks == 1 {
 		return Prediction{Bytes: bytesOf(row, 1)}, nil
 	}
+	if uneven := row; row.Splits != nil { // a replay of the job has a curve of its own for such rows
+		uneven.Routine = routine.AllToAllV
+		if from, err := p.sourceFor(uneven); err == nil {
+			return p.predict(from, row.Bytes), nil
+		}
+	}
 	from, err := p.sourceFor(row)
 	if err != nil {
 		return Prediction{}, err

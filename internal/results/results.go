@@ -88,6 +88,8 @@ type Method struct {
 	Algos         []string       `json:"algos,omitempty"`
 	Protos        []string       `json:"protos,omitempty"`
 	Shape         Shape          `json:"shape,omitempty"`
+	Matrix        string         `json:"matrix,omitempty"`
+	Skew          *float64       `json:"skew,omitempty"`
 
 	// Rows that were read from a file may differ in these, which a table then shows for each.
 	RootVaries, ShapeVaries bool `json:"-"`

@@ -26,6 +26,7 @@ type comm struct {
 	barrier barrier
 	queue   queue
 	scratch scratch
+	shares  shares
 	// registered is what AllocRegistered has returned.
 	registered []*ncclMemory
 	// broken is the error for which the communicator was aborted, or that stopped a started call.
@@ -108,6 +109,7 @@ func (c *comm) Split(color, key int) (backend.Comm, error) {
 }
 
 func (c *comm) Close() error {
+	c.shares.free()
 	return errors.Join(c.drain(), c.context.Do(func() error {
 		// NCCL waits for the graphs that hold its work, so they go first.
 		return errors.Join(c.timer.close(c.context), c.deregisterAll(), c.gpus.Destroy(), c.heap.end(len(c.queue.ends)),

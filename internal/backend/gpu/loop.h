@@ -18,6 +18,10 @@ struct gpu_routine {
 extern const struct gpu_routine *const gocomm_gpu_routines;
 extern const int gocomm_gpu_routine_count;
 
+struct gpu_share {
+  size_t send, recv; // elements
+};
+
 struct nccl_call {
   gpu_enqueuer enqueue;
   uintptr_t send, recv;
@@ -26,6 +30,7 @@ struct nccl_call {
   nccl_op op;
   int root, rank, ranks;
   int to, from; // the peers of a sendrecv, or -1 for none
+  const struct gpu_share *shares; // of an alltoallv, for each peer
   nccl_comm comm;
   nccl_stream stream;
 

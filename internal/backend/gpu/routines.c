@@ -31,6 +31,19 @@ static nccl_result post_alltoall(const struct nccl_call *c) {
   return failed;
 }
 
+static nccl_result post_alltoallv(const struct nccl_call *c) {
+  nccl_result failed = 0;
+  uintptr_t from = c->send, to = c->recv;
+  for (int peer = 0; peer < c->ranks && !failed; peer++) {
+    struct gpu_share share = c->shares[peer];
+    if (share.send) failed = nccl_Send((const void *)from, share.send, c->type, peer, c->comm, c->stream);
+    if (share.recv && !failed) failed = nccl_Recv((void *)to, share.recv, c->type, peer, c->comm, c->stream);
+    from += share.send * element_bytes[c->type];
+    to += share.recv * element_bytes[c->type];
+  }
+  return failed;
+}
+
 static nccl_result post_gather(const struct nccl_call *c) {
   nccl_result failed = send_block(c, 0, c->root);
   for (int peer = 0; c->rank == c->root && peer < c->ranks && !failed; peer++) failed = recv_block(c, peer, peer);
@@ -89,6 +102,7 @@ nccl_result gocomm_gpu_mulsum(const struct nccl_call *c) {
   X(broadcast, nccl_Broadcast(BUFFERS, c->root, STREAM))                                            \
   X(reduce, nccl_Reduce(BUFFERS, c->op, c->root, STREAM))                                           \
   X(hypercube, hypercube(c))                                                                        \
+  X(alltoallv, in_group(post_alltoallv, c))                                                         \
   X(sendrecv, in_group(post_sendrecv, c))                                                           \
   X(alltoall, gocomm_nccl.AlltoAll ? nccl_AlltoAll(BUFFERS, STREAM) : in_group(post_alltoall, c))   \
   X(gather, gocomm_nccl.Gather ? nccl_Gather(BUFFERS, c->root, STREAM) : in_group(post_gather, c))  \

@@ -143,6 +143,9 @@ func (c *comm) prepare(batch backend.Batch) (C.struct_gpu_batch, error) {
 		mark_source:    C.cuda_address(c.timer.markSource), mark: (*C.uint32_t)(unsafe.Pointer(unsafe.SliceData(c.timer.mark))),
 		wait: waits[batch.Wait],
 	}
+	if call.Routine == routine.AllToAllV {
+		prepared.call.shares = c.shares.set(call, c.Size())
+	}
 	if c.op(call) == dtype.MulSum {
 		var factor [8]byte
 		call.Type.Put(factor[:], dtype.MulSumFactor(c.Rank()))

@@ -24,6 +24,8 @@ static int hypercube(const struct host_call *c) {
   X(broadcast, mpi_Bcast(recv, n, c.type, c.root, c.comm))                                          \
   X(reduce, mpi_Reduce(send, recv, n, c.type, c.op, c.root, c.comm))                                \
   X(alltoall, mpi_Alltoall(send, n, c.type, recv, n, c.type, c.comm))                               \
+  X(alltoallv, mpi_Alltoallv(send, c.send_counts, c.send_offsets, c.type, recv, c.recv_counts,      \
+                             c.recv_offsets, c.type, c.comm))                                       \
   X(gather, mpi_Gather(send, n, c.type, recv, n, c.type, c.root, c.comm))                           \
   X(scatter, mpi_Scatter(send, n, c.type, recv, n, c.type, c.root, c.comm))                         \
   X(hypercube, hypercube(&c))                                                                       \

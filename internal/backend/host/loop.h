@@ -33,6 +33,8 @@ struct host_call {
   // Only a hypercube needs these.
   int rank, ranks;
   size_t block_bytes;
+  // Only an alltoallv needs these, which have an element for each rank.
+  const int *send_counts, *send_offsets, *recv_counts, *recv_offsets;
 
   // What MPI leaves undone: moving the result into place, and dividing it for an average.
   uintptr_t result, copy_from;

@@ -44,6 +44,9 @@ func (c *comm) countable(call backend.Call) (backend.Call, error) {
 	}
 	fits := func() bool { return call.Count*call.Routine.Blocks(c.Size()) <= math.MaxInt32 }
 	reduces := call.Routine.Reduces()
+	if call.Routine == routine.AllToAllV && !fits() {
+		return call, fmt.Errorf("the count is too large: MPI's alltoallv takes at most %d elements of %s on one rank", math.MaxInt32, call.Type)
+	}
 	// A user-defined reduction gets its count as an int even from an MPI 4 library.
 	if fits() || c.reductions.largeCounts && (!reduces || !c.reductions.supplied(call.Type, call.Op)) {
 		return call, nil
@@ -83,6 +86,9 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 	if err != nil {
 		return prepared, err
 	}
+	if call.Routine == routine.AllToAllV {
+		return prepared, c.setShares(&prepared, call)
+	}
 	// MPI checks the buffer even of a direction that has no peer.
 	if call.Routine == routine.SendRecv && call.To == backend.NoPeer {
 		prepared.send = prepared.recv
@@ -104,6 +110,26 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 	}
 	prepared.op, err = c.reductions.op(call.Type, call.Op)
 	return prepared, err
+}
+
+// setShares keeps an alltoallv's counts and offsets in the scratch memory, since C may hold no pointer to Go's.
+func (c *comm) setShares(prepared *C.struct_host_call, call backend.Call) error {
+	ranks := c.Size()
+	if _, err := c.reserveSpare(4 * int64(ranks) * C.sizeof_int); err != nil {
+		return err
+	}
+	all := unsafe.Slice((*C.int)(unsafe.Pointer(&c.spare.Bytes[0])), 4*ranks)
+	sendCounts, sendOffsets, recvCounts, recvOffsets := all, all[ranks:], all[2*ranks:], all[3*ranks:]
+	var sent, received int64
+	for rank := range ranks {
+		send, recv := call.Shares(rank)
+		sendCounts[rank], sendOffsets[rank] = C.int(send), C.int(sent)
+		recvCounts[rank], recvOffsets[rank] = C.int(recv), C.int(received)
+		sent, received = sent+send, received+recv
+	}
+	prepared.send_counts, prepared.send_offsets = &sendCounts[0], &sendOffsets[0]
+	prepared.recv_counts, prepared.recv_offsets = &recvCounts[0], &recvOffsets[0]
+	return nil
 }
 
 func peer(rank int) C.int {

@@ -29,6 +29,8 @@ const (
 	// Hypercube is an AllGather made of sends and receives, on a power of two of ranks. Only the stand-in
 	// for nccl-tests has it.
 	Hypercube
+	// AllToAllV is an AllToAll whose shares differ. It is not in All, since it also needs those shares.
+	AllToAllV
 )
 
 // Flow is how a routine's data best moves between hosts, which sets its ideal bandwidth.
@@ -76,6 +78,7 @@ var table = [...]entry{
 	SendRecv: {name: "sendrecv", outOfPlaceOnly: true, busFactor: whole, origin: previousRank},
 	Split:    {name: "split", splitSend: true, outOfPlaceOnly: true, busFactor: nothing, origin: ownRank},
 
+	AllToAllV: {name: "alltoallv", splitSend: true, splitRecv: true, outOfPlaceOnly: true, busFactor: othersShare, origin: blockOwner},
 	Hypercube: {name: "hypercube", splitRecv: true, busFactor: othersShare, origin: blockOwner},
 }
 
@@ -118,6 +121,14 @@ func Parse(name string) (Routine, error) {
 		names = append(names, e.name)
 	}
 	return 0, fmt.Errorf("unknown routine %q%s; the routines are %s", name, words.Hint(name, names), strings.Join(names, ", "))
+}
+
+// ParseUneven is Parse for a caller that can give AllToAllV its shares.
+func ParseUneven(name string) (Routine, error) {
+	if words.Fold(name) == AllToAllV.String() {
+		return AllToAllV, nil
+	}
+	return Parse(name)
 }
 
 // Named returns the routine whose String is name, even one that Parse does not offer.

@@ -31,7 +31,7 @@ func main() {
 		speaks = comm.Rank() == 0
 		s := &suite{unsupported: map[string]bool{}}
 		for _, part := range []func(*collectives.Comm) error{
-			s.everyCall, s.lengths, s.groups, s.oneWay, s.misuse, s.goroutines,
+			s.everyCall, s.lengths, s.groups, s.oneWay, s.uneven, s.misuse, s.goroutines,
 			s.randomTensors, s.largeTensors, s.mesh, s.tensorSequences, s.tensorMisuse,
 		} {
 			if err := part(comm); err != nil {

@@ -32,6 +32,13 @@ func noise(rank int) source {
 	}
 }
 
+// pairNoise is what one rank sends to another in an alltoallv. The receiver cannot know where its share
+// lay in the sender's buffer, so the pair picks a place in the sender's noise.
+func pairNoise(from, to int) source {
+	start := int64(hash(to, 0)>>20) &^ 7 // on a whole word
+	return func(dst []byte, offset int64) { noise(from)(dst, start+offset) }
+}
+
 // repeat is a tile, over and over.
 func repeat(tile []byte) source {
 	return func(dst []byte, offset int64) {

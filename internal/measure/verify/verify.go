@@ -69,13 +69,17 @@ func (k *Checker) Fill(c Case) error {
 	if !sends {
 		return nil
 	}
+	write := func(data []byte, offset int64) error {
+		return c.SendMemory.Write(int64(c.Send-c.SendMemory.Address())+offset, data)
+	}
+	if c.Splits != nil {
+		return k.shares(c, c.Splits.Send, func(peer int) source { return pairNoise(c.Member.Rank, peer) }, write)
+	}
 	input := noise(c.Member.Rank)
 	if c.Routine.Reduces() {
 		input, _ = k.reduction(c)
 	}
-	return k.windows(input, 0, sendBytes, func(data []byte, offset int64) error {
-		return c.SendMemory.Write(int64(c.Send-c.SendMemory.Address())+offset, data)
-	})
+	return k.windows(input, 0, sendBytes, write)
 }
 
 // Check compares the call's output with what Fill's input must give.
@@ -99,6 +103,9 @@ func (k *Checker) expected(c Case, visit func(want []byte, offset int64) error) 
 	if !c.Routine.Receives(c.Member) {
 		return nil
 	}
+	if c.Splits != nil {
+		return k.shares(c, c.Splits.Recv, func(peer int) source { return pairNoise(peer, c.Member.Rank) }, visit)
+	}
 	if c.Rows > 1 {
 		return k.windows(k.tensorOutput(c), 0, c.BlockBytes()*c.Routine.RecvBlocks(c.Member.Ranks), visit)
 	}
@@ -115,6 +122,19 @@ func (k *Checker) expected(c Case, visit func(want []byte, offset int64) error) 
 		}); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// shares visits one buffer of an alltoallv, which has so many elements for each peer.
+func (k *Checker) shares(c Case, counts []int64, dataOf func(peer int) source, visit func(window []byte, offset int64) error) error {
+	var start int64
+	for peer, count := range counts {
+		length := count * c.Type.Size()
+		if err := k.windows(dataOf(peer), 0, length, func(window []byte, offset int64) error { return visit(window, start+offset) }); err != nil {
+			return err
+		}
+		start += length
 	}
 	return nil
 }

@@ -179,6 +179,24 @@ func TestMisplacedDataIsFoundBeyondTheFirstWindow(t *testing.T) {
 	}
 }
 
+func TestAnUnevenShareMustReachItsOwnRank(t *testing.T) {
+	k := NewChecker(func() {})
+	member := func(rank int, splits backend.Splits) (Case, []byte, []byte) {
+		return filled(t, k, backend.Call{Routine: routine.AllToAllV, Type: dtype.Int32, Count: 4, Splits: &splits}, routine.Member{Rank: rank, Ranks: 2})
+	}
+	_, first, _ := member(0, backend.Splits{Send: []int64{3, 3}, Recv: []int64{3, 0}})
+	c, second, recv := member(1, backend.Splits{Send: []int64{0, 2}, Recv: []int64{3, 2}})
+	for _, trial := range []struct {
+		received []byte
+		wrong    int64
+	}{{nil, 5}, {slices.Concat(first[12:24], second[:8]), 0}, {slices.Concat(first[:12], second[:8]), 3}} {
+		copy(recv, trial.received)
+		if m, err := k.Check(c); m.Elements != trial.wrong || err != nil {
+			t.Errorf("%+v, %v; want %d wrong", m, err, trial.wrong)
+		}
+	}
+}
+
 func TestBlocksOfAReductionNeverRepeat(t *testing.T) {
 	_, send, _ := filled(t, NewChecker(func() {}),
 		backend.Call{Routine: routine.ReduceScatter, Type: dtype.Float32, Count: 4 * 8191}, routine.Member{Ranks: 2})

@@ -186,7 +186,7 @@ func ParseRoutine(text string) (string, error) {
 
 func setRoutine(doc *results.Document, name string) {
 	doc.Method.Routines, doc.Source.Fits = []string{name}, nil
-	r, _ := routine.Parse(name)
+	r, _ := routine.Named(name)
 	for i := range doc.Results {
 		row := &doc.Results[i]
 		row.Routine = name

@@ -20,6 +20,7 @@ var (
 	bytesColumn   = &sheet.Column{Names: []string{"TOTALBYTES", "size(B)"}, Key: true}
 	ranksColumn   = &sheet.Column{Names: []string{"nranks"}}
 	nodesColumn   = &sheet.Column{Names: []string{"nnodes"}}
+	splitsColumn  = &sheet.Column{Names: []string{"splits"}}
 	callsColumn   = &sheet.Column{Names: []string{"calls"}}
 )
 
@@ -45,6 +46,10 @@ type Row struct {
 	Count    int64 // NCCL's count argument
 	Bytes    int64 // the total, which sizes the call only if !HasCount
 
+	// Splits[i][j] is the bytes from rank i to rank j of an uneven all-to-all, or nil. Such a row's Routine is
+	// AllToAll, and its Bytes are those of its busiest rank.
+	Splits [][]int64
+
 	Ranks, Nodes int    // 0 if unknown
 	Calls        *int64 // nil if unknown
 }
@@ -59,7 +64,7 @@ type File struct {
 
 // Read reads a pattern file. An error is one line, and leaves naming the file to the caller.
 func Read(r io.Reader, defaults Defaults) (*File, error) {
-	table, err := sheet.Read(r, routineColumn, typeColumn, opColumn, countColumn, bytesColumn, ranksColumn, nodesColumn, callsColumn)
+	table, err := sheet.Read(r, routineColumn, typeColumn, opColumn, countColumn, bytesColumn, ranksColumn, nodesColumn, callsColumn, splitsColumn)
 	if err != nil {
 		return nil, withAdvice(err)
 	}

@@ -59,11 +59,15 @@ func (r *rowReader) read(cells sheet.Row) Row {
 	row.Assumed = r.table.Has(routineColumn) && !routineKnown || r.table.Has(typeColumn) && !typeKnown
 	row.Op, _ = named(cells, opColumn, r.ops, r.defaults.Op)
 	row.Ranks, row.Nodes = positive(cells, ranksColumn), positive(cells, nodesColumn)
+	hasSplits := readSplits(&row, cells)
 	if row.Ranks > 0 && row.Nodes > row.Ranks {
 		cells.Refuse(nodesColumn, "is more than the row's "+words.Count(row.Ranks, "rank"))
 	}
 	if calls, known := cells.Whole(callsColumn); known {
 		row.Calls = &calls
+	}
+	if hasSplits {
+		return row
 	}
 	r.size(&row, cells, routineKnown, typeKnown)
 	if typeKnown || !r.table.Has(typeColumn) && row.Type == r.defaults.Type {
@@ -73,7 +77,7 @@ func (r *rowReader) read(cells sheet.Row) Row {
 }
 
 func parseRoutine(name string) (routine.Routine, error) {
-	r, err := routine.Parse(name)
+	r, err := routine.ParseUneven(name)
 	if err != nil {
 		if half := strings.TrimPrefix(words.Fold(name), "nccl"); half == "send" || half == "recv" {
 			return routine.SendRecv, nil

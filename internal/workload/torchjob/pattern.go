@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/routine"
 	"gocomm/internal/words"
 	"gocomm/internal/workload/c10d"
 	"gocomm/internal/workload/flightrecorder"
@@ -28,6 +30,8 @@ type patternCall struct {
 	dtype        c10d.Type
 	bytes        int64
 	ranks, hosts int
+	// splits is the cell of an uneven all-to-all whose splits are known.
+	splits string
 }
 
 // A caller counts its sends and its receives apart, since one sendrecv replays one of each.
@@ -39,14 +43,17 @@ type caller struct {
 // Pattern takes the calls from the traces or, without any, from the dumps.
 func (j *Job) Pattern() *Pattern {
 	p := &Pattern{byCall: map[patternCall]map[caller]int64{}, skipped: map[string]int{}}
-	uneven := false
+	uneven, ownSplits := false, splitsFilter{rank: c10d.Unknown}
 	for _, comm := range j.Communicators {
 		hosts := j.Hosts(comm)
 		for _, c := range comm.Collectives {
-			bytes := c.Bytes(comm.Size)
+			bytes, splits := c.Bytes(comm.Size), splitsOf(c, comm)
+			if splits != "" && !ownSplits.keeps(comm) {
+				continue
+			}
 			for _, part := range c {
-				p.add(part.Rank, patternCall{part.Routine, part.Type, bytes, comm.Size, hosts})
-				uneven = uneven || part.Uneven
+				p.add(part.Rank, patternCall{part.Routine, part.Type, bytes, comm.Size, hosts, splits})
+				uneven = uneven || part.Uneven && splits == ""
 			}
 		}
 	}
@@ -55,7 +62,11 @@ func (j *Job) Pattern() *Pattern {
 		p.warnings = append(p.warnings, "a dump holds only a rank's latest calls, or its unfinished ones, so the numbers of calls are not those of a step")
 	}
 	if uneven {
-		p.warnings = append(p.warnings, "an uneven all-to-all is written as an even one, of the size of its largest rank")
+		p.warnings = append(p.warnings, "an uneven all-to-all is written as an even one, of the size of its largest rank, where the traces lack "+
+			"some rank's splits, or they are too many for a line; give every rank's trace, made with record_shapes=True")
+	}
+	if ownSplits.leftOut {
+		p.warnings = append(p.warnings, fmt.Sprintf("the uneven all-to-alls are those of rank %d's groups; a replay runs them in every group at once", ownSplits.rank))
 	}
 	for _, why := range []string{noCall, noSize, noRoutine} {
 		if p.skipped[why] > 0 {
@@ -155,13 +166,24 @@ func (p *Pattern) WriteCSV(w io.Writer) error {
 		return errors.New("found no calls of known size; profile steps in which the job communicates, with record_shapes=True")
 	}
 	records := [][]string{{"routine", "num_samples", "datatype", "nranks", "TOTALBYTES", "calls", "nnodes"}}
+	hasSplits := slices.ContainsFunc(p.calls, func(call patternCall) bool { return call.splits != "" })
+	if hasSplits {
+		records[0] = append(records[0], "splits")
+	}
 	for _, call := range p.calls {
 		var most int64
 		for _, calls := range p.byCall[call] {
 			most = max(most, calls)
 		}
 		count, element, bytes := call.sizes()
-		records = append(records, []string{call.routine, cell(count), element.String(), cell(call.ranks), cell(bytes), cell(most), cell(call.hosts)})
+		if call.splits != "" {
+			call.routine, count = routine.AllToAllV.String(), 0
+		}
+		record := []string{call.routine, cell(count), element.String(), cell(call.ranks), cell(bytes), cell(most), cell(call.hosts)}
+		if hasSplits {
+			record = append(record, call.splits)
+		}
+		records = append(records, record)
 	}
 	return csv.NewWriter(w).WriteAll(records)
 }
