@@ -54,6 +54,7 @@ func TestASavedCheckIsLocated(t *testing.T) {
 		"blocks that are leaves":         {"slow_uplink.csv", strings.ReplaceAll(strings.Split(tree, "SwitchName=spine")[0], "SwitchName", "BlockName"), leaf0, ""},
 		"blocks that are NVLink domains": {"tray_off_nvlink.csv", blocks(read("racks.csv")), "host n18", ""},
 		"a host with no switch":          {"slow_uplink.csv", strings.Replace(tree, "n00,", "", 1), leaf0, "the topology has no switch for n00"},
+		"a misspelt domain":              {"tray_off_nvlink.csv", strings.Replace(read("racks.csv"), "rack-a", "rack_a", 1), "host n18", ""},
 		"a host with no domain":          {"two_nvlink_racks.csv", without(read("racks.csv"), "n02"), "", "the topology has no NVLink domain for n02"},
 	} {
 		got, err := from(c.pairs, c.topology)

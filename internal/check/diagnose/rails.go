@@ -53,14 +53,13 @@ func (d *diagnosis) sharesNVLink(a, b int) bool {
 	return d.Hosts[a].Domain != "" && d.Hosts[a].Domain == d.Hosts[b].Domain
 }
 
-// nvLinkTest returns what tells a transfer on NVLink. For a host whose domain the topology lacks, the speed tells.
+// nvLinkTest returns what tells a transfer on NVLink. For a host whose domain the topology lacks or has wrong, the speed tells.
 func (d *diagnosis) nvLinkTest() func(transfer) bool {
 	if !slices.ContainsFunc(d.Hosts, func(h results.CheckHost) bool { return h.Domain != "" }) {
 		return func(transfer) bool { return false }
 	}
 	return func(t transfer) bool {
-		unknown := d.Hosts[t.from].Domain == "" || d.Hosts[t.to].Domain == ""
-		return d.sharesNVLink(int(t.from), int(t.to)) || unknown && t.BusBW != nil && *t.BusBW > FasterThanNICs
+		return d.sharesNVLink(int(t.from), int(t.to)) || t.BusBW != nil && *t.BusBW > FasterThanNICs
 	}
 }
 

@@ -38,7 +38,14 @@ func (t *Topology) readConf(text []byte) error {
 		for _, match := range setting.FindAllStringSubmatch(line, -1) {
 			values[strings.ToLower(match[1])] = strings.Trim(match[2], `" `)
 		}
-		if values["switchname"]+values["blockname"] != "" {
+		if rest := strings.TrimSpace(setting.ReplaceAllString(line, "")); rest != "" && len(values) > 0 {
+			return fmt.Errorf("line %d: %.40q is not of the form Key=value. Put a name with spaces in quotes", number, rest)
+		}
+		name := values["switchname"] + values["blockname"]
+		if strings.Contains(name, "=") || name+values["aggregatedblock"]+values["ringname"] == "" && values["nodes"]+values["switches"] != "" {
+			return fmt.Errorf("line %d: it has no SwitchName or BlockName", number)
+		}
+		if name != "" {
 			switches = append(switches, slurmSwitch{values["switchname"], values["blockname"], values["nodes"], values["switches"], number})
 		}
 	}
