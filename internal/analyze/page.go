@@ -105,11 +105,11 @@ func (h *Hang) idleNode(ranks []int) html.Node {
 
 func (doc *Document) grid() *html.Grid {
 	ranks := doc.gridRanks()
-	mostCalls := 0
+	maxCalls := 0
 	for _, r := range ranks {
-		mostCalls = max(mostCalls, len(r.parts))
+		maxCalls = max(maxCalls, len(r.parts))
 	}
-	perCell := (mostCalls + maxGridColumns - 1) / maxGridColumns
+	perCell := (maxCalls + maxGridColumns - 1) / maxGridColumns
 	g := &html.Grid{
 		Title: "Waiting, by rank and call", Marked: "the rank came last", Caption: "A row is a rank's calls, in order. The stronger a cell's colour, the longer the rank waited there.",
 		ColumnLabel: func(column int) string { return strconv.Itoa(column*perCell + 1) },

@@ -224,7 +224,7 @@ func TestMixedFaultsAreNamedExactly(t *testing.T) {
 		c.hosts, c.leaf = 4096, 32
 	}
 	for _, faulty := range []bool{true, false} {
-		n, right, mostRounds, slowest := trialsOr(6), 0, 0, time.Duration(0)
+		n, right, roundsTaken, slowest := trialsOr(6), 0, 0, time.Duration(0)
 		for trial := range n {
 			c.random = rand.New(rand.NewPCG(uint64(trial), uint64(len(fmt.Sprint(faulty)))))
 			c.spine, c.speeds = []int{0, 8 * c.leaf}[trial%2], nil
@@ -234,15 +234,15 @@ func TestMixedFaultsAreNamedExactly(t *testing.T) {
 			check, rounds := c.run(Pairing{})
 			start := time.Now()
 			check = Diagnose(check)
-			mostRounds, slowest = max(mostRounds, len(rounds)), max(slowest, time.Since(start))
+			roundsTaken, slowest = max(roundsTaken, len(rounds)), max(slowest, time.Since(start))
 			if got := describe(check.Causes); got == c.faults() && (check.Verdict == results.Healthy) != faulty {
 				right++
 			} else {
 				t.Logf("trial %d is %s, with %q for %v", trial, check.Verdict, got, c.speeds)
 			}
 		}
-		t.Logf("%d hosts, with faults %v: right in %d of %d, at most %d rounds, the slowest diagnosis %v", c.hosts, faulty, right, n, mostRounds, slowest)
-		if 100*right < 99*n || mostRounds > maxRounds {
+		t.Logf("%d hosts, with faults %v: right in %d of %d, at most %d rounds, the slowest diagnosis %v", c.hosts, faulty, right, n, roundsTaken, slowest)
+		if 100*right < 99*n || roundsTaken > maxRounds {
 			t.Error("want 99% right, in at most 10 rounds")
 		}
 	}

@@ -109,18 +109,18 @@ func trialsOr(few int) int {
 func TestSlowHostsAreNamedExactlyAtAnyScale(t *testing.T) {
 	for _, c := range []struct{ hosts, slow, few int }{{8, 0, 300}, {8, 1, 300}, {8, 2, 300}, {21, 1, 300}, {256, 12, 100}, {4096, 0, 3}, {4096, 204, 10}} {
 		random, n := rand.New(rand.NewPCG(uint64(c.hosts), uint64(c.slow))), trialsOr(c.few)
-		exact, mostRounds, start := 0, 0, time.Now()
+		exact, roundsTaken, start := 0, 0, time.Now()
 		for range n {
 			speeds, want := slowed(random, c.hosts, c.slow)
 			j, rounds := cluster{hosts: c.hosts, transfer: func(from, to, _ int) float64 {
 				return min(speeds[from], speeds[to]) * (1 + 0.03*random.NormFloat64())
 			}}.check()
-			if mostRounds = max(mostRounds, len(rounds)); slices.Equal(named(j), want) && (j.Verdict == results.Healthy) == (c.slow == 0) {
+			if roundsTaken = max(roundsTaken, len(rounds)); slices.Equal(named(j), want) && (j.Verdict == results.Healthy) == (c.slow == 0) {
 				exact++
 			}
 		}
-		t.Logf("%d slow of %d hosts: exact in %d of %d, at most %d rounds, %v a trial", c.slow, c.hosts, exact, n, mostRounds, time.Since(start)/time.Duration(n))
-		if 100*exact < 99*n || mostRounds > maxRounds {
+		t.Logf("%d slow of %d hosts: exact in %d of %d, at most %d rounds, %v a trial", c.slow, c.hosts, exact, n, roundsTaken, time.Since(start)/time.Duration(n))
+		if 100*exact < 99*n || roundsTaken > maxRounds {
 			t.Error("want 99% exact, in at most 10 rounds")
 		}
 	}

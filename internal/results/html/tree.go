@@ -166,7 +166,8 @@ func (b *treeBuilder) addHosts(leaf treeBox, hosts []int) {
 	b.connect(leaf, left, false)
 	x := left
 	add := func(host treeBox) {
-		if host.Width = unnamedHostWidth; host.Label != "" {
+		host.Width = unnamedHostWidth
+		if host.Label != "" {
 			host.Width += charWidth * utf8.RuneCountInString(host.Label)
 		}
 		if x+host.Width > treeWidth {
