@@ -206,6 +206,11 @@ type Registrar interface {
 	AllocRegistered(bytes int64, how Registration) (Memory, error)
 }
 
+// Configurable is a Comm that takes an NCCLConfig.
+type Configurable interface {
+	HasCTAPolicy(policy int) bool
+}
+
 // MemoryMeter is a Comm on a GPU.
 type MemoryMeter interface {
 	// MemoryTaken returns how far the GPU's free memory has fallen since before the first communicator was made.

@@ -13,7 +13,6 @@ import (
 	"gocomm/internal/fault"
 	"gocomm/internal/measure"
 	"gocomm/internal/results"
-	"gocomm/nccl"
 )
 
 // source makes nccl-tests' calls for one routine. Like nccl-tests, it measures sizes that round to
@@ -106,17 +105,15 @@ func (s source) refuseGPUFlags() error {
 }
 
 // suitRelease does without what this NCCL lacks, as nccl-tests does, and says so in the header.
-func (s *source) suitRelease(gpus backend.Registrar) error {
+func (s *source) suitRelease(gpus backend.Registrar) {
 	for err := gpus.CanRegister(s.Register); err != nil; err = gpus.CanRegister(s.Register) {
 		asked := slices.Index(Registrations, s.Register)
 		s.Register = Registrations[asked-1]
 		s.table.Ignore("-R %d runs as -R %d: %v", asked, asked-1, err)
 	}
-	library, err := nccl.Load()
-	if policy := s.Backend.NCCL.CTAPolicy; err == nil && policy != nil && !library.Version.HasCTAPolicy(*policy) {
-		s.table.Ignore("-x %d is ignored: NCCL %s lacks that policy", *policy, library.Version)
+	if policy := s.Backend.NCCL.CTAPolicy; policy != nil && !gpus.(backend.Configurable).HasCTAPolicy(*policy) {
+		s.table.Ignore("-x %d is ignored: this NCCL lacks that policy", *policy)
 	}
-	return err
 }
 
 // suitDevice takes a GPU's buffers from NCCL. It lowers the sizes as nccl-tests does, so that both
@@ -127,9 +124,7 @@ func (s *source) suitDevice(r *bench.Runner, p *bench.Plan) error {
 	if !onGPUs {
 		return s.refuseGPUFlags()
 	}
-	if err := s.suitRelease(gpus); err != nil {
-		return err
-	}
+	s.suitRelease(gpus)
 	p.Alloc = func(comm backend.Comm, bytes int64) (backend.Memory, error) {
 		return comm.(backend.Registrar).AllocRegistered(bytes, s.Register)
 	}

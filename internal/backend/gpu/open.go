@@ -128,6 +128,8 @@ func (p *process) release() error {
 	return errors.Join(p.context.Do(func() error { return p.staging.close(p.context) }), p.context.Release())
 }
 
+func (p *process) HasCTAPolicy(policy int) bool { return p.library.Version.HasCTAPolicy(policy) }
+
 func (p *process) Info() backend.Info {
 	d := p.device
 	return backend.Info{
