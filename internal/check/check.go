@@ -168,7 +168,8 @@ func (r *runner) start(open openBackend) error {
 		return err
 	}
 	r.doc = results.Check{
-		Backend: r.backend.Info().Backend, Ranks: j.Size, Started: time.Now(), Thresholds: r.Thresholds, Inspection: preflight.Inspect(r.hosts, r.onGPUs()),
+		Backend: r.backend.Info().Backend, Bootstrap: j.Bootstrap, Ranks: j.Size, Started: time.Now(),
+		Thresholds: r.Thresholds, Inspection: preflight.Inspect(r.hosts, r.onGPUs()),
 	}
 	if err := r.listHosts(leaves); err != nil {
 		return err

@@ -31,7 +31,8 @@ func ManualPage() string {
 	}
 	return page.String() + ".SH EXIT STATUS\n0 success; 1 a failure, or an inconclusive check; 2 bad usage or input; 4 a timeout;\n" +
 		"7 a missed threshold, a regression or an unhealthy verdict; 8 wrong data.\n" +
-		".SH ENVIRONMENT\nGOCOMM_MPI_LIB and GOCOMM_NCCL_LIB name the libraries to load, and GOCOMM_MPIRUN the launcher for \\-g.\n"
+		".SH ENVIRONMENT\nGOCOMM_MPI_LIB and GOCOMM_NCCL_LIB name the libraries to load, and GOCOMM_MPIRUN an mpirun for \\-g.\n" +
+		"GOCOMM_TOKEN is a secret that the ranks of a job without MPI share.\n"
 }
 
 // Completion returns a script for bash, which zsh also reads after bashcompinit.

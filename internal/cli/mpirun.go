@@ -24,7 +24,7 @@ const orphanWait = 5 * time.Second
 // passedOn is the exit code of ranks that have already said what went wrong.
 type passedOn fault.Code
 
-func (p passedOn) Error() string { return fmt.Sprintf("mpirun ended with exit code %d", int(p)) }
+func (p passedOn) Error() string { return fmt.Sprintf("the ranks ended with exit code %d", int(p)) }
 
 // runThroughMpirun runs the ranks of -g as an MPI job, and marks their files as incomplete if they never
 // got that far.

@@ -44,7 +44,7 @@ func ranEveryCommand(o outcome, dir string, ranks, hosts int) {
 		Bootstrap    string
 		Ranks, Nodes int
 	}
-	for _, name := range []string{"sweep", "topo", "profile", "plan"} {
+	for _, name := range []string{"sweep", "check", "topo", "profile", "plan"} {
 		var doc struct {
 			job
 			Verdict string
@@ -59,7 +59,7 @@ func ranEveryCommand(o outcome, dir string, ranks, hosts int) {
 			o.fatalf("%s has %+v, want %d ranks on %d hosts over tcp", name, doc, ranks, hosts)
 		}
 	}
-	if strings.Count(o.stdout, "bootstrap tcp") != 5 || len(o.shows(`^#  Rank`)) != ranks {
+	if strings.Count(o.stdout, "bootstrap tcp") != 6 || len(o.shows(`^#  Rank`)) != ranks {
 		o.fatalf("want the bootstrap in each header, and a line for each rank")
 	}
 }
@@ -121,7 +121,7 @@ func inPods(t *testing.T, l launch, perPod string) (all []launch) {
 
 // on runs shell code on a host of the lab.
 func (l lab) on(host int, code string) launch {
-	file := writeFile(l.t, l.t.TempDir()+"/code", code)
+	file := writeFile(l.t, l.t.TempDir()+"/code", fmt.Sprintf("export NCCL_HOSTID=h%d; %s", host, code))
 	return launch{program: script(l.t, "netlab"), args: fmt.Sprintf("agent h%d sh %s", host, file), env: []string{"NETLAB=" + l.name}}
 }
 
@@ -146,6 +146,17 @@ func TestEveryCommandRunsWithoutMPI(t *testing.T) {
 		}},
 		"srun --mpi=none": {"", 2, 1, func(t *testing.T, script string) outcome {
 			return inSLURM(t, t.TempDir(), "srun --mpi=none -n 2 sh "+script)
+		}},
+		// The real SLURM has one node.
+		"srun's variables on two hosts": {"-g 2", 4, 2, func(t *testing.T, script string) outcome {
+			l := newLab(t, 2)
+			const code = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_STEP_NODELIST=h[1-2] SLURM_STEP_NUM_NODES=2 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=%d sh %s"
+			return together(t, l.on(1, fmt.Sprintf(code, 0, script)), l.on(2, fmt.Sprintf(code, 1, script)))
+		}},
+		"torchrun, static": {"", 4, 2, func(t *testing.T, script string) outcome {
+			torchrun, l := dependency(t, "torch/bin/torchrun"), newLab(t, 2)
+			const code = "%s --nnodes 2 --node-rank %d --master-addr h1 --nproc-per-node 2 --no-python sh %s"
+			return together(t, l.on(1, fmt.Sprintf(code, torchrun, 0, script)), l.on(2, fmt.Sprintf(code, torchrun, 1, script)))
 		}},
 		"torchrun, c10d": {"", 2, 1, func(t *testing.T, script string) outcome {
 			torchrun := dependency(t, "torch/bin/torchrun")

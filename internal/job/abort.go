@@ -26,11 +26,11 @@ func (j *Job) abort(err error) { j.exit(j.withExitCode(err)) }
 // exit is abort for an error that has its final exit code.
 func (j *Job) exit(err error) {
 	j.ending.Lock()
-	role, allExit, someUnresponsive := liveness.Coordinator, false, false
+	role, polled, someUnresponsive := liveness.Coordinator, false, false
 	if channel := j.channel.Load(); channel != nil {
 		role, err = channel.Abort(err, func(cause error, answers []liveness.Answer) error {
 			someUnresponsive = slices.ContainsFunc(answers, func(a liveness.Answer) bool { return a.State == liveness.Unresponsive })
-			allExit = !someUnresponsive
+			polled = true
 			return explain(cause, answers)
 		})
 	}
@@ -44,7 +44,9 @@ func (j *Job) exit(err error) {
 	if !prints {
 		select {} // the rank that prints then ends the job
 	}
-	if j.running.Load() && j.Launch.Launched() && (!allExit || !j.Launch.AbortLosesCode() || j.Bootstrap == TCP) {
+	allExit := polled && !someUnresponsive
+	wouldLoseCode := j.Bootstrap == MPI && j.Launch.AbortLosesCode()
+	if j.running.Load() && j.Launch.Launched() && (!allExit || !wouldLoseCode) {
 		time.Sleep(100 * time.Millisecond) // MPICH's launcher drops output that it has yet to forward
 		_ = j.world.Abort(code)            // if it fails, exiting is all that is left
 	}

@@ -21,6 +21,7 @@ type Check struct {
 	Nodes int `json:"nodes"`
 
 	Backend    string     `json:"backend,omitempty"`
+	Bootstrap  string     `json:"bootstrap,omitempty"`
 	Ranks      int        `json:"ranks,omitempty"`
 	Started    time.Time  `json:"started,omitzero"`
 	Complete   bool       `json:"complete"`

@@ -26,7 +26,7 @@ func table(d results.Check) string {
 	var text lines
 	extent := words.Count(d.Nodes, "host")
 	if d.Ranks > 0 {
-		extent = fmt.Sprintf("%s on %s, backend %s", words.Count(d.Ranks, "rank"), extent, d.Backend)
+		extent = fmt.Sprintf("%s on %s, backend %s", words.Count(d.Ranks, "rank"), extent, results.BackendTitle(d.Backend, d.Bootstrap))
 	}
 	text.add("%s: %s%s", d.Verdict, extent, transports(d))
 	text.addSettings(d.Diagnosed)

@@ -98,13 +98,6 @@ func collect(j *job.Job, own report) (hosts []Host, err error) {
 	return hosts, err
 }
 
-// Alone describes this machine when MPI could not be started.
-func Alone(noMPI error) []Host {
-	own := readHost(0, 0, ncclenv.Settings(), true)
-	own.Host.Ranks, own.Host.Problems = []Rank{own.Rank}, append(own.Host.Problems, noMPI.Error())
-	return []Host{*own.Host}
-}
-
 func readRank(j *job.Job, settings map[string]string, forNCCL bool) report {
 	own := readHost(j.Rank, j.LocalRank, settings, forNCCL)
 	if own.Host == nil && own.Rank.GPU != nil && seesPartOfHost(j) {

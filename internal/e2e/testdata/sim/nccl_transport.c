@@ -10,7 +10,11 @@
 
 static struct sockaddr_un address_of(nccl_comm comm, int rank) {
   struct sockaddr_un address = {AF_UNIX};
-  snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%.90s/%d", comm->id.bytes, rank);
+  const char *dir = getenv("SIM_SOCKET_DIR"); // for ranks in several network namespaces, which share no abstract socket
+  uint64_t hash = 0;
+  for (int i = 0; i < 90 && comm->id.bytes[i]; i++) hash = hash * 131 + comm->id.bytes[i];
+  if (dir) snprintf(address.sun_path, sizeof address.sun_path, "%s/%lx-%d", dir, hash, rank);
+  else snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%.90s/%d", comm->id.bytes, rank);
   return address;
 }
 
