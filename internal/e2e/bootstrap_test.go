@@ -216,6 +216,20 @@ func TestTheBootstrapCanBeChosen(t *testing.T) {
 	onGPU(0, "-g 3", "SIM_GPUS=2").run(t).fails(1, "would share one GPU.*launch with: gocomm -g 2 ")
 }
 
+func TestRanksLineUpThroughNCCLOnlyOverTCP(t *testing.T) {
+	t.Parallel()
+	for bootstrap, want := range map[string]int{"mpi": 0, "tcp": 1} {
+		path := t.TempDir() + "/trace"
+		onGPU(2, "--routine allgather -b 4K -e 4K -n 1 -w 0 -c 0 --bootstrap "+bootstrap, "SIM_TRACE="+path).run(t).succeeds()
+		calls := readTrace(t, path)
+		if before := calls[len(calls)-2]; (before.name == "AllReduce" && before.count == 1) != (want == 1) {
+			t.Errorf("%s: the timed call follows %+v", bootstrap, before)
+		}
+	}
+	o := onGPU(0, "-g 2 -b 1K -e 1K -n 2 -z 1").as(t, "all_reduce_perf").run(t).succeeds()
+	o.rows(1)
+}
+
 // stuckLocally is stuck for the ranks of -g, whose process IDs it finds among the parent's children.
 func stuckLocally(t *testing.T, args string) running {
 	r := stuck(t, onGPU(0, "-g 3 "+args, noMPI))

@@ -105,6 +105,11 @@ func (c *nonBlocking) Time(batch backend.Batch) (time.Duration, error) {
 	batch.HostClock, batch.CallsPerBeat = true, 0
 	var nanoseconds C.int64_t
 	err := c.onThread(nil, func() error {
+		if c.linesUpByNCCL() {
+			if err := c.tinyAllReduce(statusError, c.cancel); err != nil {
+				return err
+			}
+		}
 		prepared, err := c.prepare(batch)
 		if err != nil {
 			return err

@@ -19,13 +19,14 @@ var errNoID = errors.New("the group's first rank could not make an NCCL unique I
 
 // process is what the communicators of one rank share.
 type process struct {
-	job         *job.Job
-	library     nccl.Library
-	cudaVersion string
-	device      cuda.Device
-	context     *cuda.Context
-	heap        heap
-	staging     staging
+	job          *job.Job
+	library      nccl.Library
+	cudaVersion  string
+	device       cuda.Device
+	context      *cuda.Context
+	heap         heap
+	staging      staging
+	lineUpBuffer cuda.Address
 	// oldestGPU is the lowest compute capability in the job.
 	oldestGPU int
 	options   backend.Options
@@ -112,6 +113,10 @@ func (p *process) openDevice() (err error) {
 	}
 	p.heap.driver = p.context
 	return p.context.Do(func() (err error) {
+		p.lineUpBuffer, err = p.context.Alloc(lineUpBytes)
+		if err != nil {
+			return err
+		}
 		if err := p.staging.open(p.context); err != nil {
 			return err
 		}
@@ -125,7 +130,8 @@ func (p *process) release() error {
 	if p.users.Add(-1) > 0 {
 		return nil
 	}
-	return errors.Join(p.context.Do(func() error { return p.staging.close(p.context) }), p.context.Release())
+	err := p.context.Do(func() error { return errors.Join(p.staging.close(p.context), p.context.Free(p.lineUpBuffer)) })
+	return errors.Join(err, p.context.Release())
 }
 
 func (p *process) HasCTAPolicy(policy int) bool { return p.library.Version.HasCTAPolicy(policy) }

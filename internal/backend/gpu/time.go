@@ -77,7 +77,10 @@ func (c *comm) Time(batch backend.Batch) (elapsed time.Duration, err error) {
 		if err != nil {
 			return err
 		}
-		c.barrier.ranks = c.ranks
+		c.barrier.wait = c.lineUp
+		if batch.GraphLaunches > 0 || batch.CallsPerGroup > 1 && batch.Wait == backend.BarrierEachCall {
+			c.barrier.wait = c.ranks.Barrier // an NCCL call would become part of the graph or the group
+		}
 		handle := cgo.NewHandle(&c.barrier)
 		defer handle.Delete()
 		prepared.barrier = C.uintptr_t(handle)
@@ -202,7 +205,7 @@ func (c *comm) useGraph(batch backend.Batch, prepared *C.struct_gpu_batch) (err 
 }
 
 func (c *comm) runTogether(prepared *C.struct_gpu_batch) (time.Duration, error) {
-	if err := c.ranks.Barrier(); err != nil {
+	if err := c.lineUp(); err != nil {
 		return 0, err
 	}
 	return c.run(prepared)
