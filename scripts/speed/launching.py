@@ -31,12 +31,12 @@ def measure(bench: Bench) -> None:
     build_simulation(bench)
     environment = ENVIRONMENT | QUICK_START | {"LD_LIBRARY_PATH": str(bench.directory)}
     sweep = [bench.gocomm[0], "--backend", "nccl", "-b", "8", "-e", "8", "-n", "1"]
-    runs = bench.race(
+    runs = bench.interleave(
         {
             "local": lambda: first_row_ms([*sweep, "-g", str(RANKS)], environment),
             "mpirun": lambda: first_row_ms(["mpirun", "--oversubscribe", "-np", str(RANKS), *sweep], environment),
         },
-        most_rounds=10,
+        max_rounds=10,
     )
     local, mpirun = min(runs["local"]), min(runs["mpirun"])
     table("Launching", "Measured", "Target")
