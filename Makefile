@@ -67,9 +67,10 @@ sanitize:
 		ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:suppressions=$(CURDIR)/internal/e2e/testdata/asan.supp \
 		$(MAKE) test TIMEOUT=90m
 
+# golangci-lint opens cgo files by their cached paths, which under -trimpath may be another copy's.
 lint:
 	go vet ./...
-	golangci-lint run ./...
+	GOFLAGS='$(filter-out -trimpath,$(GOFLAGS))' golangci-lint run ./...
 
 clean:
 	rm -rf gocomm dist
