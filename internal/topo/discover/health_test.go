@@ -62,7 +62,7 @@ func TestErrorCountersAreReadWithTheirLimits(t *testing.T) {
 
 func TestPartsAreIdentified(t *testing.T) {
 	s, machine := newTree(t).eightGPUs(), h100()
-	s.railed(1, "InfiniBand")
+	s.railed(1)
 	s.write("class/infiniband/mlx5_0", "fw_ver=28.39.1002")
 	n := s.discover(machine)
 	g := n.GPUs[2]

@@ -151,9 +151,9 @@ func (s tree) port(name string, attributes ...string) {
 }
 
 // railed gives the first GPUs a 400 Gb/s port each.
-func (s tree) railed(count int, layer string) {
+func (s tree) railed(count int) {
 	for i := range count {
-		s.rdma(fmt.Sprint("mlx5_", i), s.card(i, 0), layer, 400)
+		s.rdma(fmt.Sprint("mlx5_", i), s.card(i, 0), "InfiniBand", 400)
 	}
 }
 
@@ -162,7 +162,7 @@ func TestFaultyNICs(t *testing.T) {
 	type build = func(s tree)
 	dgx := func(more build) build {
 		return func(s tree) {
-			s.railed(8, "InfiniBand")
+			s.railed(8)
 			s.rdma("storage", s.card(8, 0), "Ethernet", 100)
 			more(s)
 		}
@@ -209,7 +209,7 @@ func TestFaultyNICs(t *testing.T) {
 		"half cabled":                 {cluster: slices.Repeat([]build{ports(4, isDown, "phys_state=2: Polling")}, 2), gbps: 200},
 		"excluded by a setting":       {cluster: []build{ports(1, isDown), healthy}, settings: []string{"NCCL_IB_HCA=^mlx5_0"}, gbps: 350},
 		"hosts with older cards":      {cluster: []build{olderCards, healthy, healthy}, gbps: 200},
-		"hosts with half as many":     {cluster: []build{func(s tree) { s.railed(4, "InfiniBand") }, healthy}, gbps: 200},
+		"hosts with half as many":     {cluster: []build{func(s tree) { s.railed(4) }, healthy}, gbps: 200},
 
 		"slow":           {[]build{ports(1, slow)}, nil, 1, "mlx5_0 runs at 200 Gb/s, where its siblings run at 400 Gb/s", 400},
 		"most are slow":  {[]build{ports(7, slow)}, nil, 7, "mlx5_0 runs at 200 Gb/s, where its siblings run at 400 Gb/s", 400},
@@ -219,7 +219,7 @@ func TestFaultyNICs(t *testing.T) {
 		"up on peers":    {[]build{ports(1, isDown, "phys_state=3: Disabled"), healthy}, nil, 1, "mlx5_0 is down, where its peers' ports run at 400 Gb/s", 400},
 		"all down":       {[]build{ports(8, isDown), healthy}, nil, 8, "mlx5_0 is down, where its peers' ports run at 400 Gb/s", 400},
 		"no subnet":      {[]build{ports(8, "state=2: INIT", "phys_state=5: LinkUp")}, nil, 8, "mlx5_0 is cabled, but down", 0},
-		"a missing card": {[]build{func(s tree) { s.railed(7, "InfiniBand") }, healthy}, nil, 1, "the InfiniBand port count is 7, where its peers have 8", 400},
+		"a missing card": {[]build{func(s tree) { s.railed(7) }, healthy}, nil, 1, "the InfiniBand port count is 7, where its peers have 8", 400},
 		"lanes":          {[]build{narrow}, nil, 1, "mlx5_0 runs on 8 PCIe lanes, where others of its model have 16", 400},
 	} {
 		var nodes []topo.Node
