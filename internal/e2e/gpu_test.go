@@ -116,7 +116,6 @@ func TestNCCLSettingsAreRecordedAndNothingElse(t *testing.T) {
 
 func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
 	t.Parallel()
-	program(t, "mpirun.mpich")
 	dir := t.TempDir()
 	launch{program: filepath.Join(root, "scripts/gpu-check"), args: dir, env: []string{"HOME=" + os.Getenv("HOME")}}.run(t).succeeds()
 	archive := filepath.Join(dir, "gpu-check.tar.gz")
@@ -131,9 +130,9 @@ func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
 	t.Run("healthy", func(t *testing.T) {
 		t.Parallel()
 		out := t.TempDir()
-		runBundle(t, out).succeeds().prints("19 passed, 0 failed")
-		if doc := decode(t, readFile(t, out+"/allreduce.json")); doc.Ranks != 2 || !strings.HasPrefix(doc.Versions.MPIPath, dir) {
-			t.Errorf("ran %d ranks on %s", doc.Ranks, doc.Versions.MPIPath)
+		runBundle(t, out).succeeds().prints("20 passed, 0 failed")
+		if doc := decode(t, readFile(t, out+"/allreduce.json")); doc.Ranks != 2 || doc.Versions.MPIPath != "" {
+			t.Errorf("ran %d ranks with the MPI library %q, want 2 and none", doc.Ranks, doc.Versions.MPIPath)
 		}
 	})
 	t.Run("wrong data", func(t *testing.T) {

@@ -138,7 +138,7 @@ func TestALogConvertsAndReplays(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	launch{args: "patterns " + patternFile(t, "hello\n")}.run(t).fails(2, "NCCL_DEBUG_SUBSYS")
-	launch{args: "patterns " + t.TempDir()}.run(t).fails(2, "cannot read .*is a directory")
+	launch{args: "patterns " + t.TempDir()}.run(t).fails(2, "this folder has no PyTorch profiler traces")
 }
 
 func TestRealLogsReplayOnSharedData(t *testing.T) {
