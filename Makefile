@@ -56,9 +56,12 @@ run:
 	@$(OPEN_MPI) mpirun -np $(NP) ./gocomm $(ARGS)
 
 # The tests build and launch the binary, which Go's test cache cannot see: hence -count=1. make lint vets.
+# Some compare speeds, so they do not run beside the other packages.
+GO_TEST = RAPID_SEED=$(SEED) go test -count=1 -vet=off -timeout $(TIMEOUT) $(TESTFLAGS)
 test:
 	@scripts/setup test
-	RAPID_SEED=$(SEED) go test -count=1 -vet=off -timeout $(TIMEOUT) $(TESTFLAGS) ./...
+	$(GO_TEST) $$(go list ./... | grep -vx gocomm/internal/e2e)
+	$(GO_TEST) ./internal/e2e
 
 # The settings also reach the binary that the tests build. The libraries' own leaks are not ours to report.
 sanitize:

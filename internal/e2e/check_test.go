@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -44,11 +45,22 @@ func finds(t *testing.T, doc results.Check, code, pattern string) {
 	}
 }
 
-// These compare speeds, so the other tests wait. They do not disturb each other, because a simulated link sleeps.
+// clusterTurns limits how many simulated clusters run at once. Their links sleep, but their ranks need the CPU on time.
+var clusterTurns = make(chan struct{}, max(runtime.GOMAXPROCS(0), 2))
+
+func awaitTurn(t *testing.T) {
+	clusterTurns <- struct{}{}
+	t.Cleanup(func() { <-clusterTurns })
+}
+
+// These compare speeds, so the other tests wait.
 func TestSimulatedClusters(t *testing.T) {
+	t.Run("hosts at fault", func(t *testing.T) {
+		t.Parallel()
+		checkNamesTheHostsAtFault(t)
+	})
 	for name, test := range map[string]func(*testing.T){
 		"healthy":             checkPassesAHealthyClusterAndSavesItsVerdict,
-		"hosts at fault":      checkNamesTheHostsAtFault,
 		"a NIC at a fifth":    checkFillsANIC,
 		"shared ports":        checkFindsDeadPortsThatGPUsShare,
 		"two NVLink domains":  checkKeepsNVLinkAndNICsApart,
@@ -58,6 +70,7 @@ func TestSimulatedClusters(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			awaitTurn(t)
 			test(t)
 		})
 	}
@@ -120,6 +133,7 @@ func checkNamesTheHostsAtFault(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			awaitTurn(t)
 			var cases string
 			var hosts []string
 			for _, f := range c.faults {
