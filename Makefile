@@ -56,7 +56,7 @@ run:
 	@$(OPEN_MPI) mpirun -np $(NP) ./gocomm $(ARGS)
 
 # The tests build and launch the binary, which Go's test cache cannot see: hence -count=1. make lint vets.
-# Some compare speeds, so they do not run beside the other packages.
+# Some of internal/e2e's tests compare speeds, so that package runs alone.
 GO_TEST = RAPID_SEED=$(SEED) go test -count=1 -vet=off -timeout $(TIMEOUT) $(TESTFLAGS)
 test:
 	@scripts/setup test

@@ -46,7 +46,7 @@ func finds(t *testing.T, doc results.Check, code, pattern string) {
 }
 
 // clusterTurns limits how many simulated clusters run at once. Their links sleep, but their ranks need the CPU on time.
-var clusterTurns = make(chan struct{}, max(runtime.GOMAXPROCS(0), 2))
+var clusterTurns = make(chan struct{}, runtime.GOMAXPROCS(0)+1)
 
 func awaitTurn(t *testing.T) {
 	clusterTurns <- struct{}{}

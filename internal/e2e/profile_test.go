@@ -85,7 +85,7 @@ func TestAProfileEndsWithMemoryOrTime(t *testing.T) {
 	t.Parallel()
 	const routine = "profile --routine allreduce -c 0 "
 	short := `[ $RANK = 0 ] || export SIM_MEMORY=3000000`
-	doc, o := onGPU(2, routine+"-b 256K --budget 600").with(short).measure(t)
+	doc, o := onGPU(2, routine+"-b 1M --budget 600").with(short).measure(t)
 	if o.saysOnce("sweep stopped: out of memory: allreduce of 4 MiB .*rank 1"); !doc.Complete || slices.Max(sizesOf(doc)) != 2<<20 {
 		o.fatalf("want a whole curve to 2 MiB")
 	}
