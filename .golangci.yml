@@ -48,40 +48,40 @@ linters:
         # Below the commands, a rule lists instead the folders under its own, which may not import it.
         measure:
           deny: [pkg: gocomm/internal/measure]
-          files: ["!$test", "**/internal/{gate,workload,results,topo,backend,job,input,coll,words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{gate,workload,results,topo,backend,job,input,coll,words,fault}/**"]
         gate:
           deny: [pkg: gocomm/internal/gate]
-          files: ["!$test", "**/internal/{workload,results,topo,backend,job,input,coll,words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{workload,results,topo,backend,job,input,coll,words,fault}/**"]
         workload:
           deny: [pkg: gocomm/internal/workload]
-          files: ["!$test", "**/internal/{results,topo,backend,job,input,coll,words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{results,topo,backend,job,input,coll,words,fault}/**"]
         results:
           deny: [pkg: gocomm/internal/results]
-          files: ["!$test", "**/internal/{topo,backend,job,input,coll,words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{topo,backend,job,input,coll,words,fault}/**"]
         topo:
           deny: [pkg: gocomm/internal/topo]
-          files: ["!$test", "**/internal/{backend,job,input,coll,words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{backend,job,input,coll,words,fault}/**"]
         backend:
           deny: [pkg: gocomm/internal/backend]
-          files: ["!$test", "**/internal/{job,input,coll,words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{job,input,coll,words,fault}/**"]
         job:
           deny: [pkg: gocomm/internal/job]
-          files: ["!$test", "**/internal/{input,coll,words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{input,coll,words,fault}/**"]
         input:
           deny: [pkg: gocomm/internal/input]
-          files: ["!$test", "**/internal/{coll,words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{coll,words,fault}/**"]
         coll:
           deny: [pkg: gocomm/internal/coll]
-          files: ["!$test", "**/internal/{words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{words,fault}/**"]
         leaves:
-          files: ["!$test", "**/internal/{words,fault,dl}/**"]
+          files: ["!$test", "**/internal/{words,fault}/**"]
           deny: [pkg: gocomm]
         pure-topology:
           files: ["!$test", "**/internal/topo/*.go"]
           allow: [cmp, fmt, maps, math, reflect, regexp, slices, strconv, strings, gocomm/internal/words]
         bindings:
           files: ["**/{mpi,cuda,nccl}/*.go", "!$test"]
-          allow: [$gostd, C, gocomm/cuda, gocomm/internal/coll/dtype, gocomm/internal/dl, gocomm/internal/job/launcher]
+          allow: [$gostd, C, gocomm/cuda, gocomm/internal/coll/dtype, gocomm/internal/backend/dl, gocomm/internal/job/launcher]
         arithmetic:
           files: ["**/{bw,costmodel,prefetch}/*.go", "!$test"]
           allow: [$gostd, gocomm/costmodel, gocomm/internal/coll]

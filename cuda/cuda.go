@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"sync"
 
-	"gocomm/internal/dl"
+	"gocomm/internal/backend/dl"
 )
 
 // ErrNoDriver means that the machine has no libcuda.so.1.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gocomm/internal/dl"
+	"gocomm/internal/backend/dl"
 )
 
 // loadSimulatedDriver gives the library the driver's soname, so that the binding finds it loaded.

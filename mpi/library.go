@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"gocomm/internal/dl"
+	"gocomm/internal/backend/dl"
 	"gocomm/internal/job/launcher"
 )
 

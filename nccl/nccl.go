@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"gocomm/internal/dl"
+	"gocomm/internal/backend/dl"
 )
 
 // Library identifies the NCCL in use.
