@@ -12,36 +12,56 @@ import (
 const (
 	// alphaBytes is the largest of the sizes that give alpha.
 	alphaBytes = 64
-	// minDeviation is how far, as a fraction of its time, a point must lie from its neighbours' line.
+	// minDeviation is how far, as a fraction of its time, a point must lie from its neighbours' line, beyond its noise.
 	minDeviation = 0.03
 	// minRatio is the ratio of two sizes that are too close to need a point between them.
 	minRatio = 1.06
 )
 
 // nextRefinement returns the size at which one more point would help a curve most, or 0 if none would.
-// The points are in order of size. allowed is asked about a size, and the point above it.
-func nextRefinement(points []costmodel.Point, allowed func(size, above int64) bool) (next int64) {
+// The rows are in order of size. allowed is asked about a size, and the point above it.
+//
+// The last two points get none between them. Their line predicts every larger size, and the closer
+// they are, the more their noise tilts it.
+func nextRefinement(rows []results.Row, allowed func(size, above int64) bool) (next int64) {
 	var best float64
-	for i := 1; i < len(points) && len(points) > 2; i++ {
-		low, high := float64(points[i-1].Bytes), float64(points[i].Bytes)
+	for i := 1; i < len(rows)-1; i++ {
+		low, high := float64(rows[i-1].Bytes), float64(rows[i].Bytes)
 		// A corner at a point is modelled already. One between two points moves both off their lines.
-		deviation := min(deviationAt(points, i-1), deviationAt(points, i))
+		deviation := min(deviationAt(rows, i-1), deviationAt(rows, i))
 		size, worth := int64(math.Sqrt(low*high)), deviation*math.Log(high/low)
-		if deviation > minDeviation && high/low > minRatio && worth > best && allowed(size, points[i].Bytes) {
+		if deviation > minDeviation && high/low > minRatio && worth > best && allowed(size, rows[i].Bytes) {
 			next, best = size, worth
 		}
 	}
 	return next
 }
 
-// deviationAt is infinite for the first and the last point, of which nothing is known.
-func deviationAt(points []costmodel.Point, i int) float64 {
-	if i == 0 || i == len(points)-1 {
+// deviationAt is infinite for the first point, of which nothing is known. It looks at the slowest rank's
+// times too, which a plan uses. Half of the point's spread is noise, and more points would only chase that.
+func deviationAt(rows []results.Row, i int) float64 {
+	if i == 0 {
 		return math.Inf(1)
 	}
-	before, p, after := points[i-1], points[i], points[i+1]
-	onLine := before.Time + (after.Time-before.Time)*float64(p.Bytes-before.Bytes)/float64(after.Bytes-before.Bytes)
-	return math.Abs(p.Time-onLine) / max(p.Time, onLine, math.SmallestNonzeroFloat64)
+	before, p, after := rows[i-1], rows[i], rows[i+1]
+	offLine := func(timeBefore, time, timeAfter float64) float64 {
+		onLine := timeBefore + (timeAfter-timeBefore)*float64(p.Bytes-before.Bytes)/float64(after.Bytes-before.Bytes)
+		return math.Abs(time-onLine) / max(time, onLine, math.SmallestNonzeroFloat64)
+	}
+	deviation := max(offLine(before.Time, p.Time, after.Time), offLine(before.TimeMax, p.TimeMax, after.TimeMax))
+	if p.Spread != nil {
+		deviation -= *p.Spread / 100 / 2
+	}
+	return deviation
+}
+
+// pointsOf returns the curve of the rows' mean times.
+func pointsOf(rows []results.Row) []costmodel.Point {
+	points := make([]costmodel.Point, len(rows))
+	for i, row := range rows {
+		points[i] = costmodel.Point{Bytes: row.Bytes, Time: row.Time}
+	}
+	return points
 }
 
 // heldOutSize returns a size between two others that refinement does not choose.

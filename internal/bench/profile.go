@@ -96,23 +96,23 @@ func (s Profile) layouts(r *Runner) (layouts []*Layout, err error) {
 	return layouts, nil
 }
 
-// curve is one routine's profile. Every rank holds the same points and costs.
+// curve is one routine's profile. Every rank holds the same sizes and costs.
 type curve struct {
 	Profile
 	runner  *Runner
 	layout  *Layout
 	routine routine.Routine
-	points  []costmodel.Point // by size
+	rows    []results.Row // by size
 	// cost is how long each size took to measure, on the slowest rank.
 	cost map[int64]time.Duration
 }
 
 func (c *curve) measure(budget time.Duration) error {
 	doc, earlierRows := &c.runner.Doc, len(c.runner.Doc.Results)
-	if err := c.measureBase(time.Duration(baseShare * float64(budget))); err != nil || len(c.points) == 0 {
+	if err := c.measureBase(time.Duration(baseShare * float64(budget))); err != nil || len(c.rows) == 0 {
 		return err
 	}
-	base := slices.Clone(c.points)
+	base := pointsOf(c.rows)
 	if err := c.refine(time.Duration(refinementShare * float64(budget))); err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (c *curve) measure(budget time.Duration) error {
 	if err != nil {
 		return err
 	}
-	model, err := summarise(c.routine.String(), c.points, heldOut)
+	model, err := summarise(c.routine.String(), pointsOf(c.rows), heldOut)
 	if err != nil {
 		return err
 	}
@@ -157,7 +157,7 @@ func (c *curve) measureBase(budget time.Duration) error {
 func (c *curve) refine(budget time.Duration) error {
 	affordable := func(size, above int64) bool { return !c.measured(c.pointOf(size)) && c.cost[above] <= budget }
 	for range maxRefinements {
-		size, err := job.Broadcast(c.runner.Job, nextRefinement(c.points, affordable))
+		size, err := job.Broadcast(c.runner.Job, nextRefinement(c.rows, affordable))
 		if err != nil || size == 0 {
 			return err
 		}
@@ -232,7 +232,7 @@ func (c *curve) measureAlone(pt Point) (*results.Row, error) {
 }
 
 func (c *curve) keep(row results.Row) error {
-	c.points = append(c.points, costmodel.Point{Bytes: row.Bytes, Time: row.Time})
-	slices.SortFunc(c.points, func(a, b costmodel.Point) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	c.rows = append(c.rows, row)
+	slices.SortFunc(c.rows, func(a, b results.Row) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	return c.runner.Record(0, row)
 }
