@@ -207,7 +207,9 @@ func (p *participant) rampUp(direction int, size int64, limit time.Duration) (by
 	for ; ; bytes *= growth {
 		callTime, err = p.timeOneCall(p.call(direction, bytes))
 		if err == nil && callTime > limit { // it may have been connecting
+			first := callTime
 			callTime, err = p.timeOneCall(p.call(direction, bytes))
+			callTime = min(callTime, first)
 		}
 		if err != nil || bytes == size || callTime > limit {
 			return bytes, callTime, err
@@ -215,14 +217,18 @@ func (p *participant) rampUp(direction int, size int64, limit time.Duration) (by
 	}
 }
 
-// calibrate proposes the largest size whose call fits in a batch.
+// calibrate proposes the largest size whose call fits in a batch. It makes no call that is sure to be too long,
+// since time is in proportion to size by then.
 func (p *participant) calibrate() error {
 	if p.ranks.Size() == 1 {
 		return nil
 	}
-	bytes, callTime, err := p.rampUp(0, p.maxBytes, p.step.batchTime)
+	bytes, callTime, err := p.rampUp(0, p.maxBytes, p.step.batchTime/growth)
 	if err != nil {
 		return err
+	}
+	for ; 2*callTime <= p.step.batchTime && bytes < p.maxBytes; callTime *= 2 {
+		bytes *= 2
 	}
 	for ; callTime > p.step.batchTime && bytes > minBytes; callTime /= 2 {
 		bytes /= 2
