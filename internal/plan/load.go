@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gocomm/costmodel"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
 	"gocomm/internal/plan/graphfile"
@@ -42,7 +43,9 @@ type Problem struct {
 	Graph *prefetch.Graph
 	Curve *curve.Curve
 
-	curves *curve.Set
+	// gatherTimes are the slowest rank's. Some ranks leave a call long before the last, and the next call needs them all.
+	gatherTimes *costmodel.Model
+	curves      *curve.Set
 	// scatterCurve is nil if the graph has no reduce-scatters.
 	scatterCurve *curve.Curve
 
@@ -99,6 +102,10 @@ func (p *Problem) readModel(r io.Reader, choice curve.Key, jobRanks int) error {
 	if err != nil {
 		return err
 	}
+	p.gatherTimes, err = c.SlowestRank()
+	if err != nil {
+		return err
+	}
 	p.curves, p.Curve, p.warnings = set, c, slices.Concat(set.Warnings, notes)
 	if measured := c.Key[curve.Routine]; measured != "" && measured != allGather && choice[curve.Routine] == "" {
 		p.warnings = append(p.warnings, fmt.Sprintf("warning: the model has no allgather curve, so its %s curve is used instead", measured))
@@ -126,7 +133,6 @@ func (p *Problem) pickScatterCurve(choice curve.Key) error {
 	if c.Key == p.Curve.Key {
 		return nil
 	}
-	// Some ranks can leave a reduce-scatter long before the last, and the next call needs them all.
 	slowest, err := c.SlowestRank()
 	p.scatterCurve, p.Graph = c, p.Graph.WithReduceScatter(slowest)
 	return err

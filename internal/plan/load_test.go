@@ -6,16 +6,16 @@ import (
 	"testing"
 )
 
-func TestReduceScattersTakeTheirOwnCurveFromTheSameGroup(t *testing.T) {
+func TestCallsTakeTheSlowestRanksTimeFromTheirOwnCurveOfTheSameGroup(t *testing.T) {
 	const gathers = `{"routine": "allgather", "group_size": 4, "bytes": 100, "time_us": 10, "time_max_us": 11}`
 	for rows, want := range map[string]struct {
 		step  float64
 		noted bool
 	}{
-		gathers: {20, true},
-		gathers + `, {"routine": "reducescatter", "group_size": 4, "bytes": 100, "time_us": 30, "time_max_us": 50}`: {60, false},
-		gathers + `, {"routine": "reducescatter", "group_size": 4, "bytes": 100, "time_us": 30}`:                    {40, false},
-		gathers + `, {"routine": "reducescatter", "group_size": 2, "bytes": 100, "time_us": 1}`:                     {20, true},
+		gathers: {22, true},
+		gathers + `, {"routine": "reducescatter", "group_size": 4, "bytes": 100, "time_us": 30, "time_max_us": 50}`: {61, false},
+		gathers + `, {"routine": "reducescatter", "group_size": 4, "bytes": 100, "time_us": 30}`:                    {41, false},
+		gathers + `, {"routine": "reducescatter", "group_size": 2, "bytes": 100, "time_us": 1}`:                     {22, true},
 	} {
 		files := map[string]string{
 			"model": `{"schema": 1, "complete": true, "results": [` + rows + `]}`,

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"gocomm/internal/results/curve"
 	"gocomm/internal/words"
 	"gocomm/prefetch"
 )
@@ -63,7 +62,7 @@ type Report struct {
 
 // Solve makes every strategy's schedule, and chooses the one named.
 func (p *Problem) Solve(budget Budget, strategy string) *Report {
-	model := p.Curve.Model
+	model := p.gatherTimes
 	limits := prefetch.Limits{
 		Memory: int64(float64(budget.DeviceMemory) * budget.MemoryPercent / 100), Buffered: budget.Buffered, Fused: budget.Fused,
 	}
@@ -94,6 +93,7 @@ func (p *Problem) Solve(budget Budget, strategy string) *Report {
 	}
 	r.checkGraph()
 	r.checkChosen()
+	r.checkCurves()
 	return r
 }
 
@@ -133,31 +133,5 @@ func (r *Report) checkChosen() {
 	if node, excess := r.worstOverrun(r.Chosen); excess > 0 {
 		r.warn("the %s schedule breaks the memory limit of %s by up to %s, at node %.60q; the default strategy stays within it",
 			r.Chosen.Strategy, words.Bytes(r.limits.Memory), words.Bytes(excess), r.Nodes[node].Name)
-	}
-	r.checkRange("the model", r.problem.Curve, func(step prefetch.Step) bool { return len(step.Fetch) > 0 || r.problem.scatterCurve == r.problem.Curve })
-	if c := r.problem.scatterCurve; c != nil && c != r.problem.Curve {
-		r.checkRange("the reducescatter curve", c, func(step prefetch.Step) bool { return len(step.Fetch) == 0 })
-	}
-}
-
-// checkRange warns if any call that a curve predicts lies outside it.
-func (r *Report) checkRange(name string, c *curve.Curve, predicts func(prefetch.Step) bool) {
-	model := c.Summary()
-	var largest int64
-	var tooSmall string
-	for _, step := range r.Chosen.Steps {
-		if !predicts(step) {
-			continue
-		}
-		largest = max(largest, step.Bytes)
-		if tooSmall == "" {
-			tooSmall = model.BelowSmallest(step.Bytes)
-		}
-	}
-	if tooSmall != "" && !slices.Contains(r.Warnings, tooSmall) {
-		r.Warnings = append(r.Warnings, tooSmall)
-	}
-	if largest > model.MaxBytes {
-		r.warn("%s ends at %s, so the times of calls up to %s are extrapolated", name, words.Bytes(model.MaxBytes), words.Bytes(largest))
 	}
 }

@@ -46,6 +46,8 @@ type Curve struct {
 	Key         Key
 	slowest     []costmodel.Point
 	Alpha, Beta float64 // µs, and µs for 10⁹ bytes
+	// HeldOut is the sizes on which a profile tested the curve, smallest first.
+	HeldOut []results.HeldOut
 }
 
 // Read reads any result, or a CSV of bytes and time_us. The choice's routine names the runs of a log
@@ -141,6 +143,12 @@ func (set *Set) build(s *series) (*Curve, error) {
 	c.Alpha, c.Beta = model.AlphaBeta()
 	// A profile's own constants name only their routine, so they apply only if the routine has one curve.
 	stated := slices.DeleteFunc(slices.Clone(set.models), func(m results.Model) bool { return routineName(m.Routine) != s.key[Routine] })
+	for _, m := range stated {
+		if m.GroupSize == 0 || (groups.Shape{Ranks: m.GroupSize, Nodes: m.GroupNodes}) == s.key.Group() {
+			c.HeldOut = append(c.HeldOut, m.Unseen...)
+		}
+	}
+	slices.SortFunc(c.HeldOut, func(a, b results.HeldOut) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	if len(stated) == 1 && len(matching(set.series, Routine, s.key[Routine])) == 1 {
 		c.Alpha, c.Beta = stated[0].Alpha, stated[0].Beta
 		if min(c.Alpha, c.Beta) < 0 || max(c.Alpha, c.Beta) > 1e30 {
