@@ -10,6 +10,8 @@ typedef unsigned long long cuda_address;
 typedef struct CUctx_st *cuda_context;
 typedef struct CUstream_st *cuda_stream;
 typedef struct CUevent_st *cuda_event;
+typedef struct CUmod_st *cuda_module;
+typedef struct CUfunc_st *cuda_function;
 typedef struct CUgraph_st *cuda_graph;
 typedef struct CUgraphExec_st *cuda_graph_exec;
 
@@ -38,6 +40,8 @@ struct CUuuid_st {
   X(CUDA_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                                \
   X(CUDA_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY, 34)                                                 \
   X(CUDA_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100)                                                      \
+  X(CUDA_NO_JIT, CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221)                                            \
+  X(CUDA_JIT_DISABLED, CUDA_ERROR_JIT_COMPILATION_DISABLED, 223)                                    \
   X(CUDA_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                      \
   X(CUDA_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                        \
   X(CUDA_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                        \
@@ -87,6 +91,13 @@ enum { CUDA_CONSTANTS(CUDA_ENUMERATOR) };
   X(EventRecord, , (cuda_event event, cuda_stream s), (event, s))                                   \
   X(EventQuery, , (cuda_event event), (event))                                                      \
   X(EventElapsedTime, , (float *ms, cuda_event from, cuda_event to), (ms, from, to))                \
+  X(ModuleLoadData, , (cuda_module *module, const void *image), (module, image))                    \
+  X(ModuleGetFunction, , (cuda_function *f, cuda_module m, const char *name), (f, m, name))         \
+  X(ModuleUnload, , (cuda_module module), (module))                                                 \
+  X(LaunchKernel, ,                                                                                 \
+    (cuda_function f, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,          \
+     unsigned block_y, unsigned block_z, unsigned shared, cuda_stream s, void **args, void **extra),\
+    (f, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, s, args, extra))                 \
   X(GraphInstantiateWithFlags, , (cuda_graph_exec *exec, cuda_graph g, unsigned long long flags),   \
     (exec, g, flags))                                                                               \
   X(GraphLaunch, , (cuda_graph_exec exec, cuda_stream s), (exec, s))                                \

@@ -8,7 +8,8 @@
 static _Atomic int communicators, plugin_lost;
 
 nccl_result sim_net_open(nccl_comm comm) {
-  if (plugin_lost && getenv("NCCL_NET")) return sim_fail(INVALID_USAGE, "the network that NCCL_NET names was not found");
+  if (getenv("NCCL_NET") && (plugin_lost || !strcmp(getenv("NCCL_NET"), "missing")))
+    return sim_fail(INVALID_USAGE, "the network that NCCL_NET names was not found");
   const char *usual = getenv("NCCL_NET_PLUGIN") ? "Libfabric/0/GDRDMA" : "IB/0/GDRDMA";
   comm->net = plugin_lost ? "Socket/0" : getenv("SIM_NET") ?: usual;
   return communicators++, 0;
