@@ -12,7 +12,8 @@ OPEN_MPI = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 	OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 
 # go-nvml wraps functions that its own header deprecates.
-export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+QUIET_NVML = -Wno-deprecated-declarations
+export CGO_CFLAGS := $(filter-out $(QUIET_NVML),$(or $(CGO_CFLAGS),-O2 -g)) $(QUIET_NVML)
 
 # With no folder names in the output, a copy of the tree shares Go's build cache.
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -28,10 +29,17 @@ func TestEveryWayOfInstallingGivesAWorkingBinary(t *testing.T) {
 	// The tree is committed afresh, so that uncommitted changes are tested too.
 	commit := shell(t, dir, `git init -q origin && tar -C '`+source+`' --exclude=./.git --exclude=./gocomm --exclude=./dist -c . | tar -C origin -x --no-same-owner
 		cd origin && git add -A && git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm test && git rev-parse --short=12 HEAD`)
-	shell(t, dir, `git clone -q "file://$PWD/origin" clone && cd clone
-		GOBIN=$PWD/../go/bin go install -buildvcs=auto .
+	goInstall := regexp.MustCompile("`([^`]*go install \\.)`").FindSubmatch(readFile(t, root+"/docs/install.md"))
+	if goInstall == nil {
+		t.Fatal("the manual has no line for go install")
+	}
+	printed := shell(t, dir, `git clone -q "file://$PWD/origin" clone && cd clone && unset CGO_CFLAGS
+		GOBIN=$PWD/../go/bin GOFLAGS="$(go env GOFLAGS) -buildvcs=auto" `+string(goInstall[1])+`
 		make -s install PREFIX="$PWD/../made" && make -s dist
 		cd dist && sha256sum -c ./*.sha256 && mkdir ../../packed && tar -C ../../packed --strip-components=1 -xzf ./*.tar.gz`)
+	if strings.Contains(printed, "warning") {
+		t.Errorf("installing printed warnings:\n%s", printed)
+	}
 	runDockerfile(t, dir+"/clone")
 	shell(t, dir, "rm -rf clone origin")
 	for _, prefix := range []string{"go", "made", "packed"} {
