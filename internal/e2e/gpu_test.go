@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -124,20 +125,32 @@ func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
 	}
 	launch{program: "tar", args: "-C " + dir + " -xzf " + archive}.run(t).succeeds()
 	runBundle := func(t *testing.T, out string, env ...string) outcome {
-		env = append(env, simulated(currentNCCL), "SIM_GPUS=1", "GPUS=1", "MAX_BYTES=1M")
+		_, port := master(t)
+		env = append(env, port, simulated(currentNCCL), "SIM_GPUS=1", "GPUS=1", "MAX_BYTES=1M")
 		return launch{program: dir + "/gpu-check/run", args: out, env: env}.run(t)
 	}
 	t.Run("healthy", func(t *testing.T) {
 		t.Parallel()
 		out := t.TempDir()
-		runBundle(t, out).succeeds().prints("20 passed, 0 failed")
+		o := runBundle(t, out, "STEPS=^[^h]|^host-").succeeds()
+		if !regexp.MustCompile(`: 2[23] passed, 0 failed`).MatchString(o.stdout) { // one step needs torchrun
+			o.fatalf("want every step to pass")
+		}
 		if doc := decode(t, readFile(t, out+"/allreduce.json")); doc.Ranks != 2 || doc.Versions.MPIPath != "" {
 			t.Errorf("ran %d ranks with the MPI library %q, want 2 and none", doc.Ranks, doc.Versions.MPIPath)
 		}
 	})
+	t.Run("faults", func(t *testing.T) {
+		t.Parallel()
+		o := runBundle(t, t.TempDir(), "STEPS=^hosts")
+		if strings.Contains(o.stdout, "skip  hosts") {
+			t.Skip("needs user namespaces")
+		}
+		o.succeeds().prints("5 passed, 0 failed")
+	})
 	t.Run("wrong data", func(t *testing.T) {
 		t.Parallel()
-		if o := runBundle(t, t.TempDir(), "SIM_FAULT=wrong"); o.code != 1 || !strings.Contains(o.stdout, "FAIL  conformance ") {
+		if o := runBundle(t, t.TempDir(), "SIM_FAULT=wrong", "STEPS=^conformance$"); o.code != 1 || !strings.Contains(o.stdout, "FAIL  conformance ") {
 			o.fatalf("want wrong data to fail it")
 		}
 	})
