@@ -101,7 +101,7 @@ func (c *Comm) begin(o operation, in *Tensor, out Output) (h Handle, err error) 
 		if err != nil {
 			return err
 		}
-		h.asyncCall, err = c.launch(call, o.async, &in.data, &h.result.data)
+		h.started, err = c.launch(call, o.async, &in.data, &h.result.data)
 		return err
 	})
 	return h, err
@@ -150,21 +150,19 @@ func (o operation) appendShape(result, in []int, ranks int) ([]int, error) {
 	return result, nil
 }
 
-func (c *Comm) launch(call backend.Call, async bool, in, out *Buffer) (asyncCall, error) {
+func (c *Comm) launch(call backend.Call, async bool, in, out *Buffer) (Request, error) {
 	if call.Count == 0 || *in == *out {
 		return in.written, nil
 	}
 	call.Send, call.Recv = in.address(), out.address()
 	if !async {
-		return asyncCall{}, c.backend.Do(call)
+		return Request{}, c.backend.Do(call)
 	}
-	request, err := c.backend.Start(call)
+	c.group = append(c.group[:0], call)
+	started, err := c.start(c.group)
 	if err != nil {
-		return asyncCall{}, err
+		return Request{}, err
 	}
-	c.started.Store(uint64(request))
-	c.session.wakePoller()
-	started := asyncCall{c, request}
 	in.used, out.used, out.written = started, started, started
 	return started, nil
 }

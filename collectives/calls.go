@@ -1,53 +1,91 @@
 package collectives
 
 import (
-	"errors"
 	"fmt"
 
-	"gocomm/internal/backend"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/coll/routine"
 )
 
 // AllReduce leaves the elementwise reduction of every rank's send in every rank's recv.
 func (c *Comm) AllReduce(send, recv *Buffer, op Op) error {
-	return c.collective(backend.Call{Routine: routine.AllReduce, Op: dtype.Op(op)}, send, recv)
+	return c.do(AllReduceCall(send, recv, op))
+}
+
+// AllReduceAsync starts [Comm.AllReduce].
+func (c *Comm) AllReduceAsync(send, recv *Buffer, op Op) (Request, error) {
+	return c.GroupAsync(AllReduceCall(send, recv, op))
 }
 
 // Reduce is AllReduce for the root alone. The other ranks' recv may be nil.
 func (c *Comm) Reduce(send, recv *Buffer, op Op, root int) error {
-	return c.collective(backend.Call{Routine: routine.Reduce, Op: dtype.Op(op), Root: root}, send, recv)
+	return c.do(ReduceCall(send, recv, op, root))
+}
+
+// ReduceAsync starts [Comm.Reduce].
+func (c *Comm) ReduceAsync(send, recv *Buffer, op Op, root int) (Request, error) {
+	return c.GroupAsync(ReduceCall(send, recv, op, root))
 }
 
 // ReduceScatter reduces every rank's send, and leaves block i of the result in rank i's recv. In
 // place, it leaves the rest of send undefined.
 func (c *Comm) ReduceScatter(send, recv *Buffer, op Op) error {
-	return c.collective(backend.Call{Routine: routine.ReduceScatter, Op: dtype.Op(op)}, send, recv)
+	return c.do(ReduceScatterCall(send, recv, op))
+}
+
+// ReduceScatterAsync starts [Comm.ReduceScatter].
+func (c *Comm) ReduceScatterAsync(send, recv *Buffer, op Op) (Request, error) {
+	return c.GroupAsync(ReduceScatterCall(send, recv, op))
 }
 
 // Broadcast copies the root's send to every rank's recv. The other ranks' send may be nil.
 func (c *Comm) Broadcast(send, recv *Buffer, root int) error {
-	return c.collective(backend.Call{Routine: routine.Broadcast, Root: root}, send, recv)
+	return c.do(BroadcastCall(send, recv, root))
+}
+
+// BroadcastAsync starts [Comm.Broadcast].
+func (c *Comm) BroadcastAsync(send, recv *Buffer, root int) (Request, error) {
+	return c.GroupAsync(BroadcastCall(send, recv, root))
 }
 
 // AllGather copies rank i's send to block i of every rank's recv.
 func (c *Comm) AllGather(send, recv *Buffer) error {
-	return c.collective(backend.Call{Routine: routine.AllGather}, send, recv)
+	return c.do(AllGatherCall(send, recv))
+}
+
+// AllGatherAsync starts [Comm.AllGather].
+func (c *Comm) AllGatherAsync(send, recv *Buffer) (Request, error) {
+	return c.GroupAsync(AllGatherCall(send, recv))
 }
 
 // Gather is AllGather for the root alone. The other ranks' recv may be nil.
 func (c *Comm) Gather(send, recv *Buffer, root int) error {
-	return c.collective(backend.Call{Routine: routine.Gather, Root: root}, send, recv)
+	return c.do(GatherCall(send, recv, root))
+}
+
+// GatherAsync starts [Comm.Gather].
+func (c *Comm) GatherAsync(send, recv *Buffer, root int) (Request, error) {
+	return c.GroupAsync(GatherCall(send, recv, root))
 }
 
 // Scatter copies block i of the root's send to rank i's recv. The other ranks' send may be nil.
 func (c *Comm) Scatter(send, recv *Buffer, root int) error {
-	return c.collective(backend.Call{Routine: routine.Scatter, Root: root}, send, recv)
+	return c.do(ScatterCall(send, recv, root))
+}
+
+// ScatterAsync starts [Comm.Scatter].
+func (c *Comm) ScatterAsync(send, recv *Buffer, root int) (Request, error) {
+	return c.GroupAsync(ScatterCall(send, recv, root))
 }
 
 // AllToAll copies block j of rank i's send to block i of rank j's recv. It has no in-place form.
 func (c *Comm) AllToAll(send, recv *Buffer) error {
-	return c.collective(backend.Call{Routine: routine.AllToAll}, send, recv)
+	return c.do(AllToAllCall(send, recv))
+}
+
+// AllToAllAsync starts [Comm.AllToAll].
+func (c *Comm) AllToAllAsync(send, recv *Buffer) (Request, error) {
+	return c.GroupAsync(AllToAllCall(send, recv))
 }
 
 // AllToAllV is AllToAll with shares of any length, 0 too. The first sendCounts[0] elements of send go to
@@ -57,64 +95,82 @@ func (c *Comm) AllToAll(send, recv *Buffer) error {
 // Rank i's sendCounts[j] must be rank j's recvCounts[i]. The call cannot check that, and a difference hangs
 // the ranks or corrupts their data: an AllToAll of the counts tells each rank what it will get.
 func (c *Comm) AllToAllV(send *Buffer, sendCounts []int, recv *Buffer, recvCounts []int) error {
-	splits := new(backend.Splits)
-	for _, count := range sendCounts {
-		splits.Send = append(splits.Send, int64(count))
-	}
-	for _, count := range recvCounts {
-		splits.Recv = append(splits.Recv, int64(count))
-	}
-	return c.collective(backend.Call{Routine: routine.AllToAllV, Splits: splits}, send, recv)
+	return c.do(AllToAllVCall(send, sendCounts, recv, recvCounts))
+}
+
+// AllToAllVAsync starts [Comm.AllToAllV]. It copies the counts.
+func (c *Comm) AllToAllVAsync(send *Buffer, sendCounts []int, recv *Buffer, recvCounts []int) (Request, error) {
+	return c.GroupAsync(AllToAllVCall(send, sendCounts, recv, recvCounts))
 }
 
 // SendRecv sends to one rank while it receives as much from another, or the same. Only those ranks
 // take part. A nil buffer leaves its direction out. It has no in-place form.
 func (c *Comm) SendRecv(send *Buffer, to int, recv *Buffer, from int) error {
-	call := backend.Call{Routine: routine.SendRecv, To: backend.NoPeer, From: backend.NoPeer}
-	var peers []int
-	if send != nil {
-		call.To, peers = to, append(peers, to)
-	}
-	if recv != nil {
-		call.From, peers = from, append(peers, from)
-	}
-	if (call.To == c.Rank()) != (call.From == c.Rank()) {
-		return errors.New("sendrecv: a rank that sends to itself must receive from itself in the same call")
-	}
-	return c.run(call, operands{send: send, recv: recv, sends: send != nil, receives: recv != nil}, peers...)
+	return c.do(sendRecvCall(send, to, recv, from))
 }
 
-func (c *Comm) collective(call backend.Call, send, recv *Buffer) error {
-	me := routine.Member{Rank: c.Rank(), Ranks: c.Size(), Root: call.Root}
-	return c.run(call, operands{send, recv, call.Routine.Sends(me), call.Routine.Receives(me)}, call.Root)
+// SendRecvAsync starts [Comm.SendRecv]. Like every call, it runs after those before it. So a send and a
+// receive that must not wait for each other belong in one call, or in one [Comm.Group].
+func (c *Comm) SendRecvAsync(send *Buffer, to int, recv *Buffer, from int) (Request, error) {
+	return c.GroupAsync(sendRecvCall(send, to, recv, from))
 }
 
-// run makes a call that names the given ranks.
-func (c *Comm) run(call backend.Call, buffers operands, named ...int) error {
-	for _, b := range []*Buffer{buffers.send, buffers.recv} {
-		if b != nil {
-			if err := b.waitForOtherComm(c); err != nil {
-				return fmt.Errorf("%s: %w", call.Routine, err)
-			}
-		}
+// Barrier returns once every rank has called it, and has finished its earlier calls on c.
+func (c *Comm) Barrier() error {
+	call, err := c.barrierCall()
+	if err != nil {
+		return err
 	}
-	err := c.use(func() error {
-		for _, rank := range named {
-			if rank < 0 || rank >= c.Size() {
-				return fmt.Errorf("there is no rank %d among %d", rank, c.Size())
-			}
+	return c.do(call)
+}
+
+// BarrierAsync starts [Comm.Barrier]. On a GPU, later work on c's stream waits for it.
+func (c *Comm) BarrierAsync() (Request, error) {
+	call, err := c.barrierCall()
+	if err != nil {
+		return Request{}, err
+	}
+	return c.GroupAsync(call)
+}
+
+// barrierCall returns an allreduce of one element, since NCCL has no barrier.
+func (c *Comm) barrierCall() (Call, error) {
+	err := c.use(func() (err error) {
+		if c.token == nil {
+			c.token, err = c.zeros(dtype.Int32, 1)
 		}
-		if !call.Op.Valid() {
-			return fmt.Errorf("%s is not a reduction", call.Op)
-		}
-		call, err := buffers.bind(call, c.Rank(), c.Size())
-		if err != nil || call.Count == 0 {
-			return err
-		}
-		return c.backend.Do(call)
+		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", call.Routine, err)
+		return Call{}, fmt.Errorf("barrier: %w", err)
+	}
+	return AllReduceCall(c.token, c.token, Sum), nil
+}
+
+// do makes a blocking call. Its cost shows beside MPI's smallest calls, so it has no closure and copies little.
+func (c *Comm) do(call Call) error {
+	err := call.waitForOtherComms(c)
+	if err == nil {
+		c.mu.Lock()
+		err = c.doLocked(&call)
+		c.mu.Unlock()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", call.routine, err)
 	}
 	return nil
+}
+
+func (c *Comm) doLocked(call *Call) error {
+	if err := c.usable(); err != nil {
+		return err
+	}
+	if call.routine == routine.SendRecv && call.sendsTo(c.rank) != call.receivesFrom(c.rank) {
+		return errUnpaired
+	}
+	bound := &c.bound
+	if err := c.bind(call, bound, 0); err != nil || bound.Count == 0 {
+		return err
+	}
+	return c.backend.Do(*bound)
 }

@@ -234,6 +234,16 @@ func TestAMeshHasRowsOfConsecutiveRanks(t *testing.T) {
 	})
 }
 
+func TestAMeshThatFailsLeavesNoCommunicator(t *testing.T) {
+	onRanks(t, 2, func(c *Comm, fake *fakeComm) {
+		fake.splitsLeft = 2
+		_, err := c.Mesh(2, 1)
+		if open := len(c.session.comms); err == nil || open != 1 {
+			t.Errorf("got %v, with %d communicators open", err, open)
+		}
+	})
+}
+
 func TestFloat32IsRoundedToANarrowType(t *testing.T) {
 	onRanks(t, 1, func(c *Comm, _ *fakeComm) {
 		tensor := must(c.NewTensor(Float8e4m3, 3))

@@ -15,18 +15,28 @@ var (
 
 // Comm is a group of ranks. Any goroutine may use it; its calls run one at a time.
 type Comm struct {
-	backend backend.Comm
-	session *session
-	isWorld bool
+	backend    backend.Comm
+	session    *session
+	isWorld    bool
+	rank, size int
+	gpu        backend.OnGPU // nil on host memory
+	device     int
 	// started is the last asynchronous call, and finished the last that is known to be done.
 	started, finished atomic.Uint64
 
 	mu           sync.Mutex
 	closed       bool
 	buffers      map[Named]*namedBuffer
-	resultShape  []int // kept to spare each operation an allocation
 	checksShapes bool
 	descriptions backend.Memory // see compareShapes
+	token        *Buffer        // see barrierCall
+
+	// These are kept to spare each call an allocation.
+	resultShape []int
+	bound       backend.Call
+	group       []backend.Call
+	splits      []*backend.Splits
+	spans       []span
 }
 
 // FromBackend is for package world, which alone can supply its argument. After end, nothing made from
@@ -51,10 +61,10 @@ func FromBackend(b backend.Comm) (comm *Comm, end func(succeeded bool) error) {
 }
 
 // Rank returns this process's number in c, from 0.
-func (c *Comm) Rank() int { return c.backend.Rank() }
+func (c *Comm) Rank() int { return c.rank }
 
 // Size returns the number of ranks in c.
-func (c *Comm) Size() int { return c.backend.Size() }
+func (c *Comm) Size() int { return c.size }
 
 // Backend returns "nccl" if c's buffers are on a GPU, and "mpi" if they are in host memory.
 func (c *Comm) Backend() string { return c.backend.Info().Backend }
@@ -94,6 +104,9 @@ func (c *Comm) close() error {
 	}
 	if c.descriptions != nil {
 		err = errors.Join(err, c.descriptions.Free())
+	}
+	if c.token != nil {
+		err = errors.Join(err, c.token.release())
 	}
 	return errors.Join(err, c.backend.Close())
 }

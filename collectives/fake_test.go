@@ -19,10 +19,12 @@ type fakeComm struct {
 	*fakeGroup
 	*fakeHeap
 	rank     int
-	started  []backend.Call
+	started  [][]backend.Call
 	finished int
 	calls    int // made or started
 	waitErr  error
+	// splitsLeft, if above 0, is how many splits there are up to one that fails.
+	splitsLeft int
 }
 
 type fakeGroup struct {
@@ -111,9 +113,9 @@ func (c *fakeComm) Do(call backend.Call) error {
 	return c.Wait(request)
 }
 
-func (c *fakeComm) Start(call backend.Call) (backend.Request, error) {
-	c.calls++
-	c.started = append(c.started, call)
+func (c *fakeComm) Start(calls ...backend.Call) (backend.Request, error) {
+	c.calls += len(calls)
+	c.started = append(c.started, slices.Clone(calls))
 	return backend.Request(len(c.started)), nil
 }
 
@@ -123,7 +125,9 @@ func (c *fakeComm) Poll(request backend.Request) (bool, error) {
 
 func (c *fakeComm) Wait(request backend.Request) error {
 	for ; c.finished < int(request) && c.waitErr == nil; c.finished++ {
-		c.execute(c.started[c.finished])
+		for _, call := range c.started[c.finished] {
+			c.execute(call)
+		}
 	}
 	return c.waitErr
 }
@@ -169,6 +173,10 @@ func addInt32(to, from []byte) {
 
 // Split takes the keys to be in rank order.
 func (c *fakeComm) Split(color, _ int) (backend.Comm, error) {
+	c.splitsLeft--
+	if c.splitsLeft == 0 {
+		return nil, backend.ErrRejected
+	}
 	var members []int
 	for rank, each := range c.exchange(c.rank, color) {
 		if each == color {

@@ -21,7 +21,7 @@ func (c *Comm) Mesh(x, y int) (*Mesh, error) {
 	}
 	column, err := c.Split(c.Rank()%x, c.Rank())
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, row.Close())
 	}
 	return &Mesh{X: row, Y: column}, nil
 }

@@ -23,16 +23,18 @@ type session struct {
 	comms        []*Comm
 	pendingFrees []pendingFree
 	freeErr      error
+	// exposed is the live memory whose address the program knows: what it has wrapped, or taken a pointer to.
+	exposed map[*allocation]struct{}
 }
 
 // pendingFree is memory that was freed while a call was using it.
 type pendingFree struct {
-	user   asyncCall
+	user   Request
 	memory backend.Memory
 }
 
 func newSession() *session {
-	s := &session{wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	s := &session{wake: make(chan struct{}, 1), stopped: make(chan struct{}), exposed: map[*allocation]struct{}{}}
 	go func() {
 		defer close(s.stopped)
 		for !s.ended.Load() {
@@ -68,7 +70,7 @@ func (s *session) poll() (busy bool) {
 	return busy
 }
 
-func (s *session) freeAfter(user asyncCall, memory backend.Memory) {
+func (s *session) freeAfter(user Request, memory backend.Memory) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pendingFrees = append(s.pendingFrees, pendingFree{user, memory})
@@ -88,7 +90,8 @@ func (s *session) freeFinished() {
 func (s *session) join(b backend.Comm, checksShapes bool) *Comm {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := &Comm{backend: b, session: s, checksShapes: checksShapes, buffers: map[Named]*namedBuffer{}}
+	c := &Comm{backend: b, session: s, rank: b.Rank(), size: b.Size(), checksShapes: checksShapes, buffers: map[Named]*namedBuffer{}}
+	c.findGPU()
 	s.comms = append(s.comms, c)
 	return c
 }
@@ -105,11 +108,16 @@ func (s *session) drain() (err error) {
 	comms := slices.Clone(s.comms)
 	s.mu.Unlock()
 	for _, c := range comms {
-		err = errors.Join(err, c.last().wait())
+		err = errors.Join(err, c.last().Wait())
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.freeFinished()
+	for a := range s.exposed {
+		if a.wrapped && a.used.finished() { // so that Go can collect a slice
+			err = errors.Join(err, a.memory.Free())
+		}
+	}
 	return errors.Join(err, s.freeErr)
 }
 

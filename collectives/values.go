@@ -1,6 +1,7 @@
 package collectives
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -31,7 +32,10 @@ func FromSlice[T Element](c *Comm, values []T, shape ...int) (*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t, CopyIn(t, values)
+	if err := CopyIn(t, values); err != nil {
+		return nil, errors.Join(err, t.Free())
+	}
+	return t, nil
 }
 
 // ToSlice returns a tensor's values in a new slice.

@@ -46,6 +46,10 @@ struct CUuuid_st {
   X(CUDA_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                        \
   X(CUDA_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                        \
   X(CUDA_DEVICE_MEMORY, CU_MEMORYTYPE_DEVICE, 2)                                                    \
+  X(CUDA_POINTER_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                  \
+  X(CUDA_POINTER_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                   \
+  X(CUDA_POINTER_RANGE_START, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)                            \
+  X(CUDA_POINTER_RANGE_SIZE, CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                                   \
   X(CUDA_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                            \
   X(CUDA_CAPTURE_THREAD_LOCAL, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)
 #define CUDA_ENUMERATOR(name, vendor_name, value) name = value,
@@ -70,6 +74,8 @@ enum { CUDA_CONSTANTS(CUDA_ENUMERATOR) };
   X(MemGetInfo, _v2, (size_t *unused, size_t *total), (unused, total))                              \
   X(MemAlloc, _v2, (cuda_address *address, size_t bytes), (address, bytes))                         \
   X(MemFree, _v2, (cuda_address address), (address))                                                \
+  X(PointerGetAttributes, , (unsigned n, unsigned *which, void **values, cuda_address address),     \
+    (n, which, values, address))                                                                    \
   X(MemHostAlloc, , (void **host, size_t bytes, unsigned flags), (host, bytes, flags))              \
   X(MemFreeHost, , (void *host), (host))                                                            \
   X(MemsetD8Async, , (cuda_address to, unsigned char value, size_t bytes, cuda_stream s),           \
@@ -84,6 +90,7 @@ enum { CUDA_CONSTANTS(CUDA_ENUMERATOR) };
   X(StreamCreate, , (cuda_stream *s, unsigned flags), (s, flags))                                   \
   X(StreamDestroy, _v2, (cuda_stream s), (s))                                                       \
   X(StreamQuery, , (cuda_stream s), (s))                                                            \
+  X(StreamWaitEvent, , (cuda_stream s, cuda_event event, unsigned flags), (s, event, flags))        \
   X(StreamBeginCapture, _v2, (cuda_stream s, unsigned mode), (s, mode))                             \
   X(StreamEndCapture, , (cuda_stream s, cuda_graph *graph), (s, graph))                             \
   X(EventCreate, , (cuda_event *event, unsigned flags), (event, flags))                             \

@@ -42,6 +42,10 @@ enum { MPI_COUNT_REFUSED = -1 }; // ours: MPI's own codes are not negative
     (const void *s, const int *n, const int *at, mpi_datatype t, void *r, const int *m,             \
      const int *to, mpi_datatype u, mpi_comm c),                                                    \
     (s, n, at, t, r, m, to, u, c))                                                                  \
+  X(Ialltoallv,                                                                                     \
+    (const void *s, const int *n, const int *at, mpi_datatype t, void *r, const int *m,             \
+     const int *to, mpi_datatype u, mpi_comm c, mpi_request *q),                                    \
+    (s, n, at, t, r, m, to, u, c, q))                                                               \
   X(Test, (mpi_request *q, int *done, mpi_status *status), (q, done, status))                       \
   X(Wait, (mpi_request *q, mpi_status *status), (q, status))                                        \
   X(Barrier, (mpi_comm c), (c))
@@ -72,6 +76,29 @@ enum { MPI_COUNT_REFUSED = -1 }; // ours: MPI's own codes are not negative
   X(Ireduce_scatter_block,                                                                          \
     (const void *s, void *r, N n, mpi_datatype t, mpi_op op, mpi_comm c, mpi_request *q),           \
     (s, r, n, t, op, c, q))                                                                         \
+  X(Iallreduce,                                                                                     \
+    (const void *s, void *r, N n, mpi_datatype t, mpi_op op, mpi_comm c, mpi_request *q),           \
+    (s, r, n, t, op, c, q))                                                                         \
+  X(Ireduce,                                                                                        \
+    (const void *s, void *r, N n, mpi_datatype t, mpi_op op, int root, mpi_comm c, mpi_request *q), \
+    (s, r, n, t, op, root, c, q))                                                                   \
+  X(Ibcast, (void *data, N n, mpi_datatype t, int root, mpi_comm c, mpi_request *q),                \
+    (data, n, t, root, c, q))                                                                       \
+  X(Ialltoall,                                                                                      \
+    (const void *s, N n, mpi_datatype t, void *r, N m, mpi_datatype u, mpi_comm c, mpi_request *q), \
+    (s, n, t, r, m, u, c, q))                                                                       \
+  X(Igather,                                                                                        \
+    (const void *s, N n, mpi_datatype t, void *r, N m, mpi_datatype u, int root, mpi_comm c,        \
+     mpi_request *q),                                                                               \
+    (s, n, t, r, m, u, root, c, q))                                                                 \
+  X(Iscatter,                                                                                       \
+    (const void *s, N n, mpi_datatype t, void *r, N m, mpi_datatype u, int root, mpi_comm c,        \
+     mpi_request *q),                                                                               \
+    (s, n, t, r, m, u, root, c, q))                                                                 \
+  X(Isend, (const void *s, N n, mpi_datatype t, int to, int tag, mpi_comm c, mpi_request *q),       \
+    (s, n, t, to, tag, c, q))                                                                       \
+  X(Irecv, (void *r, N n, mpi_datatype t, int from, int tag, mpi_comm c, mpi_request *q),           \
+    (r, n, t, from, tag, c, q))                                                                     \
   X(Sendrecv,                                                                                       \
     (const void *s, N n, mpi_datatype t, int to, int send_tag, void *r, N m, mpi_datatype u,        \
      int from, int recv_tag, mpi_comm c, mpi_status *status),                                       \

@@ -4,6 +4,7 @@ package mpi
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"unsafe"
 )
@@ -26,6 +27,15 @@ func newComm(handle C.mpi_comm) (*Comm, error) {
 	return c, nil
 }
 
+// adopt is newComm for a handle that came from a split, and frees it on an error.
+func adopt(handle C.mpi_comm) (*Comm, error) {
+	c, err := newComm(handle)
+	if err != nil {
+		return nil, errors.Join(err, (&Comm{handle: handle}).Free())
+	}
+	return c, nil
+}
+
 // Rank returns this process's number in c.
 func (c *Comm) Rank() int { return int(c.rank) }
 
@@ -44,7 +54,7 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 	if err := check("MPI_Comm_split", C.mpi_Comm_split(c.handle, C.int(color), C.int(key), &handle)); err != nil {
 		return nil, err
 	}
-	return newComm(handle)
+	return adopt(handle)
 }
 
 // SplitByHost returns a communicator of the ranks that share this one's host.
@@ -54,7 +64,7 @@ func (c *Comm) SplitByHost() (*Comm, error) {
 	if err := check("MPI_Comm_split_type", code); err != nil {
 		return nil, err
 	}
-	return newComm(handle)
+	return adopt(handle)
 }
 
 // Free releases a communicator that came from a split.

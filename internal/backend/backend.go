@@ -4,7 +4,6 @@ package backend
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"gocomm/internal/coll/dtype"
@@ -111,12 +110,10 @@ func (c Call) BlockBytes() int64 { return c.Count * c.Type.Size() }
 // RowBytes returns the size of one row of a block.
 func (c Call) RowBytes() int64 { return c.BlockBytes() / c.Rows }
 
-// Startable says why Comm.Start does not take the call, or returns nil.
-func (c Call) Startable() error {
-	if c.Routine != routine.AllGather && c.Routine != routine.ReduceScatter && c.Routine != routine.Split {
-		return fmt.Errorf("%s has no asynchronous form", c.Routine)
-	}
-	return nil
+// IsOverlaid reports whether a rank's buffers lie as NCCL's in-place form has them.
+func (c *Call) IsOverlaid(rank int) bool {
+	send, recv := c.Routine.InPlaceBlocks(rank)
+	return c.Send-c.Recv == uintptr((send-recv)*c.Count*c.Type.Size())
 }
 
 // Request is a call that a communicator has started. They count from 1, so 0 has always finished.
@@ -171,10 +168,15 @@ type Comm interface {
 	InPlace(call Call, address uintptr) Call
 	// Do makes a call and waits for it.
 	Do(call Call) error
-	// Start begins a call that is Startable, on all ranks in that form, and does not wait for it. Its
-	// buffers must stay allocated until it has finished. On host memory it moves only while this rank
-	// is inside a method of this communicator, so the caller must keep polling.
-	Start(call Call) (Request, error)
+	// Start begins a group of calls, and does not wait for them. All ranks start a collective in that form,
+	// and in a group with the same collectives. The sends and receives of a group do not wait for each other.
+	// No call may write what another uses, and one that has Rows is alone. A group of none finishes after all
+	// earlier work.
+	//
+	// The buffers must stay allocated until the group has finished, but the calls and their Splits need not.
+	// On host memory it moves only while this rank is inside a method of this communicator, so the caller
+	// must keep polling.
+	Start(calls ...Call) (Request, error)
 	// Poll moves the started calls on without waiting, and reports whether a request has finished.
 	// After an error, no later request finishes.
 	Poll(request Request) (bool, error)
@@ -186,6 +188,26 @@ type Comm interface {
 	// Split returns the ranks that gave the same color, ordered by key.
 	Split(color, key int) (Comm, error)
 	Close() error
+}
+
+// OnHost is a Comm on host memory.
+type OnHost interface {
+	// Wrap returns the caller's bytes as Memory. It pins them until Free, which leaves them to the caller.
+	Wrap(data []byte) Memory
+}
+
+// OnGPU is a Comm on a GPU. A stream is a CUstream of the device's primary context.
+type OnGPU interface {
+	// Wrap checks that a range is inside one allocation on this rank's GPU. Free leaves it to the caller.
+	Wrap(address uintptr, bytes int64) (Memory, error)
+	// Stream returns the one that the calls run on.
+	Stream() uintptr
+	// After has later calls wait for the work that is now on a stream.
+	After(stream uintptr) error
+	// Before has a stream's later work wait for what is now on the communicator's.
+	Before(stream uintptr) error
+	// MakeCurrent makes the device's context current on the caller's thread. Any goroutine may call it at any time.
+	MakeCurrent() error
 }
 
 // Registration says how NCCL is told of a buffer.

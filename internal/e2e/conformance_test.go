@@ -8,7 +8,7 @@ import (
 )
 
 // conformanceCases is how many the suite has when the library supports them all.
-const conformanceCases = 828
+const conformanceCases = 907
 
 func conforms(t *testing.T, l launch, backend string, cases int) outcome {
 	t.Helper()
@@ -35,7 +35,7 @@ func TestConformance(t *testing.T) {
 // NCCL 2.7 has no split, alltoall, gather or scatter, so this covers what stands in for them.
 func TestConformanceOnTheOldestNCCL(t *testing.T) {
 	t.Parallel()
-	o := conforms(t, onGPU(3, "", simulated(oldestNCCL)), "nccl", 618)
+	o := conforms(t, onGPU(3, "", simulated(oldestNCCL)), "nccl", 690)
 	for _, want := range []string{"avg needs NCCL 2.10, found 2.7", "bfloat16 needs NCCL 2.10", "fp8 needs NCCL 2.24"} {
 		if !strings.Contains(o.stdout, want) {
 			o.fatalf("want %q", want)

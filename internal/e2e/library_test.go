@@ -80,6 +80,13 @@ func TestAHandleReportsAnAsynchronousError(t *testing.T) {
 	tensors(onGPU(2, "", "SIM_FAULT=async"), "wait").run(t).fails(1, "asynchronous NCCL error")
 }
 
+func TestARejectedGPUSplitLeavesNoMPICommunicator(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{currentNCCL, oldestNCCL} { // the second has no split, and connects anew
+		tensors(onGPU(1, "", simulated(version), "SIM_UNKNOWN_ALGO=Unknown"), "reject").under(program(t, "mpirun.mpich")).run(t).succeeds()
+	}
+}
+
 // The input takes 1 MiB and each of the two outputs half of that. A tenth is left for everything else.
 func TestAGPUsScratchMemoryIsNoLargerThanOneOutput(t *testing.T) {
 	t.Parallel()
@@ -110,5 +117,11 @@ func TestTheExamplesBuildInAnotherModuleAndRun(t *testing.T) {
 		example("gather", 2).prints("[2 2] [0 1 10 11]")
 		example("linear", 3).prints("y of shape [12 6] on 3 ranks (" + name + ") equals the serial result")
 		example("mesh", 4).prints("x 1, y 0 has [2 3]", "x 0, y 1 has [4 5]")
+		example("halo", 3).prints("rank 0 has [22 1 2 11]", "rank 2 has [12 21 22 1]")
+		if name == "nccl" {
+			example("overlap", 2).prints("the layers' sums are 1, 3 and 5")
+		} else {
+			example("gradients", 2).prints("every rank has [[1 1 1 1] [11 11 11 11] [21 21 21 21]]")
+		}
 	}
 }

@@ -19,21 +19,22 @@ const fp8Capability = 90
 
 type comm struct {
 	*process
-	ranks   bootstrap.Group
-	gpus    *nccl.Comm
-	stream  *cuda.Stream
-	timer   timer
-	barrier barrier
-	queue   queue
-	scratch scratch
-	shares  shares
+	ranks    bootstrap.Group
+	gpus     *nccl.Comm
+	stream   *cuda.Stream
+	timer    timer
+	barrier  barrier
+	queue    queue
+	scratch  scratch
+	shares   shares
+	ordering ordering
 	// registered is what AllocRegistered has returned.
 	registered []*ncclMemory
 	// broken is the error for which the communicator was aborted, or that stopped a started call.
 	broken error
 }
 
-// newComm makes a communicator of ranks. connect runs with the device's context current.
+// newComm makes a communicator of ranks, and closes them if it fails. connect runs with the device's context current.
 func newComm(p *process, ranks bootstrap.Group, connect func(bootstrap.Group) (*nccl.Comm, error)) (backend.Comm, error) {
 	c := &comm{process: p, ranks: ranks}
 	err := p.context.Do(func() (err error) {
@@ -48,10 +49,33 @@ func newComm(p *process, ranks bootstrap.Group, connect func(bootstrap.Group) (*
 		return c.timer.open(p.context, c.stream)
 	})
 	if err != nil {
+		c.abandon()
 		return nil, err
 	}
 	p.users.Add(1)
 	return c, nil
+}
+
+// abandon releases what a communicator had got when making it failed. That error is the one worth reporting.
+func (c *comm) abandon() {
+	_ = c.context.Do(func() error {
+		t := &c.timer
+		_ = destroyEvents(t.start, t.stop)
+		if t.markSource != 0 {
+			_ = c.context.Free(t.markSource)
+		}
+		if t.mark != nil {
+			_ = c.context.FreeHost(t.mark)
+		}
+		if c.gpus != nil {
+			_ = c.gpus.Abort() // destroying it would wait for the peers
+		}
+		if c.stream != nil {
+			_ = c.stream.Destroy()
+		}
+		return nil
+	})
+	_ = c.ranks.Close()
 }
 
 func (p *process) newStream() (*cuda.Stream, error) {
@@ -113,7 +137,7 @@ func (c *comm) Close() error {
 	return errors.Join(c.drain(), c.context.Do(func() error {
 		// NCCL waits for the graphs that hold its work, so they go first.
 		return errors.Join(c.timer.close(c.context), c.deregisterAll(), c.gpus.Destroy(), c.heap.end(len(c.queue.ends)),
-			c.scratch.close(), c.queue.close(), c.stream.Destroy())
+			c.scratch.close(), c.queue.close(), c.ordering.close(), c.stream.Destroy())
 	}), c.ranks.Close(), c.release())
 }
 

@@ -62,6 +62,31 @@ func (p *process) Alloc(bytes int64) (backend.Memory, error) {
 	return m, nil
 }
 
+// wrapped is the caller's memory.
+type wrapped struct{ memory }
+
+func (*wrapped) Free() error { return nil }
+
+func (p *process) Wrap(address uintptr, bytes int64) (backend.Memory, error) {
+	start := cuda.Address(address)
+	var found cuda.Allocation
+	err := p.context.Do(func() (err error) {
+		found, err = p.context.Find(start)
+		return err
+	})
+	switch left := found.Bytes - int64(start-found.Start); {
+	case err != nil:
+		return nil, err
+	case !found.OnDevice:
+		return nil, fmt.Errorf("%#x is not a device pointer: it is host memory, or has been freed", address)
+	case found.Ordinal != p.device.Ordinal:
+		return nil, fmt.Errorf("%#x is on device %d, and this rank uses device %d", address, found.Ordinal, p.device.Ordinal)
+	case bytes > left:
+		return nil, fmt.Errorf("that takes %d bytes, and the allocation ends %d bytes after %#x", bytes, left, address)
+	}
+	return &wrapped{memory{p, block{start, bytes}}}, nil
+}
+
 func (c *comm) Fits(call backend.Call, bufferBytes int64) error {
 	if chunked(call) {
 		bufferBytes += chunks.Cut(call, c.Size(), chunkBytes).Scratch(c.Size())

@@ -124,9 +124,9 @@ func (c *nonBlocking) Time(batch backend.Batch) (time.Duration, error) {
 	return time.Duration(nanoseconds), nil
 }
 
-func (*nonBlocking) Do(backend.Call) error                       { return errors.ErrUnsupported }
-func (*nonBlocking) Start(backend.Call) (backend.Request, error) { return 0, errors.ErrUnsupported }
-func (*nonBlocking) Split(int, int) (backend.Comm, error)        { return nil, errors.ErrUnsupported }
+func (*nonBlocking) Do(backend.Call) error                          { return errors.ErrUnsupported }
+func (*nonBlocking) Start(...backend.Call) (backend.Request, error) { return 0, errors.ErrUnsupported }
+func (*nonBlocking) Split(int, int) (backend.Comm, error)           { return nil, errors.ErrUnsupported }
 
 // onThread runs work on every rank, and returns when all have finished or any has failed. The ranks vote
 // while they wait, because NCCL tells no peer of an error or an abort. waiting, if set, follows each vote.

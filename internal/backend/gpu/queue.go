@@ -27,16 +27,13 @@ func (q *queue) close() (err error) {
 	return err
 }
 
-func (c *comm) Start(call backend.Call) (backend.Request, error) {
-	if err := call.Startable(); err != nil {
-		return 0, err
-	}
-	if err := c.canMake(call); err != nil {
+func (c *comm) Start(calls ...backend.Call) (backend.Request, error) {
+	if err := c.canStart(calls); err != nil {
 		return 0, err
 	}
 	err := c.context.Do(func() error {
 		c.heap.begin()
-		err := c.enqueue(call)
+		err := c.enqueueGroup(calls)
 		if err == nil {
 			err = c.recordEnd()
 		}

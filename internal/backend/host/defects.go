@@ -31,13 +31,19 @@ func comparesUnsignedAsSigned() (bool, error) {
 // MPI_IN_PLACE in a reduce whose root is not 0. A crash cannot be probed for.
 var crashInPlaceReduce = []string{"MPICH 3.", "MPICH 4.0", "MPICH 4.1", "CRAY MPICH", "MVAPICH "}
 
-// avoidInPlaceReduce has such a root receive into a spare buffer, and copy from there.
-func (c *comm) avoidInPlaceReduce(prepared *C.struct_host_call, call backend.Call) error {
-	if call.Routine != routine.Reduce || call.Root == 0 || prepared.send != C.gocomm_mpi.IN_PLACE ||
-		!slices.ContainsFunc(crashInPlaceReduce, func(name string) bool { return strings.HasPrefix(c.job.MPIVersion, name) }) {
+// mayCrashInPlace reports whether a call is such a reduce.
+func (p *process) mayCrashInPlace(call backend.Call) bool {
+	return call.Routine == routine.Reduce && call.Root != 0 &&
+		slices.ContainsFunc(crashInPlaceReduce, func(name string) bool { return strings.HasPrefix(p.job.MPIVersion, name) })
+}
+
+// avoidInPlaceReduce has its root receive into a spare buffer, and copy from there.
+func (c *comm) avoidInPlaceReduce(prepared *C.struct_host_call, call backend.Call, spareOffset int64) error {
+	if prepared.send != C.gocomm_mpi.IN_PLACE || !c.mayCrashInPlace(call) {
 		return nil
 	}
-	spare, err := c.reserveSpare(call.BlockBytes())
+	spare, err := c.reserveSpare(spareOffset + call.BlockBytes())
+	spare += C.uintptr_t(spareOffset)
 	prepared.send, prepared.recv = C.uintptr_t(call.Send), spare
 	prepared.copy_from, prepared.copy_bytes = spare, C.size_t(call.BlockBytes())
 	return err

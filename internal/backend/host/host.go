@@ -1,8 +1,6 @@
 // Package host is the backend that runs MPI's collectives on host memory.
 package host
 
-// #cgo noescape gocomm_host_call
-// #cgo nocallback gocomm_host_call
 // #include "loop.h"
 import "C"
 
@@ -29,9 +27,10 @@ type process struct {
 
 type comm struct {
 	*process
-	group *mpi.Comm
-	spare *hostmem.Mapping
-	queue queue
+	group  *mpi.Comm
+	spare  *hostmem.Mapping
+	queue  queue
+	latest latestCall
 }
 
 // Open is called by all ranks.
@@ -65,7 +64,11 @@ func (p *process) Connect(ranks bootstrap.Group) (backend.Comm, error) {
 func (*process) Info() backend.Info { return backend.Info{Backend: backend.MPI} }
 func (c *comm) Rank() int           { return c.group.Rank() }
 func (c *comm) Size() int           { return c.group.Size() }
-func (c *comm) Close() error        { return errors.Join(c.drain(), c.dropSpare(), c.group.Free()) }
+
+func (c *comm) Close() error {
+	c.latest.free()
+	return errors.Join(c.drain(), c.dropSpare(), c.group.Free())
+}
 
 func (c *comm) Split(color, key int) (backend.Comm, error) {
 	if err := c.drain(); err != nil {
@@ -82,11 +85,14 @@ func (c *comm) Do(call backend.Call) error {
 	if err := c.drain(); err != nil {
 		return err
 	}
-	prepared, err := c.prepare(call, blocking)
-	if err != nil {
-		return err
+	if !c.latest.is(&call) {
+		prepared, err := c.prepare(call, blocking)
+		if err != nil {
+			return err
+		}
+		c.latest.set(call, prepared)
 	}
-	return check(C.gocomm_host_call(&prepared))
+	return c.latest.repeat()
 }
 
 func (c *comm) Time(batch backend.Batch) (time.Duration, error) {

@@ -94,8 +94,8 @@ func TestWaitingForAStartedCallFinishesThoseBeforeIt(t *testing.T) {
 	if err := errors.Join(firstErr, secondErr, world.Wait(request)); err != nil || !firstArrived() || !secondArrived() {
 		t.Errorf("%v, and arrived: %v, %v", err, firstArrived(), secondArrived())
 	}
-	if _, err := world.Start(backend.Call{Routine: routine.AllReduce}); err == nil {
-		t.Error("an allreduce was started")
+	if _, err := world.Start(backend.Call{Routine: routine.Hypercube}); err == nil {
+		t.Error("a hypercube was started")
 	}
 }
 
@@ -114,6 +114,35 @@ func TestBuffersBeyondTheHostsMemoryDoNotFit(t *testing.T) {
 	call := backend.Call{Routine: routine.AllReduce, Type: dtype.Int8, Count: 1024}
 	if small, huge := world.Fits(call, 1024), world.Fits(call, 1<<50); small != nil || huge == nil {
 		t.Errorf("1 KiB: %v; 1 PiB: %v", small, huge)
+	}
+}
+
+func TestTheEstimateHasTheSpareBufferOfAReduceUnderOldMPICH(t *testing.T) {
+	const message = 1 << 30
+	estimate := func(version string, root int) (peak, total float64) {
+		c := comm{process: &process{job: &job.Job{MPIVersion: version}}, group: world.(*comm).group}
+		c.job.LocalSize = 4
+		return c.estimate(backend.Call{Routine: routine.Reduce, Type: dtype.Int8, Count: message, Root: root}, message)
+	}
+	usualPeak, usualTotal := estimate("Open MPI 4.1.4", 1)
+	for _, tc := range []struct {
+		version string
+		root    int
+		spare   float64
+	}{{"MPICH 4.0.2", 1, message}, {"MPICH 4.0.2", 0, 0}, {"MPICH 5.0.0", 1, 0}} {
+		if peak, total := estimate(tc.version, tc.root); peak-usualPeak != tc.spare || total-usualTotal != tc.spare {
+			t.Errorf("%+v: the peak has %g bytes more, and the host %g", tc, peak-usualPeak, total-usualTotal)
+		}
+	}
+}
+
+func TestARepeatedCallIsPreparedAgainWhenItsScratchMemoryHasGone(t *testing.T) {
+	call, arrived := outOfPlace(t, routine.AllGather, dtype.Int32, dtype.Sum)
+	call.Rows = 2
+	first := world.Do(call)
+	world.Trim()
+	if err := errors.Join(first, world.Do(call)); err != nil || !arrived() {
+		t.Errorf("%v, and arrived: %v", err, arrived())
 	}
 }
 

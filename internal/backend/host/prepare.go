@@ -71,6 +71,11 @@ func (c *comm) InPlace(call backend.Call, address uintptr) backend.Call {
 }
 
 func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
+	return c.prepareAt(call, f, 0)
+}
+
+// prepareAt gives the call its spareBytes from an offset in the spare memory.
+func (c *comm) prepareAt(call backend.Call, f form, spareOffset int64) (C.struct_host_call, error) {
 	call, err := c.countable(call)
 	if err != nil {
 		return C.struct_host_call{}, err
@@ -87,7 +92,7 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 		return prepared, err
 	}
 	if call.Routine == routine.AllToAllV {
-		return prepared, c.setShares(&prepared, call)
+		return prepared, c.setShares(&prepared, call, spareOffset)
 	}
 	// MPI checks the buffer even of a direction that has no peer.
 	if call.Routine == routine.SendRecv && call.To == backend.NoPeer {
@@ -105,7 +110,7 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 	if call.Op == dtype.Avg && call.Routine.Receives(me) {
 		prepared.average_type, prepared.average_over = C.enum_kernel_type(call.Type), C.int(me.Ranks)
 	}
-	if err := c.avoidInPlaceReduce(&prepared, call); err != nil {
+	if err := c.avoidInPlaceReduce(&prepared, call, spareOffset); err != nil {
 		return prepared, err
 	}
 	prepared.op, err = c.reductions.op(call.Type, call.Op)
@@ -113,12 +118,12 @@ func (c *comm) prepare(call backend.Call, f form) (C.struct_host_call, error) {
 }
 
 // setShares keeps an alltoallv's counts and offsets in the scratch memory, since C may hold no pointer to Go's.
-func (c *comm) setShares(prepared *C.struct_host_call, call backend.Call) error {
+func (c *comm) setShares(prepared *C.struct_host_call, call backend.Call, spareOffset int64) error {
 	ranks := c.Size()
-	if _, err := c.reserveSpare(4 * int64(ranks) * C.sizeof_int); err != nil {
+	if _, err := c.reserveSpare(spareOffset + c.spareBytes(call)); err != nil {
 		return err
 	}
-	all := unsafe.Slice((*C.int)(unsafe.Pointer(&c.spare.Bytes[0])), 4*ranks)
+	all := unsafe.Slice((*C.int)(unsafe.Pointer(&c.spare.Bytes[spareOffset])), 4*ranks)
 	sendCounts, sendOffsets, recvCounts, recvOffsets := all, all[ranks:], all[2*ranks:], all[3*ranks:]
 	var sent, received int64
 	for rank := range ranks {
@@ -141,8 +146,7 @@ func peer(rank int) C.int {
 
 // place translates NCCL's way of saying "in place", overlapping buffers, into MPI's.
 func place(prepared *C.struct_host_call, call backend.Call, me routine.Member) {
-	overlaid := backend.Overlay(call, min(call.Send, call.Recv), me.Rank)
-	inPlace := call.Send == call.Recv || overlaid == call
+	inPlace := call.Send == call.Recv || call.IsOverlaid(me.Rank)
 	useSendBuffer := func() {
 		prepared.recv = C.uintptr_t(call.Send)
 		if call.Send != call.Recv {

@@ -78,18 +78,13 @@ func (s *sequence) end() error {
 	return s.err
 }
 
-func (s *suite) tensorSequences(comm *collectives.Comm) error {
-	for _, each := range []struct {
-		name string
-		run  func(*sequence)
-	}{
-		{"operations run in order", (*sequence).pipeline},
-		{"an operation's tensors cannot be disturbed", (*sequence).accessWhileRunning},
-		{"a named buffer is reused", (*sequence).reuse},
-		{"one rank returns its input", (*sequence).alone},
-		{"a warm loop allocates nothing", (*sequence).warmLoop},
-		{"float32 converts to the narrow floats", (*sequence).narrowFloats},
-	} {
+type namedSequence struct {
+	name string
+	run  func(*sequence)
+}
+
+func (s *suite) sequences(comm *collectives.Comm, all []namedSequence) error {
+	for _, each := range all {
 		seq := &sequence{comm: comm}
 		each.run(seq)
 		if err := s.record(each.name, seq.end()); err != nil {
@@ -97,6 +92,17 @@ func (s *suite) tensorSequences(comm *collectives.Comm) error {
 		}
 	}
 	return nil
+}
+
+func (s *suite) tensorSequences(comm *collectives.Comm) error {
+	return s.sequences(comm, []namedSequence{
+		{"operations run in order", (*sequence).pipeline},
+		{"an operation's tensors cannot be disturbed", (*sequence).accessWhileRunning},
+		{"a named buffer is reused", (*sequence).reuse},
+		{"one rank returns its input", (*sequence).alone},
+		{"a warm loop allocates nothing", (*sequence).warmLoop},
+		{"float32 converts to the narrow floats", (*sequence).narrowFloats},
+	})
 }
 
 // A reduce-scatter of this many rows takes several chunks.

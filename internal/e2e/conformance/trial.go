@@ -21,48 +21,87 @@ type routine struct {
 	noInPlace            bool
 	// source gives the rank and the block that land in a receive block. A reduction has none.
 	source func(t trial, block int) (rank, sendBlock int)
-	call   func(t trial, send, recv *collectives.Buffer) error
+	call   func(t trial, send, recv buffer) error
+	start  func(t trial, send, recv buffer) (request, error)
+	group  func(t trial, send, recv buffer) calls
 }
 
 func (r routine) String() string { return r.name }
 
-type buffer = *collectives.Buffer
+type (
+	buffer  = *collectives.Buffer
+	request = collectives.Request
+	calls   = []collectives.Call
+)
 
 var routines = []routine{
-	{name: "allreduce", call: func(t trial, s, r buffer) error { return t.comm.AllReduce(s, r, collectives.Op(t.Op)) }},
+	{
+		name:  "allreduce",
+		call:  func(t trial, s, r buffer) error { return t.comm.AllReduce(s, r, collectives.Op(t.Op)) },
+		start: func(t trial, s, r buffer) (request, error) { return t.comm.AllReduceAsync(s, r, collectives.Op(t.Op)) },
+		group: func(t trial, s, r buffer) calls { return calls{collectives.AllReduceCall(s, r, collectives.Op(t.Op))} },
+	},
 	{
 		name: "reduce", rootRecvs: true,
 		call: func(t trial, s, r buffer) error { return t.comm.Reduce(s, r, collectives.Op(t.Op), t.Root) },
+		start: func(t trial, s, r buffer) (request, error) {
+			return t.comm.ReduceAsync(s, r, collectives.Op(t.Op), t.Root)
+		},
+		group: func(t trial, s, r buffer) calls {
+			return calls{collectives.ReduceCall(s, r, collectives.Op(t.Op), t.Root)}
+		},
 	},
 	{
 		name: "reducescatter", splitSend: true,
 		call: func(t trial, s, r buffer) error { return t.comm.ReduceScatter(s, r, collectives.Op(t.Op)) },
+		start: func(t trial, s, r buffer) (request, error) {
+			return t.comm.ReduceScatterAsync(s, r, collectives.Op(t.Op))
+		},
+		group: func(t trial, s, r buffer) calls {
+			return calls{collectives.ReduceScatterCall(s, r, collectives.Op(t.Op))}
+		},
 	},
 	{
 		name: "broadcast", rootSends: true, source: func(t trial, _ int) (int, int) { return t.Root, 0 },
-		call: func(t trial, s, r buffer) error { return t.comm.Broadcast(s, r, t.Root) },
+		call:  func(t trial, s, r buffer) error { return t.comm.Broadcast(s, r, t.Root) },
+		start: func(t trial, s, r buffer) (request, error) { return t.comm.BroadcastAsync(s, r, t.Root) },
+		group: func(t trial, s, r buffer) calls { return calls{collectives.BroadcastCall(s, r, t.Root)} },
 	},
 	{
 		name: "allgather", splitRecv: true, source: func(_ trial, block int) (int, int) { return block, 0 },
-		call: func(t trial, s, r buffer) error { return t.comm.AllGather(s, r) },
+		call:  func(t trial, s, r buffer) error { return t.comm.AllGather(s, r) },
+		start: func(t trial, s, r buffer) (request, error) { return t.comm.AllGatherAsync(s, r) },
+		group: func(t trial, s, r buffer) calls { return calls{collectives.AllGatherCall(s, r)} },
 	},
 	{
 		name: "gather", splitRecv: true, rootRecvs: true, source: func(_ trial, block int) (int, int) { return block, 0 },
-		call: func(t trial, s, r buffer) error { return t.comm.Gather(s, r, t.Root) },
+		call:  func(t trial, s, r buffer) error { return t.comm.Gather(s, r, t.Root) },
+		start: func(t trial, s, r buffer) (request, error) { return t.comm.GatherAsync(s, r, t.Root) },
+		group: func(t trial, s, r buffer) calls { return calls{collectives.GatherCall(s, r, t.Root)} },
 	},
 	{
 		name: "scatter", splitSend: true, rootSends: true,
 		source: func(t trial, _ int) (int, int) { return t.Root, t.comm.Rank() },
 		call:   func(t trial, s, r buffer) error { return t.comm.Scatter(s, r, t.Root) },
+		start:  func(t trial, s, r buffer) (request, error) { return t.comm.ScatterAsync(s, r, t.Root) },
+		group:  func(t trial, s, r buffer) calls { return calls{collectives.ScatterCall(s, r, t.Root)} },
 	},
 	{
 		name: "alltoall", splitSend: true, splitRecv: true, noInPlace: true,
 		source: func(t trial, block int) (int, int) { return block, t.comm.Rank() },
 		call:   func(t trial, s, r buffer) error { return t.comm.AllToAll(s, r) },
+		start:  func(t trial, s, r buffer) (request, error) { return t.comm.AllToAllAsync(s, r) },
+		group:  func(t trial, s, r buffer) calls { return calls{collectives.AllToAllCall(s, r)} },
 	},
 	{
 		name: "sendrecv", noInPlace: true, source: func(t trial, _ int) (int, int) { return t.neighbour(1), 0 },
 		call: func(t trial, s, r buffer) error { return t.comm.SendRecv(s, t.neighbour(-1), r, t.neighbour(1)) },
+		start: func(t trial, s, r buffer) (request, error) {
+			return t.comm.SendRecvAsync(s, t.neighbour(-1), r, t.neighbour(1))
+		},
+		group: func(t trial, s, r buffer) calls {
+			return calls{collectives.SendCall(s, t.neighbour(-1)), collectives.RecvCall(r, t.neighbour(1))}
+		},
 	},
 }
 
@@ -75,6 +114,7 @@ type trial struct {
 	Count   int
 	Root    int
 	InPlace bool
+	Form    form
 }
 
 func (t trial) neighbour(distance int) int {
@@ -88,7 +128,21 @@ func (t trial) length(split bool) int {
 	return t.Count
 }
 
-func (t trial) run() (err error) {
+func (t trial) run() error {
+	return t.runBy(func(send, recv buffer) error {
+		if t.Form == blocking {
+			return t.Routine.call(t, send, recv)
+		}
+		started, err := t.Routine.start(t, send, recv)
+		for done := t.Form == waited; !done && err == nil; {
+			done, err = started.Done()
+		}
+		return errors.Join(err, started.Wait())
+	})
+}
+
+// runBy prepares the buffers, has a function make the call, and checks the result.
+func (t trial) runBy(call func(send, recv buffer) error) (err error) {
 	r, atRoot := t.Routine, t.comm.Rank() == t.Root
 	sendLength, recvLength := t.length(r.splitSend), t.length(r.splitRecv)
 	sendStart, recvStart := guardElements, sendLength+2*guardElements
@@ -114,7 +168,7 @@ func (t trial) run() (err error) {
 	if err := whole.SetBytes(before); err != nil {
 		return err
 	}
-	if err := r.call(t, send, recv); err != nil {
+	if err := call(send, recv); err != nil {
 		return err
 	}
 	after, err := whole.Bytes()

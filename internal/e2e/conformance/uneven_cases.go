@@ -19,14 +19,14 @@ func (s *suite) uneven(comm *collectives.Comm) error {
 		func(int, int) int { return 0 },
 	}
 	for i, t := range dtype.Types() {
-		if err := s.record(fmt.Sprintf("alltoallv %d of %s", i, t), allToAllV(comm, t, shares[i%len(shares)])); err != nil {
+		if err := s.record(fmt.Sprintf("alltoallv %d of %s", i, t), allToAllV(comm, t, form(i)%forms, shares[i%len(shares)])); err != nil {
 			return err
 		}
 	}
 	return s.unevenMisuse(comm)
 }
 
-func allToAllV(comm *collectives.Comm, t dtype.Type, share func(from, to int) int) error {
+func allToAllV(comm *collectives.Comm, t dtype.Type, f form, share func(from, to int) int) error {
 	data := func(from, to int) []byte {
 		random := make([]byte, share(from, to)*int(t.Size()))
 		_, _ = rand.NewChaCha8([32]byte{byte(from), byte(to)}).Read(random) // never fails
@@ -47,8 +47,10 @@ func allToAllV(comm *collectives.Comm, t dtype.Type, share func(from, to int) in
 		return err
 	}
 	err = send.SetBytes(input)
-	if err == nil {
+	if err == nil && f == blocking {
 		err = comm.AllToAllV(send, sendCounts, recv, recvCounts)
+	} else if err == nil {
+		_, err = comm.AllToAllVAsync(send, sendCounts, recv, recvCounts) // reading recv waits
 	}
 	got, readErr := recv.Bytes()
 	err = errors.Join(err, readErr, send.Free(), recv.Free())

@@ -15,6 +15,7 @@ static __thread cuda_context current;
   if (device < 0 || device >= visible) return visible < 0 ? NOT_INITIALIZED : INVALID_DEVICE
 
 int sim_current_gpu(void) { return current && current->retained ? current->gpu : -1; }
+int sim_current_ordinal(void) { return current - contexts; }
 
 cuda_result cuInit(unsigned flags) {
   while (!strcmp(getenv("SIM_FAULT") ?: "", "setup-hang")) sleep(1);

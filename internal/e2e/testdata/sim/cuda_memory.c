@@ -97,6 +97,30 @@ cuda_result cuMemFreeHost(void *host) {
   return release(&pinned, (uintptr_t)host);
 }
 
+// A process has one device here, so all device memory is on the current one.
+cuda_result cuPointerGetAttributes(unsigned n, unsigned *which, void **values, cuda_address address) {
+  NEED_CONTEXT;
+  enum { HOST_MEMORY = 1 };
+  struct allocation found = {0};
+  unsigned type = 0;
+  pthread_mutex_lock(&lock);
+  for (struct allocation *a = device.first; a; a = a->next)
+    if (address - a->address < a->bytes) found = *a, type = CUDA_DEVICE_MEMORY;
+  for (struct allocation *a = pinned.first; a; a = a->next)
+    if (address - a->address < a->bytes) found = *a, type = HOST_MEMORY;
+  pthread_mutex_unlock(&lock);
+  for (unsigned i = 0; i < n; i++) {
+    switch (which[i]) {
+    case CUDA_POINTER_MEMORY_TYPE: *(unsigned *)values[i] = type; break;
+    case CUDA_POINTER_ORDINAL: *(int *)values[i] = sim_current_ordinal(); break;
+    case CUDA_POINTER_RANGE_START: *(cuda_address *)values[i] = found.address; break;
+    case CUDA_POINTER_RANGE_SIZE: *(size_t *)values[i] = found.bytes; break;
+    default: return INVALID_VALUE;
+    }
+  }
+  return 0;
+}
+
 struct copy {
   struct pool *to_pool, *from_pool; // no source means a fill
   uintptr_t to, from;

@@ -30,7 +30,7 @@ struct CUstream_st {
   int pending, released, destroyed, live_graphs;
 };
 struct CUevent_st {
-  _Atomic int recorded, reached;
+  _Atomic int recorded, reached, waiters;
   struct timespec time;
   cuda_stream stream;
 };
@@ -151,7 +151,7 @@ cuda_result cuEventCreate(cuda_event *event, unsigned flags) {
 
 cuda_result cuEventDestroy_v2(cuda_event event) {
   NEED_CONTEXT;
-  if (event->reached < event->recorded) return 0; // the stream has yet to write to it
+  if (event->reached < event->recorded || event->waiters) return 0; // a stream has yet to use it
   return free(event), 0;
 }
 
@@ -168,6 +168,46 @@ cuda_result cuEventRecord(cuda_event event, cuda_stream s) {
   event->stream = s;
   event->recorded++;
   return sim_enqueue(s, reach, &event, sizeof event), 0;
+}
+
+struct event_wait {
+  cuda_event event;
+  int recorded; // a later record does not lengthen the wait
+};
+
+static void await_event(void *argument) {
+  struct event_wait *w = argument;
+  while (w->event->reached < w->recorded) usleep(QUERY_US);
+  w->event->waiters--;
+}
+
+cuda_result cuStreamWaitEvent(cuda_stream s, cuda_event event, unsigned flags) {
+  NEED_CONTEXT;
+  if (flags) return INVALID_VALUE;
+  event->waiters++;
+  return sim_enqueue(s, await_event, &(struct event_wait){event, event->recorded}, sizeof(struct event_wait)), 0;
+}
+
+struct host_function {
+  void (*run)(void *);
+  void *data;
+};
+
+static void run_host_function(void *argument) {
+  struct host_function *f = argument;
+  f->run(f->data);
+}
+
+// Only programs of the library call these two.
+cuda_result cuLaunchHostFunc(cuda_stream s, void (*run)(void *), void *data) {
+  NEED_CONTEXT;
+  return sim_enqueue(s, run_host_function, &(struct host_function){run, data}, sizeof(struct host_function)), 0;
+}
+
+cuda_result cuStreamSynchronize(cuda_stream s) {
+  cuda_result state;
+  while ((state = cuStreamQuery(s)) == CUDA_NOT_READY) continue;
+  return state;
 }
 
 cuda_result cuEventQuery(cuda_event event) {

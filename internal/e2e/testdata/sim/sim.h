@@ -57,6 +57,8 @@ static inline int64_t sim_setting(const char *name, int64_t otherwise) {
 
 // The number on the host of the calling thread's device, or -1 if it has no context.
 int sim_current_gpu(void);
+// Its number among the devices that the process can see.
+int sim_current_ordinal(void);
 #define NEED_CONTEXT                                                                                \
   if (sim_current_gpu() < 0) return INVALID_CONTEXT
 

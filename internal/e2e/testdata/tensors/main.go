@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"gocomm/collectives"
@@ -13,7 +14,7 @@ import (
 
 func main() {
 	test := map[string]func(*collectives.Comm) error{
-		"reference": reference, "compute": compute, "forget": forget, "fail": fail, "wait": wait,
+		"reference": reference, "compute": compute, "forget": forget, "fail": fail, "wait": wait, "reject": reject,
 	}[os.Args[1]]
 	speaks := true
 	if err := world.Run(world.Options{}, func(comm *collectives.Comm) error {
@@ -85,5 +86,22 @@ func fail(comm *collectives.Comm) error {
 		return errors.New("out of ideas")
 	}
 	_, err := start(comm)
+	return err
+}
+
+// reject has the simulated NCCL refuse more splits than MPICH has communicators, and then allow one.
+func reject(comm *collectives.Comm) error {
+	if err := os.Setenv("NCCL_ALGO", os.Getenv("SIM_UNKNOWN_ALGO")); err != nil {
+		return err
+	}
+	for i := range 2100 {
+		if _, err := comm.Split(0, 0); err == nil || !strings.Contains(err.Error(), "invalid usage") {
+			return fmt.Errorf("split %d: got %w, want NCCL's refusal", i, err)
+		}
+	}
+	if err := os.Unsetenv("NCCL_ALGO"); err != nil {
+		return err
+	}
+	_, err := comm.Split(0, 0)
 	return err
 }

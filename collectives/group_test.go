@@ -1,0 +1,69 @@
+package collectives
+
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestAGroupIsRefusedExactlyWhenACallWritesWhatAnotherUses(t *testing.T) {
+	const length = 24
+	type transfer struct {
+		from, to int
+		receives bool
+	}
+	rapid.Check(t, func(r *rapid.T) {
+		transfers := rapid.SliceOfN(rapid.Custom(func(r *rapid.T) transfer {
+			from := rapid.IntRange(0, length).Draw(r, "from")
+			return transfer{from, rapid.IntRange(from, min(from+8, length)).Draw(r, "to"), rapid.Bool().Draw(r, "receives")}
+		}), 0, 6).Draw(r, "transfers")
+		c, end := FromBackend(&fakeComm{fakeGroup: &fakeGroup{size: 2}, fakeHeap: new(fakeHeap)})
+		whole, conflict := must(c.Alloc(Int32, length)), false
+		var calls []Call
+		for i, a := range transfers {
+			describe := map[bool]func(*Buffer, int) Call{false: SendCall, true: RecvCall}[a.receives]
+			calls = append(calls, describe(must(whole.Slice(a.from, a.to)), 1))
+			for _, b := range transfers[:i] {
+				conflict = conflict || max(a.from, b.from) < min(a.to, b.to) && (a.receives || b.receives)
+			}
+		}
+		_, err := c.GroupAsync(calls...)
+		check(end(false))
+		if (err != nil) != conflict || conflict && !strings.Contains(err.Error(), "overlap") {
+			r.Errorf("got %v; there is a conflict: %v", err, conflict)
+		}
+	})
+}
+
+func TestAProgramCannotDisturbAGroup(t *testing.T) {
+	for name, disturb := range map[string]func(c *Comm, in *Tensor){
+		"reading a result":  func(*Comm, *Tensor) {},
+		"writing the input": func(_ *Comm, in *Tensor) { check(CopyIn(in, []int32{-1})) },
+		"freeing the input": func(_ *Comm, in *Tensor) { check(in.Free()) },
+		"another communicator": func(c *Comm, in *Tensor) {
+			check(must(c.Split(0, c.Rank())).Group(AllReduceCall(in.Buffer(), in.Buffer(), Sum)))
+		},
+	} {
+		onRanks(t, 2, func(c *Comm, _ *fakeComm) {
+			in, sum, all := counting(c, 1+c.Rank(), 1), must(c.NewTensor(Int32, 1)), must(c.NewTensor(Int32, 2))
+			request := must(c.GroupAsync(AllReduceCall(in.Buffer(), sum.Buffer(), Sum), AllGatherCall(in.Buffer(), all.Buffer())))
+			if must(request.Done()) {
+				t.Error("it is done before it has run")
+			}
+			disturb(c, in)
+			holds(t, name, all, []int{2}, 1, 2)
+			holds(t, name, sum, []int{1}, 3)
+		})
+	}
+}
+
+func TestABarriersMemoryIsFreedWithItsCommunicator(t *testing.T) {
+	fakes := onRanks(t, 2, func(c *Comm, _ *fakeComm) {
+		check(c.Barrier())
+		must(c.BarrierAsync())
+	})
+	if fakes[0].finished != 2 || fakes[0].live.Load() != 0 {
+		t.Errorf("%d calls finished, and %d allocations are left", fakes[0].finished, fakes[0].live.Load())
+	}
+}
