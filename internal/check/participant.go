@@ -237,7 +237,8 @@ func (p *participant) calibrate() error {
 	return nil
 }
 
-// prepare finds the size and the number of calls for the batches of one direction.
+// prepare finds the size and the number of calls for the batches of one direction. If a transfer's batch
+// is one call, the last call on the way up was its first batch, unless it had to start together with others.
 func (p *participant) prepare(direction int, size int64) error {
 	p.bytes, p.rates = minBytes, nil
 	if p.ranks.Size() == 1 {
@@ -248,22 +249,29 @@ func (p *participant) prepare(direction int, size int64) error {
 		return err
 	}
 	p.bytes, p.calls = bytes, min(max(int64(p.step.batchTime/callTime), 1), maxCalls)
+	if p.step.oneWay && p.calls == 1 && !p.Competing {
+		p.addRate(direction, float64(callTime)/float64(time.Microsecond))
+	}
 	return nil
 }
 
 // time measures the bandwidth so many times, and keeps the best so far. A group of one rank has none.
 func (p *participant) time(direction, times int) error {
-	const clockTick = 1e-3 // µs
 	for i := 0; i < times && p.ranks.Size() > 1; i++ {
-		call := p.call(direction, p.bytes)
-		result, err := p.timer.Measure(p.buffers.Batch(p.timer.Comm, call), p.step.method(p.calls))
+		result, err := p.timer.Measure(p.buffers.Batch(p.timer.Comm, p.call(direction, p.bytes)), p.step.method(p.calls))
 		if err != nil {
 			return err
 		}
-		p.rates = append(p.rates, bw.Algorithm(p.bytes, max(result.Microseconds(), clockTick))*call.Routine.BusFactor(call.Ranks))
-		p.reports[direction].Bytes, p.reports[direction].BusBW = p.bytes, slices.Max(p.rates)
+		p.addRate(direction, result.Microseconds())
 	}
 	return nil
+}
+
+func (p *participant) addRate(direction int, microseconds float64) {
+	const clockTick = 1e-3 // µs
+	call := p.call(direction, p.bytes)
+	p.rates = append(p.rates, bw.Algorithm(p.bytes, max(microseconds, clockTick))*call.Routine.BusFactor(call.Ranks))
+	p.reports[direction].Bytes, p.reports[direction].BusBW = p.bytes, slices.Max(p.rates)
 }
 
 // disturbed reports whether the best rate so far is below a threshold, and too unlike the next two to be the link's own.

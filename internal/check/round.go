@@ -137,7 +137,7 @@ func (r *runner) timeBatches(p *participant, direction int, competing bool, stag
 		perStage = 1
 	}
 	for range minBatches / perStage {
-		if err := stage(true, func() error { return p.time(direction, perStage) }); err != nil {
+		if err := stage(true, func() error { return p.time(direction, min(perStage, minBatches-len(p.rates))) }); err != nil {
 			return err
 		}
 	}
