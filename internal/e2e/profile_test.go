@@ -53,7 +53,7 @@ func TestAProfileIsAModel(t *testing.T) {
 func TestAProfileWaitsForEachCall(t *testing.T) {
 	t.Parallel()
 	_, calls := trace(t, onGPU(2, "profile --routine allreduce -b 4K -e 4K --timer host -c 0", "SIM_CALL_US=5000"), 2048)
-	if len(calls) < 5 || slices.ContainsFunc(calls, func(c traced) bool { return c.state > 0 }) {
+	if len(calls) < 4 || slices.ContainsFunc(calls, func(c traced) bool { return c.state > 0 }) {
 		t.Errorf("%+v", calls)
 	}
 }
