@@ -41,6 +41,8 @@ type Config struct {
 	Timeout time.Duration
 	// StartupTimeout is the most that NCCL's first connection may take. 0 is no limit.
 	StartupTimeout time.Duration
+	// StartupTimeoutGiven means that the user chose it, so that it holds on a lone host too.
+	StartupTimeoutGiven bool
 }
 
 type runner struct {

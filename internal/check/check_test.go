@@ -101,6 +101,31 @@ func TestAnAllreduceHasTheBenchmarksStatisticAndATransferItsBest(t *testing.T) {
 	}
 }
 
+func TestNoCallIsLongerThanABatchAndATransferIsMadeFiveTimes(t *testing.T) {
+	var largest int64
+	transfers := map[int64]int{} // rank 0's, by size
+	doc, _ := launch(t, func(rank int, b *backendtest.Backend) {
+		b.Elapsed = func(batch backend.Batch) (time.Duration, error) {
+			if size := batch.Call.BlockBytes(); rank == 0 {
+				largest = max(largest, size)
+				if batch.Call.Routine == routine.SendRecv {
+					transfers[size]++
+				}
+			}
+			took, err := atOneMBps(batch)
+			return took / 10, err
+		}
+	})
+	// At 10 MB/s, 1 MiB fits in the job's batch of 200 ms, and 256 KiB in a pair's of 50 ms.
+	if largest != 1<<20 {
+		t.Errorf("the largest call had %d bytes", largest)
+	}
+	// Four are timed and one is verified, in both directions of three rounds. Two more find the size.
+	if got := transfers[256<<10]; doc.Verdict != results.Healthy || got != 5*2*3+2 {
+		t.Errorf("%s after %v", doc.Verdict, transfers)
+	}
+}
+
 func TestTheHostOfABadRankIsTheOnlySuspect(t *testing.T) {
 	for name, c := range map[string]struct {
 		damage func(b *backendtest.Backend)

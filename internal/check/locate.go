@@ -54,8 +54,12 @@ func (r *runner) listHosts(leaves []fabric.Leaf) error {
 // railsOf returns each local rank's GPU and NICs. GPUs that share several NICs are given their GUIDs in turn.
 func (r *runner) railsOf(host int) (rails []fabric.Rail) {
 	turns := map[string]int{}
-	for local, gpu := range r.gpus(host) {
-		rail := fabric.Rail{LocalRank: local, GPU: strings.ToLower(gpu)}
+	gpus := r.gpus(host)
+	for local, gpu := range gpus {
+		rail := fabric.Rail{LocalRank: local}
+		if slices.Index(gpus, gpu) == local { // or an earlier rank's sound GPU would be blamed for a rank that has none
+			rail.GPU = strings.ToLower(gpu)
+		}
 		if nics := r.nominal[host].NearestNICs(gpu); len(nics) > 0 && topo.IsRDMA(nics[0].Link) {
 			var names []string
 			for _, nic := range nics {

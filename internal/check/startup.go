@@ -10,6 +10,10 @@ import (
 // ranksPerTimeout is how large a group may be before it gets longer to connect.
 const ranksPerTimeout = 1024
 
+// loneHostTimeouts is how many timeouts a lone host has for its first connection, since no other host can show
+// how long that takes. A DGX B200 has been seen to need about a minute.
+const loneHostTimeouts = 3
+
 // startup follows NCCL's first connections, which can take minutes on sound hosts. They get the start-up
 // timeout until half of the ranks have connected. That shows how long it takes here, so a hang need not cost more.
 type startup struct {
@@ -28,15 +32,24 @@ func (r *runner) connectLimit(ranks int) time.Duration {
 	return max(r.Timeout*time.Duration(1+ranks/ranksPerTimeout), r.startup.allowed)
 }
 
+// firstConnectLimit is how long NCCL's first connection may take on so many hosts. 0 is no limit.
+func (c Config) firstConnectLimit(hosts int) time.Duration {
+	if c.StartupTimeout == 0 || c.Timeout == 0 {
+		return 0
+	}
+	limit := max(c.StartupTimeout, c.Timeout)
+	if hosts == 1 && !c.StartupTimeoutGiven {
+		return min(limit, loneHostTimeouts*c.Timeout)
+	}
+	return limit
+}
+
 // connectFirst makes the communicators of the check's first round.
 func (r *runner) connectFirst(p *participant, phase string) error {
 	if err := p.together(phase+", setting up the GPUs", r.Timeout, true, p.reserve); err != nil {
 		return err
 	}
-	limit := max(r.StartupTimeout, r.Timeout)
-	if r.StartupTimeout == 0 || r.Timeout == 0 {
-		limit = 0
-	}
+	limit := r.firstConnectLimit(r.job.Hosts)
 	r.expect(phase+", making the first connections", limit)
 	r.startup = startup{begun: time.Now(), waiting: p}
 	r.deadline, p.limit = deadline.After(limit), limit

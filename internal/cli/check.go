@@ -41,7 +41,7 @@ func checkFlags() []cli.Flag {
 		flag(measuring, "duration", "", "TIME: repeat the check for this long, such as 90 (seconds) or 30m, and report the worst interval"),
 		flag(measuring, "backend", "auto", "auto|nccl|mpi: nccl measures GPU memory, and mpi host memory. auto picks nccl if any host has GPUs"),
 		flag(measuring, "timeout", "60", "SECONDS: how long a group has to connect, and then for each measurement; 0 is no limit", "T"),
-		flag(measuring, "startup-timeout", strconv.Itoa(int(job.DefaultStartupTimeout.Seconds())), "SECONDS: how long the ranks may take to join, and NCCL to make its first connection"),
+		flag(measuring, "startup-timeout", strconv.Itoa(int(job.DefaultStartupTimeout.Seconds())), "SECONDS: how long the ranks may take to join, and NCCL to make its first connection. On one host, that gets at most 3 times -T by default"),
 
 		flag(judging, "tolerance", strconv.Itoa(results.DefaultTolerance), "PERCENT: how far a bandwidth may be below its peers or the baseline"),
 		flag(judging, "oversubscription", "", "RATIO: how many times slower than within a leaf the paths between leaves are by design, such as 2"),
@@ -73,7 +73,7 @@ func readCheck(v *values) task {
 		Thresholds: results.Thresholds{Tolerance: results.DefaultTolerance},
 		Links:      ideal.Overrides{Intra: v.bandwidth("intra-bw"), Inter: v.bandwidth("inter-bw")},
 		AllPairs:   v.Bool("all-pairs"), Duration: v.duration("duration"), Timeout: v.seconds("timeout"),
-		StartupTimeout: v.seconds("startup-timeout"),
+		StartupTimeout: v.seconds("startup-timeout"), StartupTimeoutGiven: v.IsSet("startup-timeout"),
 	}
 	thresholds.Override(&config.Thresholds)
 	var publisher *publish.Publisher

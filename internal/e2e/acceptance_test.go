@@ -32,7 +32,16 @@ func TestALoneNodeFailsOnItsCountersAndItsInventory(t *testing.T) {
 func TestARankWithNoGPUIsAVerdict(t *testing.T) {
 	t.Parallel()
 	doc := checkOn(1, 3, "", "*) export SIM_GPUS=2;;").run(t).concludes(7, "h1")
-	finds(t, doc, "failing-host", "no GPU of its own.* local rank 2$")
+	finds(t, doc, "failing-host", "no GPU of its own: its host has 2 usable GPUs for 3 ranks, so either too many ranks.* local rank 2$")
+	if len(doc.Causes) != 1 || doc.Causes[0].Name != "" {
+		t.Errorf("another rank's GPU is blamed: %+v", doc.Causes)
+	}
+}
+
+func TestALoneHostThatHangsInConnectingIsNamedAfterThreeTimeouts(t *testing.T) {
+	t.Parallel()
+	doc := checkOn(1, 1, "-T 2", "*) export SIM_FAULT=init-hang;;").run(t).concludes(7, "h1")
+	finds(t, doc, "failing-host", "connecting: timed out after 6 s")
 }
 
 func TestStrictSurvivesConversion(t *testing.T) {

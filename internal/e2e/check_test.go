@@ -173,6 +173,7 @@ func TestCheckOnHostMemory(t *testing.T) {
 
 func TestCheckRefusesWhatNoHostIsToBlameFor(t *testing.T) {
 	t.Parallel()
+	checkOn(2, 4, "", "*) export SIM_GPUS=1;;").run(t).fails(1, "each of the 2 hosts has 1 usable GPU for 2 ranks.*-np 2 --map-by ppr:1:node")
 	onGPU(2, "check", "SIM_INIT_ERROR=803").run(t).fails(1, "driver does not work")
 	onGPU(2, "check --output check.png").run(t).fails(2, `\.prom`)
 	onGPU(2, "check --baseline nowhere.json").run(t).fails(2, "cannot read")

@@ -46,12 +46,15 @@ func OpenWithDeadline(j *job.Job, options backend.Options, info backend.Info, un
 	if unusable == nil {
 		own = newPlacement(j, info)
 	}
-	withoutGPU, err := job.Decide(j, own, func(all []placement) map[int]bool { return ranksWithoutGPU(j, all) })
+	shortage, err := job.Decide(j, own, func(all []placement) gpuShortage { return findGPUShortage(j.HostOf, all, j.Launch) })
 	if err != nil {
 		return nil, err
 	}
-	if withoutGPU[j.Rank] {
-		unusable = errors.New("it has no GPU of its own: its host shows fewer GPUs than it has ranks")
+	if shortage.LaunchError != "" {
+		return nil, errors.New(shortage.LaunchError)
+	}
+	if reason, found := shortage.ByRank[j.Rank]; found {
+		unusable = errors.New(reason)
 	}
 	info.Backend = backend.NCCL
 	return &withDeadline{job: j, info: info, until: options.Deadline, whileConnecting: options.WhileConnecting, unusable: unusable}, nil

@@ -2,6 +2,8 @@ package gpu
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -29,6 +31,32 @@ func TestAGPUWithoutADriverIsNotAnAbsentGPU(t *testing.T) {
 			if err := diagnose(cause, c.machine); errors.Is(err, ErrAbsent) != c.absent || !errors.Is(err, cause) {
 				t.Errorf("%s: %v", name, err)
 			}
+		}
+	}
+}
+
+func TestOnlyAShortageThatAllHostsShareIsTheLaunchsFault(t *testing.T) {
+	for gpus, want := range map[string]struct {
+		launchError bool
+		ranks       []int
+	}{ // a word for each host, with each rank's GPU, or - for a dead driver
+		"ab cd": {}, "aba cdc": {true, nil}, "aba": {false, []int{2}}, "aba cde": {false, []int{2}},
+		"aba ccc": {false, []int{2, 4, 5}}, "aa- cc-": {false, []int{1, 4}},
+	} {
+		var hostOf []int
+		var all []placement
+		for host, word := range strings.Fields(gpus) {
+			for _, gpu := range word {
+				p := placement{Host: word, GPU: string(gpu)}
+				if gpu == '-' {
+					p = placement{}
+				}
+				hostOf, all = append(hostOf, host), append(all, p)
+			}
+		}
+		got := findGPUShortage(hostOf, all, launcher.Launch{Family: launcher.OpenMPI})
+		if (got.LaunchError != "") != want.launchError || !slices.Equal(slices.Sorted(maps.Keys(got.ByRank)), want.ranks) {
+			t.Errorf("%s: %+v", gpus, got)
 		}
 	}
 }

@@ -58,20 +58,45 @@ func usableShape(all []placement, host string) (hosts, gpus int) {
 	return len(hostNames), len(uuids)
 }
 
-// ranksWithoutGPU returns the ranks whose GPU an earlier rank has taken. It takes the zero placement
-// for a rank that cannot use any.
-func ranksWithoutGPU(j *job.Job, all []placement) map[int]bool {
+// gpuShortage is the ranks whose GPU an earlier rank has taken.
+type gpuShortage struct {
+	// ByRank says why each has no GPU.
+	ByRank map[int]string
+	// LaunchError is set if all of several hosts lack as many GPUs, which lost GPUs do not explain.
+	LaunchError string
+}
+
+// findGPUShortage takes the zero placement for a rank that cannot use any GPU.
+func findGPUShortage(hostOf []int, all []placement, launch launcher.Launch) gpuShortage {
 	type gpuOnHost struct {
 		host int
 		placement
 	}
-	ranks, taken := map[int]bool{}, map[gpuOnHost]bool{}
+	type census struct{ ranks, gpus int }
+	hosts, taken := make([]census, slices.Max(hostOf)+1), map[gpuOnHost]bool{}
+	var without []int
 	for rank, p := range all {
-		gpu := gpuOnHost{j.HostOf[rank], p}
-		if taken[gpu] && p.GPU != "" {
-			ranks[rank] = true
+		gpu := gpuOnHost{hostOf[rank], p}
+		hosts[gpu.host].ranks++
+		switch {
+		case p.GPU == "":
+		case taken[gpu]:
+			without = append(without, rank)
+		default:
+			taken[gpu] = true
+			hosts[gpu.host].gpus++
 		}
-		taken[gpu] = true
 	}
-	return ranks
+	alike := len(hosts) > 1 && len(slices.Compact(slices.Clone(hosts))) == 1 && !slices.Contains(all, placement{})
+	if h := hosts[0]; without != nil && alike {
+		return gpuShortage{LaunchError: fmt.Sprintf("each of the %d hosts has %s for %s, and NCCL needs one for each rank, so launch with: %s",
+			len(hosts), words.Count(h.gpus, "usable GPU"), words.Count(h.ranks, "rank"), launch.Line(len(hosts), h.gpus))}
+	}
+	shortage := gpuShortage{ByRank: map[int]string{}}
+	for _, rank := range without {
+		h := hosts[hostOf[rank]]
+		shortage.ByRank[rank] = fmt.Sprintf("it has no GPU of its own: its host has %s for %s, so either too many ranks were started or a GPU is lost",
+			words.Count(h.gpus, "usable GPU"), words.Count(h.ranks, "rank"))
+	}
+	return shortage
 }
