@@ -162,3 +162,24 @@ func TestTenNodesAreNotPricedAsNVLinkOnSharedData(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
+
+func TestASendAcrossNodesTakesTheTimeOfTheRanksThatCrossed(t *testing.T) {
+	const model = "routine,group_size,group_nodes,bytes,time_us,time_max_us\nsendrecv,16,2,8,5,10\nsendrecv,16,2,1000000000,6000,20010\n"
+	for _, method := range []string{Piecewise, AlphaBeta} {
+		p := predictorOf(t, model)
+		p.Method = method
+		if got, err := p.Row(rowOn(routine.SendRecv, on(2, 2), gigabyte)); err != nil || math.Abs(got.Time-20010) > 10 {
+			t.Errorf("%s: got %+v, %v", method, got, err)
+		}
+	}
+}
+
+func TestARowThatIsTakenToStayOnOneNodeIsWarnedOf(t *testing.T) {
+	for nodes, want := range map[int]bool{0: true, 1: false} {
+		p := predictorOf(t, modelOf(routine.AllReduce, on(8, 1), on(80, 10)))
+		_, err := p.Row(rowOn(routine.AllReduce, on(8, nodes), gigabyte))
+		if err != nil || strings.Contains(fmt.Sprint(p.Warnings()), "taken to stay within one node") != want {
+			t.Errorf("on %d nodes: got %q, %v", nodes, p.Warnings(), err)
+		}
+	}
+}

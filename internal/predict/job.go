@@ -12,6 +12,7 @@ import (
 	"gocomm/internal/input/sheet"
 	"gocomm/internal/results"
 	"gocomm/internal/results/curve"
+	"gocomm/internal/words"
 	"gocomm/internal/workload/pattern"
 )
 
@@ -29,9 +30,6 @@ func (p *Predictor) Job(file *pattern.File) (Document, error) {
 		each.patternRow = &patternRow{row.Line, row.Routine.String(), calls, each.Time * float64(calls)}
 		rows[i] = each
 		total += each.Total
-		if row.Routine != file.Rows[0].Routine && slices.ContainsFunc(p.used, func(k curve.Key) bool { return k[curve.Routine] == "" }) {
-			p.warn("warning: the model names no routine, so one curve stands for all of the job's routines")
-		}
 	}
 	doc := p.document(append([]curve.Summary{}, p.models...), rows)
 	doc.Total = &total
@@ -102,8 +100,29 @@ func (p *Predictor) sourceFor(row pattern.Row) (source, error) {
 		p.sources = map[rowKind]answer{}
 	}
 	p.sources[kind] = answer{from, err}
+	if err == nil && from.Key[curve.Routine] == "" && p.servesOtherRoutine(row.Routine) {
+		p.warn("warning: the model names no routine, so one curve stands for all of the job's routines")
+	}
+	if err == nil && row.Nodes == 0 && from.group.Nodes == 1 && p.measuredAcrossNodes(required) {
+		p.warn(fmt.Sprintf("warning: calls on %s whose nodes are not given are taken to stay within one node. If they cross the network, their times are too short",
+			words.Count(from.group.Ranks, "rank")))
+	}
 	if err == nil && !slices.Contains(p.used, from.Key) {
 		p.used, p.models = append(p.used, from.Key), append(p.models, from.summary)
 	}
 	return from, err
+}
+
+func (p *Predictor) servesOtherRoutine(r routine.Routine) bool {
+	for kind := range p.sources {
+		if kind.routine != r {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Predictor) measuredAcrossNodes(required curve.Key) bool {
+	measured, err := p.Curves.Groups(required)
+	return err == nil && slices.ContainsFunc(measured, func(m groups.Shape) bool { return m.Nodes > 1 })
 }

@@ -78,6 +78,16 @@ func (p *Predictor) find(group groups.Shape, required, preferred curve.Key) (sou
 		return from, fmt.Errorf("the model's curve is for %s, and only a collective that --routine names can be scaled to %s", near, group)
 	}
 	from.scaling = newScaling(r, near, group, p.Curves.MaxNICs())
+	if r == routine.SendRecv && near.Nodes > 1 && near.Ranks > near.Nodes {
+		// Most ranks of such a ring have both neighbours on their own node, so the mean is not the network's time.
+		slowest := *c
+		slowest.Model, err = c.SlowestRank()
+		if err != nil {
+			return from, err
+		}
+		slowest.Alpha, slowest.Beta = slowest.AlphaBeta()
+		from.Curve = &slowest
+	}
 	return from, nil
 }
 

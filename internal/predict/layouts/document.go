@@ -108,8 +108,8 @@ func (d *Document) WriteTable(w io.Writer) error {
 	for i, e := range d.shown() {
 		place := []string{fmt.Sprint(i + 1)}
 		steps = append(steps, slices.Concat(place, degrees(e.Layout), []string{fmt.Sprint(e.Microbatches), yesNo(e.Checkpointing)},
-			times(e.Step, e.Compute, e.Exposed, e.Bubble), []string{words.Bytes(e.Peak), yesNo(e.Fits)}))
-		calls = append(calls, slices.Concat(place, times(e.CommByKind.list()...), times(e.Comm, e.Exposed), []string{e.marks()}))
+			times(e.Step, e.Compute, e.Exposed, e.Bubble), []string{words.Bytes(e.Peak), yesNo(e.Fits), e.marks()}))
+		calls = append(calls, slices.Concat(place, times(e.CommByKind.list()...), times(e.Comm, e.Exposed)))
 	}
 	_, err := fmt.Fprintf(w, "%s\nStep time (%s); micro is the microbatches, and ckpt is activation checkpointing:\n%s\nCommunication by kind (%s):\n%s%s",
 		d.heading(), unit, results.Aligned(steps), unit, results.Aligned(calls), d.footer())
