@@ -38,7 +38,7 @@ linters:
           files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,analyze}/**"]
         predict:
           deny: [pkg: gocomm/internal/predict]
-          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,predict}/**"]
+          files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,analyze,predict}/**"]
         plan:
           deny: [pkg: gocomm/internal/plan]
           files: ["**/internal/**", "!$test", "!**/internal/{e2e,cli,plan}/**"]

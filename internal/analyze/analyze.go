@@ -99,6 +99,9 @@ func (doc *Document) addDumps(job *torchjob.Job, missing []int) {
 	default:
 		doc.Verdict = noHang
 		doc.Answer = []string{fmt.Sprintf("No hang: on %s, every recorded call finished and the ranks' calls match.", words.Count(len(job.Dumps), "rank"))}
+		if len(job.Traces) == 0 && !slices.ContainsFunc(job.Dumps, func(d *flightrecorder.Dump) bool { return d.WorldSize > 0 }) {
+			doc.Answer = append(doc.Answer, "The dumps do not give the job's size. If it had more ranks, those left no dump and may have hung it.")
+		}
 		doc.NextStep = "If the job was slow, give gocomm analyze its profiler traces."
 	}
 }

@@ -128,5 +128,14 @@ func (doc *Document) stragglerLines(missing []int) (lines []string) {
 	if len(missing) > 0 {
 		lines = append(lines, fmt.Sprintf("There are traces of %s. A straggler among the rest (%s) would not be named, and would look like slow transfers.", traced, words.Ranks(missing)))
 	}
+	var partial []int
+	for _, r := range doc.timeline.ranks {
+		if r.LacksCalls {
+			partial = append(partial, r.Rank)
+		}
+	}
+	if len(partial) > 0 {
+		lines = append(lines, fmt.Sprintf("Calls of %s are missing from the traces. A straggler there may not be named, and would look like slow transfers.", words.Ranks(partial)))
+	}
 	return lines
 }

@@ -139,14 +139,14 @@ func findHang(dumps []*flightrecorder.Dump, worldSize int) *Hang {
 	if !slices.ContainsFunc(mismatches, func(m Mismatch) bool { return m.stops }) {
 		h.Causes = append(h.Causes, graph.causes()...)
 	}
-	h.blame(len(dumps))
+	h.blame(len(dumps), worldSize)
 	h.orderWaiting()
 	h.Message = strings.Join(h.lines(), " ")
 	return h
 }
 
 // blame names the ranks without a dump only for want of others, since they may merely be waiting too.
-func (h *Hang) blame(dumps int) {
+func (h *Hang) blame(dumps, worldSize int) {
 	ranksOf := func(keep func(Cause) bool) (ranks []int) {
 		for _, c := range h.Causes {
 			if keep(c) {
@@ -164,7 +164,7 @@ func (h *Hang) blame(dumps int) {
 	switch {
 	case len(certain) > 0:
 		h.Culprits = certain
-	case len(missing) <= dumps:
+	case 2*dumps >= worldSize:
 		h.Culprits = append(h.Culprits, missing...)
 	}
 	for i := range h.Causes {

@@ -71,6 +71,7 @@ func TestWhoCausedAHang(t *testing.T) {
 		"the last rank died":         {"nccl", []string{next, next, "none"}, noDump, []int{2}},
 		"a lost dump is not blamed":  {"nccl", []string{next, "none", done, next}, absent, []int{2}},
 		"too few dumps":              {"nccl", []string{next, "none", "none", "none"}, noDump, []int{}},
+		"one end of a pipeline":      {"nccl", []string{"send>1/all/0!", "none", "none", "none"}, noDump, []int{}},
 		"gloo has timed out":         {"gloo", []string{done + "all_reduce/all/2", done, done + "all_reduce/all/2"}, absent, []int{1}},
 		"gloo's mismatch":            {"gloo", []string{done + "all_reduce/all/2/9 barrier/all/3!", done + "all_reduce/all/2", done + "all_reduce/all/2"}, mismatched, []int{0}},
 	} {

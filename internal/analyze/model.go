@@ -5,12 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"gocomm/internal/coll/dtype"
+	"gocomm/internal/coll/groups"
 	"gocomm/internal/coll/routine"
 	"gocomm/internal/fault"
+	"gocomm/internal/predict"
 	"gocomm/internal/results"
 	"gocomm/internal/results/curve"
-	"gocomm/internal/words"
 	"gocomm/internal/workload/c10d"
+	"gocomm/internal/workload/pattern"
 )
 
 // Model gives the times of calls on the idle cluster.
@@ -23,16 +26,13 @@ type Model struct {
 // A prediction is one use of a model.
 type prediction struct {
 	*Model
-	picked   map[curve.Key]*curve.Curve
-	warnings []string
+	predictor *predict.Predictor
+	warnings  []string
 }
 
 // predict sets each row's Model where it can. A model that fits no call is an error.
 func (m *Model) predict(rows []*Row) (warnings []string, err error) {
-	p := prediction{Model: m, picked: map[curve.Key]*curve.Curve{}}
-	for _, warning := range m.Curves.Warnings {
-		p.warn(warning)
-	}
+	p := prediction{Model: m, predictor: &predict.Predictor{Curves: m.Curves, Choice: m.Choice, Method: predict.Piecewise}}
 	var unmodelled []string
 	var firstErr error
 	for _, row := range rows {
@@ -51,6 +51,11 @@ func (m *Model) predict(rows []*Row) (warnings []string, err error) {
 			}
 		}
 	}
+	for _, warning := range p.predictor.Warnings() {
+		if !strings.HasPrefix(warning, "note: ") { // those name flags that only gocomm predict has
+			p.warn(warning)
+		}
+	}
 	switch {
 	case slices.ContainsFunc(rows, func(row *Row) bool { return row.Model != nil }):
 	case firstErr != nil:
@@ -62,40 +67,26 @@ func (m *Model) predict(rows []*Row) (warnings []string, err error) {
 }
 
 func (p *prediction) predictRow(row *Row, r routine.Routine) error {
-	ranks := orZero(row.GroupSize)
-	c, err := p.pick(curve.Key{
-		curve.Routine: r.String(), curve.DType: orZero(row.DType), curve.GroupSize: results.Stated(ranks), curve.GroupNodes: results.Stated(row.hosts),
-	})
+	call := pattern.Row{Routine: r, Op: dtype.Sum, Bytes: *row.Bytes, Ranks: orZero(row.GroupSize), Nodes: row.hosts, Calls: results.Some[int64](1)}
+	if known, err := dtype.Parse(orZero(row.DType)); err == nil {
+		call.Type = known
+	}
+	idle, err := p.predictor.Row(call)
 	if err != nil {
 		return err
 	}
-	bytes, measured := *row.Bytes, c.Key.Ranks()
-	switch {
-	case c.Key[curve.Routine] == "":
-		p.warn("the model names no routine, so its one curve stands for all of the job's")
-	case measured > 1 && ranks > 1 && measured != ranks && r != routine.SendRecv:
-		p.warn(fmt.Sprintf("%s on %d ranks is compared with a curve for %d, at equal bus bandwidth; replay the job on its own number of ranks to be sure", r, ranks, measured))
-		bytes = int64(float64(bytes) * r.BusFactor(ranks) / r.BusFactor(measured))
+	if idle.Estimated {
+		p.warn(fmt.Sprintf("the idle time of %s on %s is estimated from %s; replay the job on its own hosts to be sure",
+			r, groups.Shape{Ranks: call.Ranks, Nodes: call.Nodes}, idle.EstimatedFrom))
 	}
-	if nodes := c.Key[curve.GroupNodes]; nodes != "" && row.hosts > 0 && (nodes == "1") != (row.hosts == 1) {
-		p.warn(fmt.Sprintf("%s ran on %s, but its curve was measured on %s", r, words.Count(row.hosts, "host"), nodes))
-	}
-	if c.Extrapolates(bytes) {
+	if idle.Extrapolated {
 		p.warn(fmt.Sprintf("some sizes of %s are outside those that the model measured, so their idle times are extrapolated", r))
 	}
-	row.Model = results.Some(c.Predict(bytes))
-	return nil
-}
-
-func (p *prediction) pick(preferred curve.Key) (*curve.Curve, error) {
-	if c := p.picked[preferred]; c != nil {
-		return c, nil
+	if row.hosts == 0 && p.Curves.RanksPerNode > 0 && p.Choice[curve.GroupNodes] == "" {
+		p.warn("the traces do not show how many hosts some groups span, so their idle times may be those of another kind of link")
 	}
-	required := p.Choice
-	required[curve.Routine] = preferred[curve.Routine]
-	c, _, err := p.Curves.Pick(required, preferred)
-	p.picked[preferred] = c
-	return c, err
+	row.Model = &idle.Time
+	return nil
 }
 
 func (p *prediction) warn(warning string) {

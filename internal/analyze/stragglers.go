@@ -150,6 +150,7 @@ type record struct {
 	last, contested int
 	expected        float64
 	onGPU           bool
+	meetings        int
 }
 
 func (t *timeline) records() map[*rank]*record {
@@ -163,6 +164,7 @@ func (t *timeline) records() map[*rank]*record {
 					records[a.rank] = &record{}
 				}
 				r := records[a.rank]
+				r.meetings++
 				r.squares, r.onGPU = r.squares+afterStart[i]*afterStart[i], r.onGPU || !a.OnHost
 				if afterStart[i] > float64(m.noise) {
 					r.delay += afterStart[i]
@@ -183,11 +185,7 @@ func (t *timeline) records() map[*rank]*record {
 // their delay is far beyond the scatter of the others.
 func (t *timeline) suspects() map[*rank]*Straggler {
 	records := t.records()
-	var delays, squares []float64
-	for _, r := range records {
-		delays, squares = append(delays, r.delay), append(squares, r.squares)
-	}
-	usualDelay, scatter := stats.MedianLow(delays), math.Sqrt(stats.MedianLow(squares))
+	usualDelay, scatter := usualOf(records)
 	least := notableShare * float64(t.profiled())
 	suspects := map[*rank]*Straggler{}
 	for rank, r := range records {
@@ -200,6 +198,23 @@ func (t *timeline) suspects() map[*rank]*Straggler {
 		}
 	}
 	return suspects
+}
+
+// usualOf leaves out the ranks that were seen at fewer calls, as when a trace is cut short. Their sums are
+// small, and would make the other ranks stand out.
+func usualOf(records map[*rank]*record) (delay, scatter float64) {
+	const leastShare = 0.9 // of the median rank's calls
+	var meetings, delays, squares []float64
+	for _, r := range records {
+		meetings = append(meetings, float64(r.meetings))
+	}
+	usualMeetings := stats.MedianLow(meetings)
+	for _, r := range records {
+		if float64(r.meetings) >= leastShare*usualMeetings {
+			delays, squares = append(delays, r.delay), append(squares, r.squares)
+		}
+	}
+	return stats.MedianLow(delays), math.Sqrt(stats.MedianLow(squares))
 }
 
 // chanceOfAtLeast is the upper tail of the binomial distribution.

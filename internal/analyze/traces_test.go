@@ -25,7 +25,9 @@ type simulation struct {
 	delay     func(rank, step int) float64
 	lateStart map[int]float64
 	missing   []int
-	seed      uint64
+	// perHost is the ranks on each host, or 0 for traces that name none.
+	perHost int
+	seed    uint64
 }
 
 type simulatedCall struct {
@@ -92,7 +94,12 @@ func (s simulation) write(t *testing.T) string {
 	dir := t.TempDir()
 	for rank := range s.ranks {
 		if !slices.Contains(s.missing, rank) {
-			write(t, dir, fmt.Sprint(rank), fmt.Sprintf(`{"distributedInfo": {"rank": %d, "world_size": %d}, "traceEvents": [%s]}`, rank, s.ranks, strings.Join(events[rank], ",")))
+			host := ""
+			if s.perHost > 0 {
+				host = fmt.Sprintf(`"host_name": "h%d", `, rank/s.perHost)
+			}
+			write(t, dir, fmt.Sprint(rank), fmt.Sprintf(`{%s"distributedInfo": {"rank": %d, "world_size": %d}, "traceEvents": [%s]}`,
+				host, rank, s.ranks, strings.Join(events[rank], ",")))
 		}
 	}
 	return dir
@@ -240,11 +247,62 @@ func TestAModelOfOtherCalls(t *testing.T) {
 	dir := simulation{ranks: 4, steps: 1, calls: append(allReduceOn(4), simulatedCall{"broadcast", 4, 1, takes(10)})}.write(t)
 	doc := analyzed(t, modelOf(t, "allreduce,2,1000000,100\nallreduce,2,2000000,200\n"), dir)
 	if warnings := strings.Join(doc.Warnings, "\n"); *doc.Calls[0].Model != 150 || doc.Calls[1].Model != nil ||
-		!strings.Contains(warnings, "at equal bus bandwidth") || !strings.Contains(warnings, "broadcast has no idle time") {
+		!strings.Contains(warnings, "on 4 ranks is estimated from 2 ranks") || !strings.Contains(warnings, "broadcast has no idle time") {
 		t.Errorf("got %+v, %s", doc.Calls, warnings)
 	}
 	job, _ := torchjob.Reader{}.Read([]string{dir})
 	if _, err := Analyze(job, modelOf(t, "gather,4,8,1\ngather,4,16,2\n")); err == nil || !strings.Contains(err.Error(), "fits none") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestACallAcrossHostsIsNotHeldToNVLink(t *testing.T) {
+	const nvlink, network = "allreduce,4,1,1000000,50\nallreduce,4,1,2000000,100\n", "allreduce,2,2,1000000,600\nallreduce,2,2,2000000,1200\n"
+	model := func(rows string) *Model {
+		curves, err := curve.Read(strings.NewReader("routine,group_size,group_nodes,bytes,time_us\n"+rows), curve.Key{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return &Model{Curves: curves}
+	}
+	dir := simulation{ranks: 4, perHost: 1, steps: 2, calls: []simulatedCall{{"allreduce", 4, 1, takes(900)}}}.write(t)
+	if doc := analyzed(t, model(nvlink+network), dir); doc.Verdict != traffic || *doc.Calls[0].Model != 900 {
+		t.Errorf("got %s, with an idle time of %g", doc.Verdict, *doc.Calls[0].Model)
+	}
+	job, _ := torchjob.Reader{}.Read([]string{dir})
+	if _, err := Analyze(job, model(nvlink)); err == nil || !strings.Contains(err.Error(), "no allreduce curve across nodes") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARankSeenAtFewCallsDoesNotSetWhatIsUsual(t *testing.T) {
+	records := map[*rank]*record{new(rank): {meetings: 1}}
+	for _, size := range []float64{1, 2, 3} {
+		records[new(rank)] = &record{meetings: 8, delay: size, squares: size * size}
+	}
+	if delay, scatter := usualOf(records); delay != 2 || scatter != 2 {
+		t.Errorf("got a delay of %g and a scatter of %g", delay, scatter)
+	}
+}
+
+func TestTheAnswerNamesATraceThatIsCutShort(t *testing.T) {
+	dir := simulation{ranks: 4, steps: 8, calls: allReduceOn(4)}.write(t)
+	if err := os.Truncate(filepath.Join(dir, "3"), 1000); err != nil {
+		t.Fatal(err)
+	}
+	if doc := analyzed(t, nil, dir); !strings.Contains(doc.Answer[len(doc.Answer)-1], "Calls of rank 3 are missing") {
+		t.Errorf("got %q", doc.Answer)
+	}
+}
+
+func TestAnEmptyFileAmongNamedOnesIsAMissingRank(t *testing.T) {
+	dir := dumpsOf(t, "nccl", "all_reduce/all/1!", "all_reduce/all/1!", "none")
+	write(t, dir, "trace_2", "")
+	paths, _ := filepath.Glob(dir + "/trace_*")
+	if doc := analyzed(t, nil, paths...); !slices.Equal(doc.Hang.Culprits, []int{2}) {
+		t.Errorf("got %q", doc.Answer)
+	}
+	if _, err := (torchjob.Reader{Other: RefuseOther}).Read(paths[2:]); err == nil || !strings.Contains(err.Error(), "the file is empty") {
 		t.Errorf("got %v", err)
 	}
 }

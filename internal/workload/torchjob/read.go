@@ -34,11 +34,18 @@ type Reader struct {
 type reading struct {
 	Reader
 	files    []*file
+	empty    []emptyFile
 	slots    chan struct{}
 	running  sync.WaitGroup
 	failed   atomic.Bool
 	progress progress
 	job      Job
+}
+
+// An emptyFile has no content to show its kind, so it waits until the other files' are known.
+type emptyFile struct {
+	name  string
+	other func(io.Reader) error
 }
 
 // Read reads files, folders, or stdin for "-". A folder's subfolders are read only if it has no trace or
@@ -68,7 +75,7 @@ func (r *reading) startAll(paths []string) error {
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if path == "-" || err != nil || !info.IsDir() {
-			r.start(path, r.Other)
+			r.startUnlessEmpty(path, r.Other)
 			continue
 		}
 		found, err := r.startFolder(path, 0)
@@ -79,7 +86,28 @@ func (r *reading) startAll(paths []string) error {
 			return fault.Usage.Errorf("%q: this folder has no PyTorch profiler traces or flight-recorder dumps", path)
 		}
 	}
+	r.placeEmptyFiles()
 	return nil
+}
+
+func (r *reading) startUnlessEmpty(name string, other func(io.Reader) error) (isPyTorch bool) {
+	if info, err := os.Stat(name); name != "-" && err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		r.empty = append(r.empty, emptyFile{name, other})
+		return false
+	}
+	return r.start(name, other)
+}
+
+// placeEmptyFiles takes one that is named like a trace or a dump for that of a rank that was killed as it began to write.
+func (r *reading) placeEmptyFiles() {
+	stems := stemsOf(r.files)
+	for _, e := range r.empty {
+		if stems[stem(e.name)] {
+			r.files = append(r.files, &file{name: e.name, lost: errors.New("the file is empty")})
+		} else {
+			r.start(e.name, e.other)
+		}
+	}
 }
 
 func (r *reading) startFolder(folder string, depth int) (found bool, err error) {
@@ -99,7 +127,7 @@ func (r *reading) startFolder(folder string, depth int) (found bool, err error) 
 		}
 	}
 	for _, path := range files {
-		found = r.start(path, func(io.Reader) error { return nil }) || found
+		found = r.startUnlessEmpty(path, func(io.Reader) error { return nil }) || found
 	}
 	if found && len(subfolders) > 0 {
 		r.job.Warnings = append(r.job.Warnings, fmt.Sprintf("the subfolders of %q were not read; name them if they belong to this job", folder))
@@ -161,8 +189,8 @@ func (f *file) read(whole io.Reader, kind input.Kind) error {
 	default:
 		f.dump, err = flightrecorder.ReadJSON(text)
 	}
-	f.cutShort = errors.Is(err, flightrecorder.ErrCutShort)
-	if f.cutShort {
+	if errors.Is(err, flightrecorder.ErrCutShort) || errors.Is(err, torchtrace.ErrCutShort) {
+		f.lost = err
 		return nil
 	}
 	return err

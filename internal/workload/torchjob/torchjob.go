@@ -36,20 +36,34 @@ type file struct {
 	name  string
 	trace *torchtrace.Trace
 	dump  *flightrecorder.Dump
-	// cutShort marks a dump that holds nothing.
-	cutShort bool
-	err      error
+	// lost says why a file that is cut short holds nothing. Unlike err, it leaves the other files of use.
+	lost error
+	err  error
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// stem is what the names of all ranks' files have in common.
+func stem(name string) string { return digits.ReplaceAllString(name, "0") }
+
+func stemsOf(files []*file) map[string]bool {
+	stems := map[string]bool{}
+	for _, f := range files {
+		stems[stem(f.name)] = true
+	}
+	return stems
 }
 
 func (j *Job) add(files []*file) error {
-	var traces, dumps []*file
+	var traces, dumps, lost []*file
 	filesWarnedOf := map[string][]string{}
 	warn := func(f *file, warning string) { filesWarnedOf[warning] = append(filesWarnedOf[warning], f.name) }
 	for _, f := range files {
 		j.Files = append(j.Files, f.name)
 		switch {
-		case f.cutShort:
-			warn(f, "the dump is cut short, and was left out")
+		case f.lost != nil:
+			lost = append(lost, f)
+			warn(f, f.lost.Error()+", and was left out")
 		case f.dump != nil:
 			dumps = append(dumps, f)
 		default:
@@ -60,13 +74,23 @@ func (j *Job) add(files []*file) error {
 		}
 	}
 	if len(files) > 0 && len(traces)+len(dumps) == 0 {
-		return fault.Usage.Errorf("%q: %w", files[0].name, flightrecorder.ErrCutShort)
+		return fault.Usage.Errorf("%q: %w", files[0].name, files[0].lost)
 	}
 	if err := j.addTraces(traces, warn); err != nil {
 		return err
 	}
 	if err := j.addDumps(dumps, warn); err != nil {
 		return err
+	}
+	if err := checkSameJob(traces, dumps); err != nil {
+		return err
+	}
+	// Gloo's dumps may not give the job's size, so a lost one may be the only sign of the last rank.
+	dumpStems := stemsOf(dumps)
+	for _, f := range lost {
+		if dumpStems[stem(f.name)] {
+			j.WorldSize = max(j.WorldSize, rankIn(f.name, len(files), labelledRank, lastNumber)+1)
+		}
 	}
 	for _, warning := range slices.Sorted(maps.Keys(filesWarnedOf)) {
 		names := filesWarnedOf[warning]
@@ -78,6 +102,22 @@ func (j *Job) add(files []*file) error {
 	}
 	communicators, warnings := torchtrace.Match(j.Traces, j.WorldSize)
 	j.Communicators, j.Warnings = communicators, append(j.Warnings, warnings...)
+	return nil
+}
+
+// checkSameJob refuses a dump that shows more ranks than the traces' job had.
+func checkSameJob(traces, dumps []*file) error {
+	at := slices.IndexFunc(traces, func(f *file) bool { return f.trace.WorldSize > 0 })
+	if at < 0 {
+		return nil
+	}
+	sized := traces[at]
+	for _, f := range dumps {
+		if ranks := max(f.dump.WorldSize, f.dump.Rank+1); ranks > sized.trace.WorldSize {
+			return fault.Usage.Errorf("%q is from a job of %s and %q from one of at least %d; give the files of one job",
+				sized.name, words.Count(sized.trace.WorldSize, "rank"), f.name, ranks)
+		}
+	}
 	return nil
 }
 

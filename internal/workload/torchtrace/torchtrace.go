@@ -12,6 +12,9 @@ import (
 	"gocomm/internal/workload/c10d"
 )
 
+// ErrCutShort is the error for a trace that holds nothing.
+var ErrCutShort = errors.New("the trace is cut short or damaged before its first event")
+
 // Trace is what one rank recorded.
 type Trace struct {
 	// Rank is c10d.Unknown and WorldSize is 0 if the file does not give them.
@@ -27,8 +30,10 @@ type Trace struct {
 	// Steps are the numbers of the ProfilerStep annotations.
 	Steps []int
 	// Exposed is the time in which the rank communicated and did not compute.
-	Exposed  Spans
-	Warnings []string
+	Exposed Spans
+	// LacksCalls is set if the file is cut short, or has NCCL calls but not their kernels.
+	LacksCalls bool
+	Warnings   []string
 }
 
 // Call is one rank's part in a collective, or a send or a receive.
@@ -73,6 +78,7 @@ func (t *Trace) Append(later *Trace) {
 	t.Calls = append(t.Calls, later.Calls...)
 	t.Profiled = append(t.Profiled, later.Profiled...)
 	t.StartKnown = t.StartKnown && later.StartKnown
+	t.LacksCalls = t.LacksCalls || later.LacksCalls
 	t.Steps = append(t.Steps, later.Steps...)
 	t.Exposed = append(t.Exposed, later.Exposed...)
 }
@@ -87,11 +93,12 @@ func Read(text io.Reader) (*Trace, error) {
 	case err != nil && !incomplete:
 		return nil, err
 	case incomplete && !c.hasEvents:
-		return nil, errors.New("the trace is cut short or damaged before its first event")
+		return nil, ErrCutShort
 	case !c.hasEvents:
 		return nil, errors.New(`this is not a profiler trace: it has no "traceEvents" array`)
 	}
 	t := c.finish()
+	t.LacksCalls = incomplete || c.enqueuedOnly
 	if incomplete {
 		t.Warnings = append(t.Warnings, "the trace is cut short, so its later calls and kernels are missing")
 	}
