@@ -94,9 +94,6 @@ func (b *builder) latent(t layerType) {
 	count, bias := b.required("num_attention_heads"), b.holds(b.qkvBias)
 	plain, rotary, value := b.required("qk_nope_head_dim"), b.required("qk_rope_head_dim"), b.required("v_head_dim")
 	queryRank, keyRank := b.count("q_lora_rank"), b.required("kv_lora_rank")
-	if _, stated := b.fields["q_lora_rank"]; !stated {
-		b.fail(`"q_lora_rank" is missing`) // null means that there is none
-	}
 	b.heads, b.keys = []heads{{name: "attention heads", count: int(count)}}, count*(plain+rotary+value)
 	if queryRank == 0 {
 		b.matrix("q", b.hidden, count*(plain+rotary), false, byOutput)

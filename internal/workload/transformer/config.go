@@ -65,6 +65,11 @@ func readConfig(r io.Reader) (*config, error) {
 			return nil, fmt.Errorf("%q describes a part that gocomm does not know in a %s model", name, c.modelType)
 		}
 	}
+	for _, name := range c.stated {
+		if _, found := c.fields[name]; !found {
+			return nil, fmt.Errorf("%q is missing", name)
+		}
+	}
 	return c, nil
 }
 

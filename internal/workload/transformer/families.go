@@ -13,6 +13,8 @@ import (
 type family struct {
 	// defaults are the class's values for fields that a config leaves out.
 	defaults fields
+	// stated are fields for which null has a meaning, and the class's default is another.
+	stated []string
 	// renamed gives the family's own spellings of a field, the first that is present counting.
 	renamed map[string][]string
 
@@ -90,15 +92,19 @@ var (
 		local: chunkedAttention, qkvBias: "attention_bias", outputBias: "attention_bias",
 		experts: &experts{enabled: always, shared: "moe_intermediate_size"},
 	}
-	qwen2    = family{qkvBias: always}
-	qwen3    = family{defaults: fields{"head_dim": 128.0}, qkvBias: "attention_bias", outputBias: "attention_bias", headNorm: always}
+	keyHeadsField = []string{"num_key_value_heads"}
+	qwen2         = family{stated: keyHeadsField, qkvBias: always}
+	qwen3         = family{
+		defaults: fields{"head_dim": 128.0}, stated: keyHeadsField,
+		qkvBias: "attention_bias", outputBias: "attention_bias", headNorm: always,
+	}
 	qwen3MoE = family{
-		renamed: map[string][]string{"num_experts": {"num_experts", "num_local_experts"}},
+		renamed: map[string][]string{"num_experts": {"num_experts", "num_local_experts"}}, stated: keyHeadsField,
 		qkvBias: "attention_bias", outputBias: "attention_bias", headNorm: always, experts: &experts{enabled: always},
 	}
 	qwen35 = family{
-		defaults: fields{"head_dim": 256.0, "full_attention_interval": 4.0},
-		local:    linearAttention, linear: (*builder).gatedDeltaNet,
+		defaults: fields{"head_dim": 256.0, "full_attention_interval": 4.0}, stated: keyHeadsField,
+		local: linearAttention, linear: (*builder).gatedDeltaNet,
 		qkvBias: "attention_bias", outputBias: "attention_bias", headNorm: always, outputGate: true,
 	}
 	qwen35MoE = qwen35.with(&experts{enabled: always, shared: "shared_expert_intermediate_size", sharedGate: true})
@@ -106,11 +112,11 @@ var (
 	deepSeekNames   = map[string][]string{"num_experts": {"n_routed_experts", "num_experts", "num_local_experts"}}
 	deepSeekExperts = &experts{enabled: always, shared: "moe_intermediate_size", counted: true}
 	deepSeekV3      = family{
-		defaults: fields{"first_k_dense_replace": 3.0, "n_shared_experts": 1.0}, renamed: deepSeekNames,
+		defaults: fields{"first_k_dense_replace": 3.0, "n_shared_experts": 1.0}, stated: []string{"q_lora_rank"}, renamed: deepSeekNames,
 		attention: latent, qkvBias: "attention_bias", outputBias: "attention_bias", experts: deepSeekExperts,
 	}
 	deepSeekV32 = family{
-		defaults: deepSeekV3.defaults, renamed: deepSeekNames,
+		defaults: deepSeekV3.defaults, stated: deepSeekV3.stated, renamed: deepSeekNames,
 		attention: indexedLatent, qkvBias: "attention_bias", outputBias: "attention_bias", experts: deepSeekExperts,
 	}
 	glm4MoE = family{
@@ -191,6 +197,8 @@ func (f *family) foreignFields() []string {
 	foreign := []string{
 		"add_cross_attention", "cross_attention_layers", "is_encoder_decoder", "block_configs", "compress_ratios",
 		"linear_attn_config", "sparse_attention_config", "shared_intermediate_size", "routed_expert_hidden_size",
+		"num_shared_experts", "share_expert_dim", "dense_intermediate_size", "num_hash_layers", "hc_mult", "attn_res_block_size",
+		"o_lora_rank", "mla_use_output_gate", "hybrid_layer_pattern", "swa_head_dim", "swa_num_attention_heads", "swa_num_key_value_heads",
 	}
 	unless := func(understood bool, names ...string) {
 		if !understood {
@@ -201,6 +209,7 @@ func (f *family) foreignFields() []string {
 	unless(f.experts != nil && f.experts.shared != "", "shared_expert_intermediate_size", "n_shared_experts")
 	unless(f.attention != groupedQuery, "kv_lora_rank")
 	unless(f.attention == indexedLatent, "index_topk")
+	unless(f.outputGate, "attn_output_gate")
 	unless(f.linear != nil, "linear_num_value_heads", "mamba_num_heads")
 	unless(f.oneBlock, "hybrid_override_pattern", "layers_block_type", "moe_latent_size")
 	unless(f.gemma4, "hidden_size_per_layer_input", "num_kv_shared_layers")

@@ -75,7 +75,7 @@ func TestParameterCountsOnSharedData(t *testing.T) {
 }
 
 const (
-	tinyExperts = `"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 6`
+	tinyExperts = `"num_key_value_heads": 4, "num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 6`
 	tinyLatent  = tinyExperts + `, "first_k_dense_replace": 1, "q_lora_rank": 5, "kv_lora_rank": 3, "qk_nope_head_dim": 2, "qk_rope_head_dim": 1, "v_head_dim": 4`
 	tinyIndexed = tinyLatent + `, "model_type": "glm_moe_dsa", "index_topk": 16, "index_n_heads": 2, "index_head_dim": 3`
 	tinyGemma   = `"model_type": "gemma4_text", "head_dim": 2, "global_head_dim": 4, "hidden_size_per_layer_input": 0`
@@ -98,7 +98,7 @@ func TestFamiliesGoByTheirFields(t *testing.T) {
 		deltaNet                    = 8*(32+20+8) + 32*4 + 2*4 + 5 + 20*8
 	)
 	for more, want := range map[string]int64{
-		`"model_type": "qwen2"`: ends + 2*(attention+3*8+mlp+norms),
+		`"model_type": "qwen2", "num_key_value_heads": null`:                  ends + 2*(attention+3*8+mlp+norms),
 		tinyExperts + `, "model_type": "qwen3_moe", "mlp_only_layers": [0]`:   ends + 2*(attention+4+norms) + mlp + experts,
 		tinyExperts + `, "model_type": "qwen3_moe", "decoder_sparse_step": 3`: ends + 2*(attention+4+norms+mlp),
 		tinyHybrid: ends + deltaNet + attention + 8*8 + 4 + 2*(norms+experts+3*8*7+8),
@@ -161,6 +161,9 @@ func TestBadConfigsNameTheField(t *testing.T) {
 		`"X" in "hybrid_override_pattern"`:    tinyWith(tinyMamba + `, "hybrid_override_pattern": "MX"`),
 		`"0" in "attn_type_list"`:             tinyWith(`"attn_type_list": [1, 0]`),
 		`"kv_lora_rank" describes a part`:     tinyWith(`"kv_lora_rank": 512`),
+		`"num_key_value_heads" is missing`:    tinyWith(`"model_type": "qwen3"`),
+		`"attn_output_gate" describes a part`: tinyWith(`"attn_output_gate": true`),
+		`"hc_mult" describes a part`:          tinyWith(tinyIndexed + `, "hc_mult": 4`),
 		`"num_experts" describes a part`:      tinyWith(tinyExperts),
 		`sets "skip" for layer "1"`:           tinyWith(`"per_layer_config": {"1": {"skip": ["mlp"]}}`),
 		`"kimi_linear" is not one of`:         `{"model_type": "llama", "text_config": {"model_type": "kimi_linear"}}`,
