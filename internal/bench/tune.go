@@ -62,14 +62,15 @@ func (t *tuner) Record(doc results.Document, _ []results.Row, _ int) error {
 // Measure implements Source.
 func (t *tuner) Measure(r *Runner) error {
 	t.runner, t.oldNCCL = r, !r.World.Info().RejectsTunings
-	calls, err := t.listCalls()
+	search, err := t.listCalls()
 	if err != nil {
 		return err
 	}
 	if err := t.prepareVariables(); err != nil {
 		return err
 	}
-	collectives, err := tune.Search{Calls: calls, Settings: t.Settings, Together: t.oldNCCL}.Run(t.measureTrials)
+	search.Settings, search.Together = t.Settings, t.oldNCCL
+	collectives, err := search.Run(t.measureTrials)
 	if err != nil {
 		return err
 	}
@@ -113,12 +114,13 @@ func (t *tuner) tuningOf(s tune.Setting) tuning {
 }
 
 // listCalls merges the workload's equal calls. Only rank 0 knows how often each is made, and tells the others.
-func (t *tuner) listCalls() (calls []tune.Call, err error) {
+func (t *tuner) listCalls() (tune.Search, error) {
 	r := t.runner
 	plans, err := t.Workload.plans(r)
 	if err != nil {
-		return nil, err
+		return tune.Search{}, err
 	}
+	var calls []tune.Call
 	var untunable []string
 	var otherGroups bool
 	index := map[Point]int{}
@@ -145,7 +147,7 @@ func (t *tuner) listCalls() (calls []tune.Call, err error) {
 		}
 	}
 	if len(calls) == 0 {
-		return nil, fault.Usage.Errorf("nothing to tune: it takes allreduce, allgather, reducescatter, broadcast or reduce, with some data, on at least 2 ranks")
+		return tune.Search{}, fault.Usage.Errorf("nothing to tune: it takes allreduce, allgather, reducescatter, broadcast or reduce, with some data, on at least 2 ranks")
 	}
 	var warnings []string
 	if untunable != nil {
@@ -155,9 +157,10 @@ func (t *tuner) listCalls() (calls []tune.Call, err error) {
 		warnings = append(warnings, "warning: this job cannot form some of the pattern file's groups, so those calls are tuned on other groups")
 	}
 	if err := r.warn(warnings...); err != nil {
-		return nil, err
+		return tune.Search{}, err
 	}
-	return job.Broadcast(r.Job, calls)
+	_, replays := t.Workload.(*Replay)
+	return job.Broadcast(r.Job, tune.Search{Calls: calls, JobsOwn: replays && !otherGroups})
 }
 
 // measureTrials is a tune.Measure. It takes one layout at a time, since every communicator holds GPU memory.

@@ -43,6 +43,7 @@ type Collective struct {
 	Recommended *Setting  `json:"recommended"`
 
 	indices []int // of Calls, in the Search
+	jobsOwn bool
 }
 
 // Result is how a setting did in the search. A negative change is faster than the defaults.
@@ -129,6 +130,8 @@ func (c *Collective) table() string {
 			row = append(row, "recommended")
 		case !r.safe():
 			row = append(row, "never forced")
+		case !c.mayRecommend(r.Setting):
+			row = append(row, "needs the job's calls")
 		}
 		rows = append(rows, row)
 	}

@@ -91,6 +91,9 @@ type Search struct {
 	Settings []Setting
 	// Together makes one choice for all routines, since NCCL before 2.24 takes no more.
 	Together bool
+	// JobsOwn means that the calls are a job's, in its own groups. Only they can show that an algorithm
+	// which is not general will run that job.
+	JobsOwn bool
 }
 
 // Run measures every setting, and then each collective's leader again. Given the same times, it asks for
@@ -129,7 +132,7 @@ func (s Search) collectives(times map[Trial][]float64) (all []*Collective) {
 		}
 		at := slices.IndexFunc(all, func(c *Collective) bool { return c.Routine == name })
 		if at < 0 {
-			at, all = len(all), append(all, &Collective{Routine: name, Unavailable: []Setting{}})
+			at, all = len(all), append(all, &Collective{Routine: name, Unavailable: []Setting{}, jobsOwn: s.JobsOwn})
 		}
 		call.Time = stats.Median(measured)
 		all[at].Calls, all[at].indices = append(all[at].Calls, call), append(all[at].indices, i)
@@ -164,6 +167,8 @@ func change(time, byDefault float64) float64 {
 	return 100 * (time/byDefault - 1)
 }
 
+func (c *Collective) mayRecommend(s Setting) bool { return s.safe() && (s.general() || c.jobsOwn) }
+
 // rank totals each setting, and picks the leader. Of those that are close to the best, the leader is the
 // one that leaves the most to NCCL.
 func (c *Collective) rank(settings []Setting, times map[Trial][]float64) {
@@ -182,7 +187,7 @@ func (c *Collective) rank(settings []Setting, times map[Trial][]float64) {
 		c.Settings = append(c.Settings, r)
 	}
 	slices.SortStableFunc(c.Settings, func(a, b Result) int { return cmp.Compare(a.Total, b.Total) })
-	faster := slices.DeleteFunc(slices.Clone(c.Settings), func(r Result) bool { return !r.safe() || r.Change > -100*minGain })
+	faster := slices.DeleteFunc(slices.Clone(c.Settings), func(r Result) bool { return !c.mayRecommend(r.Setting) || r.Change > -100*minGain })
 	if len(faster) == 0 {
 		return
 	}

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -135,6 +136,18 @@ func TestWhatIsRecommended(t *testing.T) {
 		lines := slices.DeleteFunc(strings.Split(conf.String(), "\n"), func(line string) bool { return line == "" || line[0] == '#' })
 		if got := strings.Join(lines, " "); got != c.want || (got == "") != strings.Contains(conf.String(), defaultsAreBest) {
 			t.Errorf("%s: want %q in\n%s", name, c.want, &conf)
+		}
+	}
+}
+
+func TestAnAlgorithmThatFailsSomeCallsNeedsTheJobsOwn(t *testing.T) {
+	factors := map[string]float64{"NVLS": 0.5, "Tree": 0.8}
+	for jobsOwn, want := range map[bool]string{true: "NCCL_ALGO=allreduce:NVLS", false: "NCCL_ALGO=allreduce:Tree"} {
+		s := searchOf("allreduce")
+		s.JobsOwn = jobsOwn
+		doc := tuned(t, s, 0, noise{}, func(_ Call, s Setting) float64 { return cmp.Or(factors[s.Algo], 1) })
+		if !slices.Equal(doc.Conf, []string{want}) {
+			t.Errorf("got %q, want %s", doc.Conf, want)
 		}
 	}
 }
