@@ -62,6 +62,39 @@ func TestSLURMDrainsANodeWithItsCause(t *testing.T) {
 	})
 }
 
+// The script's settings replace SLURM's commands here, to put two jobs in their prologs at once.
+func TestNoJobStartsOnANodeThatFailsItsProlog(t *testing.T) {
+	t.Parallel()
+	const commands = `
+		squeue() { cat jobs; }
+		sinfo() { if [[ $* == *%E ]]; then cat reason; elif [[ -e reason ]]; then echo draining; fi; }
+		scontrol() { echo "${4#Reason=}" >reason; }
+		timeout() { source during; echo "gocomm: slow"; return 7; }
+		log=log`
+	const awaitSecond = `until [ -e log.prolog-2 ]; do sleep 0.05; done`
+	const first, second = `SLURM_JOB_ID=1 ./healthcheck; echo "first $?"`, `SLURM_JOB_ID=2 ./healthcheck; echo "second $?"`
+	for name, c := range map[string]struct{ code, want string }{
+		"another job arrives during the check": {
+			`echo 1 >jobs; echo 'echo 2 >>jobs; touch checking; ` + awaitSecond + `' >during
+			(` + first + `) & until [ -e checking ]; do sleep 0.05; done; ` + second + `; wait`,
+			"first 1,gocomm: slow,second 1",
+		},
+		"two jobs arrive together": {
+			`seq 2 >jobs; touch during; exec 8>>log; flock 8; (` + first + `) 8>&- & (` + second + `) 8>&- &
+			until [ -e log.prolog-1 ]; do sleep 0.05; done; ` + awaitSecond + `; flock -u 8; wait`,
+			"first 1,gocomm: slow,second 1",
+		},
+		"another job is running": {`seq 2 >jobs; ` + first, "first 0"},
+	} {
+		dir := t.TempDir()
+		writeFile(t, installHealthcheck(t, dir)+".conf", commands)
+		writeFile(t, dir+"/scenario", c.code+"; cat reason 2>/dev/null; ls log.prolog-* 2>/dev/null")
+		if got := shell(t, dir, "timeout 60 sh scenario | sort | paste -sd,"); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 type container struct {
 	Command []string
 	Env     []struct {
