@@ -28,6 +28,8 @@ launch() {
     *"Open MPI"* | *OpenRTE*) export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix} ;;
     ?*) export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmi2} ;;
     esac
+    # Without PMI the ranks meet over TCP, and srun gives them no secret of its own.
+    export GOCOMM_TOKEN=${GOCOMM_TOKEN:-$(</proc/sys/kernel/random/uuid)}
     # A rank needs cores for NCCL's threads, and must see its neighbours' GPUs.
     local fewest_cpus cpus
     fewest_cpus=$(tr , '\n' <<<"${SLURM_JOB_CPUS_PER_NODE:-1}" | sed 's/(.*//' | sort -n | head -n 1)

@@ -38,8 +38,7 @@ func For(launch launcher.Launch, hostname string) (tcpgroup.Rendezvous, error) {
 	case launch.UnderSrun():
 		return underSrun(launch.Rank, oneHost)
 	case launch.Kind == launcher.MPI && launch.LocalSize == launch.Size:
-		// Open MPI gives each job a random key.
-		return local(secret(fmt.Sprint(launcher.MpirunPID()), env("PMIX_NAMESPACE"), env("OMPI_MCA_orte_precondition_transports"))), nil
+		return local(secret(fmt.Sprint(launcher.MpirunPID()), mpirunKey(launch))), nil
 	}
 	host, port, err := master()
 	if err != nil {
@@ -49,7 +48,7 @@ func For(launch launcher.Launch, hostname string) (tcpgroup.Rendezvous, error) {
 		address := net.JoinHostPort(host, port)
 		return agentStore{address: address, secret: secret(address, env("TORCHELASTIC_RUN_ID")), hostname: hostname, oneHost: oneHost}, nil
 	}
-	f := fixed{listen: []string{":" + port}, token: secret(port, env("TORCHELASTIC_RUN_ID"))}
+	f := fixed{listen: []string{":" + port}, token: secret(port, env("TORCHELASTIC_RUN_ID"), mpirunKey(launch))}
 	if address, _ := netip.ParseAddr(host); oneHost && !address.IsLoopback() {
 		host = wire.Loopback.String()
 	}
@@ -80,6 +79,14 @@ func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // secret joins what identifies a job to the user's token, if there is one.
 func secret(identity ...string) string { return fmt.Sprintf("%q %q", identity, env("GOCOMM_TOKEN")) }
+
+// mpirunKey is the same on all the ranks of one mpirun. Open MPI makes the second part at random.
+func mpirunKey(launch launcher.Launch) string {
+	if launch.Kind != launcher.MPI { // each host's torchrun may have an mpirun of its own above it
+		return ""
+	}
+	return env("PMIX_NAMESPACE") + " " + env("OMPI_MCA_orte_precondition_transports")
+}
 
 // master returns rank 0's address as PyTorch's variables give it.
 func master() (host, port string, err error) {

@@ -12,7 +12,7 @@ import (
 
 // meeting describes the rendezvous under some variables, and no others of a launcher's.
 func meeting(t *testing.T, env string) (description, secret string) {
-	theirs := regexp.MustCompile(`^(SLURM_|OMPI_COMM|PMI|MPI_|TORCH|PET_|MASTER_|GOCOMM_|LOCAL_|RANK=|WORLD_SIZE=)`)
+	theirs := regexp.MustCompile(`^(SLURM_|OMPI_|PMI|MPI_|TORCH|PET_|MASTER_|GOCOMM_|LOCAL_|RANK=|WORLD_SIZE=)`)
 	for _, setting := range os.Environ() {
 		if name, _, _ := strings.Cut(setting, "="); theirs.MatchString(setting) {
 			t.Setenv(name, "")
@@ -82,6 +82,7 @@ func TestOnlyOneJobsRanksShareASecret(t *testing.T) {
 	for job, others := range map[string][]string{
 		bare + "MASTER_ADDR=n1 GOCOMM_TOKEN=a ": {"GOCOMM_TOKEN=b", "GOCOMM_TOKEN=", "MASTER_PORT=29501"},
 		torchrun:                                {"TORCHELASTIC_RUN_ID=other", "GOCOMM_TOKEN=a"},
+		mpirun + bare + "MASTER_ADDR=n1 ":       {"OMPI_MCA_orte_precondition_transports=1f-2e", "PMIX_NAMESPACE=7"},
 		srun:                                    {"SLURM_STEP_ID=1", "SLURM_JOB_ID=8", "GOCOMM_TOKEN=a"},
 	} {
 		_, own := meeting(t, job)
