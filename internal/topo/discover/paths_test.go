@@ -3,6 +3,7 @@ package discover
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"gocomm/internal/topo"
@@ -60,8 +61,9 @@ func TestAGPUIsHeldToItsOwnLink(t *testing.T) {
 func TestATopologyFilePlacesTheDevicesOfAFlatMachine(t *testing.T) {
 	s, file := flatMachine(t)
 	s.write("", "good.xml="+file, "bom.xml=\ufeff"+file, "cut.xml="+file[:200], `wrong.xml=<system><cpu><pci busid="0000:0a:00.0"/></cpu></system>`)
+	s.write("", "ruled.xml=<!------ GPUs & NICs ------>"+strings.Replace(file, "<cpu ", `<cpu vendor="A&B" `, 1))
 	with := func(s tree, path string) topo.Node { return s.discover(h100(), "NCCL_TOPO_FILE="+path) }
-	for name, want := range map[string]float64{"good.xml": 50, "bom.xml": 50, "cut.xml": 200, "absent.xml": 200, ".": 200} {
+	for name, want := range map[string]float64{"good.xml": 50, "bom.xml": 50, "ruled.xml": 50, "cut.xml": 200, "absent.xml": 200, ".": 200} {
 		n := with(s, filepath.Join(s.root, name))
 		expect(t, name, alone(n, cudaID(1)).GBps, want)
 		expect(t, name+" crosses the CPU", n.CrossesCPU(cudaID(1)), want == 200)

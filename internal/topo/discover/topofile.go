@@ -1,9 +1,11 @@
 package discover
 
 import (
+	"bytes"
 	"encoding/xml"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -69,7 +71,14 @@ func readTopologyFile(path string) map[string]topo.Place {
 			Children []pciElement `xml:"pci"`
 		} `xml:"cpu"`
 	}
-	if xml.NewDecoder(io.LimitReader(file, maxTopologyBytes)).Decode(&system) != nil {
+	text, err := io.ReadAll(io.LimitReader(file, maxTopologyBytes))
+	if err != nil {
+		return nil
+	}
+	// NCCL takes what XML forbids: "--" inside a comment, and a bare "&".
+	decoder := xml.NewDecoder(bytes.NewReader(regexp.MustCompile(`(?s)<!--.*?-->`).ReplaceAll(text, nil)))
+	decoder.Strict = false
+	if decoder.Decode(&system) != nil {
 		return nil
 	}
 	places := map[string]topo.Place{}
