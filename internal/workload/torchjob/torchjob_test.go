@@ -66,7 +66,7 @@ func TestWhatAFolderGives(t *testing.T) {
 		"3 ranks: dump 0, dump 1 [":                         {"t_0": reduce, "t_1": reduce, "t_2": reduce[:60]},
 		"4 ranks: dump 0 [":                                 {"t_0": reduce, "t_3": "", "log_7": ""},
 		`t_1": the file is empty, and was left out`:         {"t_0": first, "t_1": ""},
-		"before its first event, and was left out":          {"a": first, "b": second[:strings.Index(second, "traceEvents")]},
+		"before its first event, and was left out":          {"a": first, "b": strings.Split(second, "traceEvents")[0]},
 		"from one of at least 2":                            {"a": trace(0, 1, 0, allReduce), "t_0": reduce},
 		"from a job of 2 ranks and":                         {"a": first, "b": trace(1, 8, 0)},
 		"are both from rank 0 at the same time":             {"a": first, "b": trace(0, 2, 2, allReduce)},
