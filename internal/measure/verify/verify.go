@@ -4,7 +4,9 @@ package verify
 
 import (
 	"bytes"
+	"crypto/subtle"
 	"fmt"
+	"slices"
 
 	"gocomm/internal/backend"
 	"gocomm/internal/coll/dtype"
@@ -58,9 +60,7 @@ func (k *Checker) Fill(c Case) error {
 	sends := c.Routine.Sends(c.Member)
 	if inputCoversOutput := sends && c.Send <= c.Recv && c.Recv+uintptr(recvBytes) <= c.Send+uintptr(sendBytes); !inputCoversOutput {
 		if err := k.expected(c, func(want []byte, offset int64) error {
-			for i := range want {
-				want[i] = ^want[i]
-			}
+			complement(want)
 			return c.RecvMemory.Write(int64(c.Recv-c.RecvMemory.Address())+offset, want)
 		}); err != nil {
 			return err
@@ -86,8 +86,8 @@ func (k *Checker) Fill(c Case) error {
 func (k *Checker) Check(c Case) (Mismatch, error) {
 	var m Mismatch
 	err := k.expected(c, func(want []byte, offset int64) error {
-		got := k.got[:len(want)]
-		if err := c.RecvMemory.Read(int64(c.Recv-c.RecvMemory.Address())+offset, got); err != nil {
+		got, err := k.read(c.RecvMemory, int64(c.Recv-c.RecvMemory.Address())+offset, len(want))
+		if err != nil {
 			return err
 		}
 		if !bytes.Equal(got, want) {
@@ -96,6 +96,25 @@ func (k *Checker) Check(c Case) (Mismatch, error) {
 		return nil
 	})
 	return m, err
+}
+
+// mapped is memory that the host can read where it lies.
+type mapped interface{ Contents() []byte }
+
+func (k *Checker) read(memory backend.Memory, offset int64, length int) ([]byte, error) {
+	if m, ok := memory.(mapped); ok {
+		return m.Contents()[offset:][:length], nil
+	}
+	return k.got[:length], memory.Read(offset, k.got[:length])
+}
+
+var ones = bytes.Repeat([]byte{0xff}, 4<<10)
+
+// complement uses XORBytes for its vector instructions, which Go's compiler does not give to a loop.
+func complement(data []byte) {
+	for part := range slices.Chunk(data, len(ones)) {
+		subtle.XORBytes(part, part, ones)
+	}
 }
 
 // expected visits the output that this rank must receive, in order.

@@ -174,8 +174,23 @@ func TestMisplacedDataIsFoundBeyondTheFirstWindow(t *testing.T) {
 		t.Fatalf("the right data: %+v, %v", m, err)
 	}
 	copy(recv[len(recv)-40:], first[len(first)-40:])
-	if m, _ := k.Check(c); m.Elements != 10 || m.Index != 2*count-10 {
-		t.Errorf("%+v", m)
+	for _, memory := range []backend.Memory{c.RecvMemory, mappedSlab{c.RecvMemory.(slab)}} {
+		c.RecvMemory = memory
+		if m, _ := k.Check(c); m.Elements != 10 || m.Index != 2*count-10 {
+			t.Errorf("%T: %+v", memory, m)
+		}
+	}
+}
+
+type mappedSlab struct{ slab }
+
+func (m mappedSlab) Contents() []byte { return m.data }
+
+func TestEveryByteIsComplemented(t *testing.T) {
+	data := bytes.Repeat([]byte{0x0f}, 2*len(ones)+3)
+	complement(data)
+	if flipped := bytes.Count(data, []byte{0xf0}); flipped != len(data) {
+		t.Errorf("%d of %d", flipped, len(data))
 	}
 }
 
