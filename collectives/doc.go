@@ -28,8 +28,8 @@
 //	whole, err := comm.AllGatherAxis(part, collectives.LastAxis, collectives.Named("whole"))
 //
 // Along the first axis, an operation costs what the collective does. Along a later one, the data is
-// packed in chunks, in scratch memory that the communicator keeps: at most one output, or 64 KiB if that
-// is more. On a GPU the device does the packing, on the communicator's stream.
+// packed in chunks, in scratch memory that the communicator keeps: at most one output or, if that is more,
+// 64 KiB on a GPU and 1 MiB on the host. On a GPU the device does the packing, on the communicator's stream.
 //
 // An axis that does not divide, an output of the wrong shape, a shape that overflows and a freed tensor
 // are errors, and nothing has then been sent. [Comm.CheckShapes] also catches ranks whose shapes differ.

@@ -39,8 +39,13 @@ type Plan struct {
 // Cut plans chunks of at most limit bytes per rank, whose scratch memory is no larger than the
 // call's output or smallScratch. The call is not empty.
 func Cut(call backend.Call, ranks int, limit int64) Plan {
+	return CutWithScratch(call, ranks, limit, smallScratch)
+}
+
+// CutWithScratch is Cut for a caller that allows so much scratch memory however small the output is.
+func CutWithScratch(call backend.Call, ranks int, limit, allowed int64) Plan {
 	size, n := call.Type.Size(), int64(ranks)
-	limit = min(limit, max(call.BlockBytes()*call.Routine.RecvBlocks(ranks), smallScratch)/n, maxScratch/n)
+	limit = min(limit, max(call.BlockBytes()*call.Routine.RecvBlocks(ranks), allowed)/n, maxScratch/n)
 	if width := call.RowBytes(); width <= limit {
 		return Plan{Rows: even(call.Rows, limit/width), Width: width}
 	}

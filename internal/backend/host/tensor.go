@@ -22,6 +22,10 @@ const (
 	longChunk = 4 << 20
 )
 
+// mpichReduceScratch is twice the input from which MPICH's reduce-scatter exchanges pairwise. Below that
+// it copies the data twice more. Chunks are cut evenly, so they are about half their limit or more.
+const mpichReduceScratch = 1 << 20
+
 // Above largeReduction, even a first-axis reduce-scatter gains from chunks, packing and all: Open MPI
 // passes over the whole input several times, and an untuned malloc has any MPI fault its scratch space
 // in on every call.
@@ -50,6 +54,8 @@ func (c *comm) cut(call backend.Call, f form) chunks.Plan {
 		return chunks.Cut(call, c.Size(), longChunk)
 	case call.Routine == routine.ReduceScatter && isOpenMPI():
 		return chunks.Cut(call, c.Size(), openMPIReduceChunk)
+	case call.Routine == routine.ReduceScatter:
+		return chunks.CutWithScratch(call, c.Size(), max(cachedChunk, mpichReduceScratch/int64(c.Size())), mpichReduceScratch)
 	default:
 		return chunks.Cut(call, c.Size(), cachedChunk)
 	}
