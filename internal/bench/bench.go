@@ -111,6 +111,7 @@ func (r *Runner) start(open openWorld) error {
 	if err != nil {
 		return err
 	}
+	r.Doc.Method.WarmupLimit = float64(r.Method.WarmupLimit.Microseconds())
 	if !onHost { // MPI reads no NCCL setting, and runs best when each rank is bound to a core
 		r.settingWarnings, err = survey.SettingWarnings(r.Job, settings)
 		if err != nil {

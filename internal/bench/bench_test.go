@@ -2,6 +2,7 @@ package bench
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -117,6 +118,55 @@ func TestAPointIsWarmedUpTimedAndVerifiedInThatOrder(t *testing.T) {
 	if o.err != nil || !slices.Equal(calls, []int64{5, 7, 1, 5, 7, 1}) || o.rows[0].Time != 2 || o.rows[0].Statistic != "mean" {
 		t.Errorf("%v: batches of %v gave %+v", o.err, calls, o.rows)
 	}
+}
+
+func TestOnlyTheDefaultWarmUpOfLongCallsIsCutShort(t *testing.T) {
+	for name, c := range map[string]struct {
+		options Options
+		want    []int64
+		limit   float64
+	}{
+		"by default": {Options{Warmup: 5, WarmupIsDefault: true}, []int64{1, 1, 1, 1}, 10_000},
+		"-w 5":       {Options{Warmup: 5}, []int64{5, 1, 1, 1}, 0},
+		"-n 2":       {Options{Warmup: 5, WarmupIsDefault: true, Iters: 2}, []int64{5, 2}, 0},
+	} {
+		var calls [2][]int64
+		o := launch(t, 2, c.options, sweepOf(64, 64, routine.AllReduce), func(rank int, b *backendtest.Backend, _ *Options) {
+			b.Elapsed = func(batch backend.Batch) (time.Duration, error) {
+				calls[rank] = append(calls[rank], batch.Calls)
+				return time.Duration(batch.Calls) * []time.Duration{time.Millisecond, time.Second}[rank], nil
+			}
+		})
+		if o.err != nil || !slices.Equal(calls[0], c.want) || !slices.Equal(calls[1], c.want) || o.doc.Method.WarmupLimit != c.limit {
+			t.Errorf("%s: %v, batches of %v, and a limit of %v", name, o.err, calls, o.doc.Method.WarmupLimit)
+		}
+	}
+}
+
+func TestRanksStopTogetherHoweverTheirOwnTimesVary(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const ranks = 3
+		perCall := float64(int64(1) << rapid.IntRange(6, 26).Draw(t, "log2 of nanoseconds"))
+		noise := rapid.SliceOfN(rapid.Float64Range(0, 1), ranks, ranks).Draw(t, "each rank's noise")
+		seed := rapid.Uint64().Draw(t, "seed")
+		var calls [ranks][]int64
+		options := Options{Warmup: 5, WarmupIsDefault: true, Checks: 1}
+		o := launch(t, ranks, options, sweepOf(64, 128, routine.AllReduce), func(rank int, b *backendtest.Backend, _ *Options) {
+			random := rand.New(rand.NewPCG(seed, uint64(rank)))
+			b.Elapsed = func(batch backend.Batch) (time.Duration, error) {
+				calls[rank] = append(calls[rank], batch.Calls)
+				return time.Duration(float64(batch.Calls) * perCall * (1 + noise[rank]*random.Float64())), nil
+			}
+		})
+		if o.err != nil || !slices.Equal(calls[0], calls[1]) || !slices.Equal(calls[0], calls[2]) {
+			t.Fatalf("%v: batches of %v", o.err, calls)
+		}
+		for _, row := range o.rows {
+			if row.Wrong == nil || len(row.Samples) < 3 || len(row.Samples)%2 == 0 {
+				t.Fatalf("%+v", row)
+			}
+		}
+	})
 }
 
 func TestASweepsPointsAreDistinctAndWithinTheirSizes(t *testing.T) {

@@ -17,6 +17,11 @@ const (
 	batchTarget = 8 * time.Millisecond
 	// sharedMemoryBatchTarget does that on one host's memory, where a barrier takes microseconds.
 	sharedMemoryBatchTarget = time.Millisecond
+	// sharedMemoryPrecision is a percentage. Launches on one host's memory differ by more than this,
+	// however many batches each has.
+	sharedMemoryPrecision = 3
+	// sharedMemoryWarmup is enough to fill the caches. One call faults in MPI's scratch memory, and none connects.
+	sharedMemoryWarmup = 10 * time.Millisecond
 	// maxCalls limits a batch whose calls take no time, as on one rank.
 	maxCalls = 1 << 20
 	// maxGraphCalls is lower because a CUDA graph takes time and memory for each call in it.
@@ -36,6 +41,8 @@ type Options struct {
 	Baseline gate.Baseline `json:"-"`
 
 	Warmup int64
+	// WarmupIsDefault lets long calls be warmed up fewer times, where the ranks also choose the batches.
+	WarmupIsDefault bool
 	// Iters is the number of calls in the one batch that is timed. With 0, the ranks choose the batches.
 	Iters int64
 	// Average is whose time a row reports.
@@ -76,11 +83,14 @@ func (o Options) method(onSharedMemory bool) measure.Method {
 	case o.Iters > 0:
 		m.Sampler, m.Statistic.Batches = measure.Fixed(1, o.Iters), measure.Mean
 	case o.GraphLaunches > 0:
-		m.Sampler = measure.Adaptive(batchTarget, maxGraphCalls)
+		m.Sampler = measure.Adaptive{Target: batchTarget, MaxCalls: maxGraphCalls}.Sample
 	case onSharedMemory:
-		m.Sampler = measure.Adaptive(sharedMemoryBatchTarget, maxCalls)
+		m.Sampler = measure.Adaptive{Target: sharedMemoryBatchTarget, MaxCalls: maxCalls, Precision: sharedMemoryPrecision}.Sample
+		if o.WarmupIsDefault {
+			m.WarmupLimit = sharedMemoryWarmup
+		}
 	default:
-		m.Sampler = measure.Adaptive(batchTarget, maxCalls)
+		m.Sampler = measure.Adaptive{Target: batchTarget, MaxCalls: maxCalls}.Sample
 	}
 	return m
 }

@@ -36,9 +36,11 @@ type Timer struct {
 // Method says how to time a call.
 type Method struct {
 	// Warmup is the number of untimed calls that come first.
-	Warmup    int64
-	Sampler   Sampler
-	Statistic Statistic
+	Warmup int64
+	// WarmupLimit, unless it is 0, ends the warm-up early once its calls have taken so long.
+	WarmupLimit time.Duration
+	Sampler     Sampler
+	Statistic   Statistic
 }
 
 // Measure times a batch's call. The method's sampler sets the number of calls.
@@ -47,13 +49,9 @@ func (t Timer) Measure(batch backend.Batch, method Method) (Result, error) {
 	if err := t.Ranks.Agree(nil); err != nil {
 		return Result{}, err
 	}
-	callTime := t.guessCallTime(batch.Call)
-	if method.Warmup > 0 {
-		s, err := t.Warm(batch, method.Warmup)
-		if err != nil {
-			return Result{}, err
-		}
-		callTime = s.Slowest / time.Duration(method.Warmup)
+	callTime, err := t.warmUp(batch, method)
+	if err != nil {
+		return Result{}, err
 	}
 	launches := max(batch.GraphLaunches, 1)
 	samples, calls, err := method.Sampler(func(calls int64) (Sample, error) {
@@ -63,6 +61,27 @@ func (t Timer) Measure(batch backend.Batch, method Method) (Result, error) {
 		return s, err
 	})
 	return Result{Samples: samples, Calls: calls * launches, Statistic: method.Statistic}, err
+}
+
+// warmUp returns about how long a call takes. The limit goes by the slowest rank's time, so all ranks stop together.
+func (t Timer) warmUp(batch backend.Batch, method Method) (time.Duration, error) {
+	if method.Warmup == 0 {
+		return t.guessCallTime(batch.Call), nil
+	}
+	if method.WarmupLimit == 0 {
+		s, err := t.Warm(batch, method.Warmup)
+		return s.Slowest / time.Duration(method.Warmup), err
+	}
+	var spent time.Duration
+	var calls int64
+	for ; calls < method.Warmup && spent < method.WarmupLimit; calls++ {
+		s, err := t.Warm(batch, 1)
+		if err != nil {
+			return 0, err
+		}
+		spent += s.Slowest
+	}
+	return spent / time.Duration(calls), nil
 }
 
 // Warm makes a batch's call so many times, without its graph, groups, barriers or detail.

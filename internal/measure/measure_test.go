@@ -1,6 +1,8 @@
 package measure
 
 import (
+	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -13,8 +15,9 @@ func TestAdaptiveBatchesAreLongEnoughAndBounded(t *testing.T) {
 		perCall := time.Duration(rapid.Int64Range(0, 1e10).Draw(t, "nanoseconds"))
 		delayed := rapid.IntRange(0, 5).Draw(t, "the batch that is delayed")
 		target := rapid.SampledFrom([]time.Duration{time.Millisecond, 8 * time.Millisecond}).Draw(t, "target")
+		precision := rapid.SampledFrom([]float64{0, 3}).Draw(t, "precision")
 		var spent time.Duration
-		samples, calls, err := Adaptive(target, maxCalls)(func(calls int64) (Sample, error) {
+		samples, calls, err := Adaptive{Target: target, MaxCalls: maxCalls, Precision: precision}.Sample(func(calls int64) (Sample, error) {
 			d := perCall * time.Duration(calls)
 			spent, delayed = spent+d, delayed-1
 			if delayed == -1 {
@@ -33,6 +36,56 @@ func TestAdaptiveBatchesAreLongEnoughAndBounded(t *testing.T) {
 			t.Fatalf("spent %v", spent)
 		}
 	})
+}
+
+func TestSamplingStopsOnceTheMedianHasSettled(t *testing.T) {
+	steady, twoSpeeds := []time.Duration{1000, 1010, 990}, []time.Duration{1000, 1500}
+	for name, c := range map[string]struct {
+		precision    float64
+		microseconds []time.Duration // over and over
+		want         int
+	}{
+		"steady":            {3, steady, 5},
+		"no precision":      {0, []time.Duration{1000}, 15},
+		"one delayed batch": {3, []time.Duration{1000, 9000, 1000, 1000, 1000}, 5},
+		"a slow start":      {3, []time.Duration{2000, 1500, 1000, 1000, 1000, 1000, 1000, 1000, 1000}, 9},
+		"two speeds":        {3, twoSpeeds, 15},
+	} {
+		var batch int
+		samples, _, _ := Adaptive{Target: time.Millisecond, MaxCalls: 1, Precision: c.precision}.Sample(func(int64) (Sample, error) {
+			d := c.microseconds[batch%len(c.microseconds)] * time.Microsecond
+			batch++
+			return Sample{d, d, d, d}, nil
+		})
+		if len(samples) != c.want {
+			t.Errorf("%s: %d batches, want %d", name, len(samples), c.want)
+		}
+	}
+}
+
+func TestStoppingEarlyNeitherShiftsTheMedianNorPassesThePrecision(t *testing.T) {
+	const launches, precision = 2000, 3
+	// medianError returns the mean and the root mean square of the error, in percent.
+	medianError := func(a Adaptive, noise float64) (mean, rms float64) {
+		random := rand.New(rand.NewPCG(1, 2))
+		for range launches {
+			samples, calls, _ := a.Sample(func(calls int64) (Sample, error) {
+				d := time.Duration(float64(calls) * 1000 * math.Exp(noise*random.NormFloat64()))
+				return Sample{d, d, d, d}, nil
+			})
+			off := 100 * math.Log(Result{Samples: samples, Calls: calls, Statistic: Typical}.Microseconds())
+			mean, rms = mean+off/launches, rms+off*off/launches
+		}
+		return mean, math.Sqrt(rms)
+	}
+	for _, noise := range []float64{0.01, 0.05, 0.1, 0.2} {
+		sampler := Adaptive{Target: time.Millisecond, MaxCalls: 1 << 20}
+		_, full := medianError(sampler, noise)
+		sampler.Precision = precision
+		if shift, early := medianError(sampler, noise); math.Abs(shift) > 0.5 || early > math.Hypot(full, precision) {
+			t.Errorf("noise of %v: a shift of %.2f%%, and an error of %.2f%% where all batches give %.2f%%", noise, shift, early, full)
+		}
+	}
 }
 
 func TestSingleCallsGoOnWhileTheMedianIsDisturbed(t *testing.T) {

@@ -11,6 +11,8 @@ const (
 	sampleBudget           = 70 * time.Millisecond
 	minBatches, maxBatches = 3, 15
 	maxSingleCalls         = 41
+	// minSettledBatches is the fewest whose interquartile range says anything about their noise.
+	minSettledBatches = 5
 	// maxNoisyCalls is how many single calls may be timed past the budget, to outnumber disturbed ones.
 	maxNoisyCalls = 9
 )
@@ -37,24 +39,38 @@ func Fixed(batches int, calls int64) Sampler {
 	}
 }
 
-// Adaptive finds how many calls make a batch last about as long as the target, and times an odd
-// number of such batches.
-func Adaptive(target time.Duration, maxCalls int64) Sampler {
-	return func(run RunBatch) (samples []Sample, calls int64, err error) {
-		for calls = 1; wantsMore(samples, maxBatches); {
-			s, err := run(calls)
-			if err != nil {
-				return nil, 0, err
-			}
-			samples = append(samples, s)
-			// Any short batch starts the count again, so one that was delayed cannot settle the length.
-			if s.Slowest < target/2 && calls < maxCalls {
-				growth := min(float64(target)/float64(max(s.Slowest, 1)), 100)
-				samples, calls = nil, min(int64(math.Ceil(float64(calls)*growth)), maxCalls)
-			}
+// Adaptive finds how many calls make a batch last about as long as Target, and times an odd number of such batches.
+type Adaptive struct {
+	Target   time.Duration
+	MaxCalls int64
+	// Precision, unless it is 0, ends the sampling early once the median's standard error is below that percentage.
+	Precision float64
+}
+
+// Sample is a Sampler.
+func (a Adaptive) Sample(run RunBatch) (samples []Sample, calls int64, err error) {
+	for calls = 1; wantsMore(samples, maxBatches) && !a.settled(samples); {
+		s, err := run(calls)
+		if err != nil {
+			return nil, 0, err
 		}
-		return samples, calls, nil
+		samples = append(samples, s)
+		// Any short batch starts the count again, so one that was delayed cannot settle the length.
+		if s.Slowest < a.Target/2 && calls < a.MaxCalls {
+			growth := min(float64(a.Target)/float64(max(s.Slowest, 1)), 100)
+			samples, calls = nil, min(int64(math.Ceil(float64(calls)*growth)), a.MaxCalls)
+		}
 	}
+	return samples, calls, nil
+}
+
+// settled takes the standard error to be the interquartile range over √n. For normal noise it is 0.93 of that.
+func (a Adaptive) settled(samples []Sample) bool {
+	if len(samples) < minSettledBatches || len(samples)%2 == 0 {
+		return false
+	}
+	spread := Result{Samples: samples, Statistic: Typical}.Spread()
+	return spread != nil && *spread/math.Sqrt(float64(len(samples))) < a.Precision
 }
 
 // SingleCalls times an odd number of calls one by one. It goes past the budget while so many were

@@ -77,6 +77,7 @@ type Method struct {
 	Root          *int           `json:"root"`
 	Timer         string         `json:"timer"`
 	Warmup        int64          `json:"warmup"`
+	WarmupLimit   float64        `json:"warmup_limit_us,omitempty"`
 	Iters         *int64         `json:"iters"`
 	Blocking      bool           `json:"blocking"`
 	GraphLaunches int64          `json:"graph_launches"`
