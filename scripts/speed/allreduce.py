@@ -4,8 +4,9 @@ import json
 import statistics
 import sys
 import time
+from functools import partial
 
-from speed.harness import Bench, row, table
+from speed.harness import Bench, pair_up, row, table
 
 KIB, MIB = 1 << 10, 1 << 20
 SIZES = {"8 B": 8, "4 KiB": 4 * KIB, "1 MiB": MIB, "32 MiB": 32 * MIB}
@@ -28,28 +29,25 @@ def floor_us(bench: Bench, size: int, mode: str) -> float:
 
 
 def against_floor(bench: Bench) -> None:
-    table("Size", "gocomm (µs)", "C, tuned", "C, plain", "Ratio to the better", "Ratio of medians", "Target")
+    table("Size", "gocomm (µs)", "C, tuned", "gocomm ÷ tuned", "Target", "C, plain", "Plain ÷ gocomm")
     for label, size in SIZES.items():
-        runs = bench.interleave(
+        tuned, ours, plain = bench.interleave(
             {
-                "gocomm": lambda: gocomm_us(bench, size),
                 "tuned": lambda: floor_us(bench, size, "tuned"),
+                "gocomm": lambda: gocomm_us(bench, size),
                 "plain": lambda: floor_us(bench, size, "plain"),
             }
-        )
-        ours, tuned, plain = (min(values) for values in runs.values())
-        median, *floor_medians = (statistics.median(values) for values in runs.values())
-        ratio = ours / min(tuned, plain)
-        row(label, ours, tuned, plain, f"{ratio:.2f}", f"{median / min(floor_medians):.2f}", bench.verdict(ratio <= 1.05, "≤ 1.05"))
-    print(f"\nAt {label}, the plain C loop takes {plain / ours:.2f} times as long ({bench.verdict(plain >= 2 * ours, 'target ≥ 2')}).")
+        ).values()
+        overhead, gain = pair_up(ours, tuned), pair_up(plain, ours)
+        row(label, overhead.ours, overhead.theirs, str(overhead.ratio), bench.at_most(overhead.ratio, 1.03), gain.ours, str(gain.ratio))
 
 
 def half_precision(bench: Bench) -> None:
-    table("Size", "float32 (µs)", "float16 ÷ float32", "bfloat16 ÷ float32", "Target")
+    table("Size", "float32 (µs)", "float16 ÷ float32", "Target", "bfloat16 ÷ float32", "Target")
     for label, size in SIZES.items():
-        runs = bench.interleave({name: lambda name=name: gocomm_us(bench, size, "-d", name) for name in ("float32", "float16", "bfloat16")})
-        single, *halves = (min(values) for values in runs.values())
-        row(label, single, *(f"{half / single:.2f}" for half in halves), bench.verdict(max(halves) <= 1.5 * single, "≤ 1.5"))
+        runs = bench.interleave({name: partial(gocomm_us, bench, size, "-d", name) for name in ("float16", "float32", "bfloat16")})
+        ratios = (pair_up(runs[name], runs["float32"]).ratio for name in ("float16", "bfloat16"))
+        row(label, statistics.median(runs["float32"]), *(cell for ratio in ratios for cell in (str(ratio), bench.at_most(ratio, 1.5))))
 
 
 def sweep_seconds(bench: Bench) -> float:
@@ -65,7 +63,8 @@ def peak_mib(bench: Bench, *command: str) -> float:
 def sweep(bench: Bench) -> None:
     table(f"`gocomm {' '.join(SWEEP)}`", "Measured", "Target")
     seconds = [sweep_seconds(bench) for _ in range(min(bench.rounds, 10))]
-    row("Time, verified, launch included", f"{min(seconds):.2f} s (worst {max(seconds):.2f})", bench.verdict(min(seconds) < 4.6, "< 4.6 s"))
+    median = statistics.median(seconds)
+    row("Time, verified, launch included", f"{median:.2f} s (worst {max(seconds):.2f})", bench.verdict(median < 4.6, "< 4.6 s"))
     # The C loop holds the largest size's buffer and the library's scratch, and nothing else.
     ours, bare = peak_mib(bench, *bench.gocomm, *SWEEP), peak_mib(bench, bench.floor, "allreduce", str(128 * MIB), "in", "plain")
     row("Peak memory of a rank", f"{ours:.0f} MiB", bench.verdict(ours <= bare + 64, f"≤ the C loop's {bare:.0f} MiB + 64"))

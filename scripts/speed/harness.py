@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 ENVIRONMENT = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 # The transport that Open MPI picks on one host anyway. Naming it saves probing for the others.
 QUICK_START = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+# For Open MPI 4 and 5. Other launchers need no leave to start more ranks than there are cores.
+OVERSUBSCRIBE = {"OMPI_MCA_rmaps_base_oversubscribe": "1", "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
 
 Result = TypeVar("Result")
 
@@ -51,22 +53,26 @@ def pair_up(ours: Sequence[float], theirs: Sequence[float]) -> Paired:
     return Paired(statistics.median(ours), statistics.median(theirs), Ratio(statistics.median(ratios), low, high))
 
 
+@dataclass
 class Bench:
-    def __init__(self, directory: Path, rounds: int, torch_python: str | None, intel_mpi: str | None) -> None:
-        self.directory = directory
-        self.intel_mpi = intel_mpi
-        self.rounds = rounds
-        self.torch_python = torch_python
+    directory: Path
+    rounds: int
+    mpirun: str
+    mpicc: str
+    torch_python: str | None
+    intel_mpi: str | None
+    before: str | None
+
+    def __post_init__(self) -> None:
         self.missed = False
-        self.gocomm = [str(directory / "gocomm"), "--backend", "mpi"]
-        self.floor = str(directory / "floor")
+        self.gocomm = [str(self.directory / "gocomm"), "--backend", "mpi"]
+        self.floor = str(self.directory / "floor")
         subprocess.run(["go", "build", "-o", self.gocomm[0], "."], cwd=ROOT, check=True)
-        subprocess.run(["mpicc", "-O2", ROOT / "scripts/floor.c", "-o", self.floor], check=True)
+        subprocess.run([self.mpicc, "-O2", ROOT / "scripts/floor.c", "-o", self.floor], check=True)
 
     def launch(self, *command: str, quick_start: bool = True, ranks: int = 2) -> str:
-        environment = ENVIRONMENT | QUICK_START if quick_start else ENVIRONMENT
-        crowd = ["--oversubscribe"] if ranks > 2 else []
-        done = subprocess.run(["mpirun", *crowd, "-np", str(ranks), *command], env=environment, capture_output=True, text=True)
+        environment = ENVIRONMENT | (QUICK_START if quick_start else {}) | (OVERSUBSCRIBE if ranks > 2 else {})
+        done = subprocess.run([self.mpirun, "-np", str(ranks), *command], env=environment, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
         return done.stdout

@@ -31,16 +31,10 @@ def measure(bench: Bench) -> None:
     build_simulation(bench)
     environment = ENVIRONMENT | QUICK_START | {"LD_LIBRARY_PATH": str(bench.directory)}
     sweep = [bench.gocomm[0], "--backend", "nccl", "-b", "8", "-e", "8", "-n", "1"]
-    runs = bench.interleave(
-        {
-            "local": lambda: first_row_ms([*sweep, "-g", str(RANKS)], environment),
-            "mpirun": lambda: first_row_ms(["mpirun", "--oversubscribe", "-np", str(RANKS), *sweep], environment),
-        },
-        max_rounds=10,
-    )
-    local, mpirun = min(runs["local"]), min(runs["mpirun"])
+    launcher = ["mpirun", "--oversubscribe", "-np", str(RANKS)]
+    paired = bench.paired(lambda: first_row_ms([*sweep, "-g", str(RANKS)], environment), lambda: first_row_ms([*launcher, *sweep], environment), 10)
     table("Launching", "Measured", "Target")
-    row(f"The first row of `-g {RANKS}`", f"{local:.0f} ms", bench.verdict(local <= mpirun, f"≤ mpirun's {mpirun:.0f} ms"))
+    row(f"The first row of `-g {RANKS}` ÷ mpirun's", f"{paired.ours:.0f} ms ÷ {paired.theirs:.0f} ms: {paired.ratio}", bench.at_most(paired.ratio, 1.0))
 
     command = ["go", "test", "./internal/job/bootstrap/tcpgroup", "-run", "^$", "-bench", "Join", "-benchtime", "3x"]
     output = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout

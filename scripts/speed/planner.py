@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import time
@@ -58,6 +59,7 @@ def measure(bench: Bench) -> None:
         for count in NODES:
             write_graph(graph, nodes(count, *shape))
             seconds, megabytes = zip(*(run(command) for _ in range(3)))
-            cells.append(bench.verdict(min(seconds) < 2, f"{min(seconds):.2f} s"))
+            median = statistics.median(seconds)
+            cells.append(bench.verdict(median < 2, f"{median:.2f} s"))
             peak = max(peak, *megabytes)
         row(*cells, bench.verdict(peak < 500, f"{peak:.0f} MB"))

@@ -6,15 +6,18 @@ import time
 from speed.allreduce import KIB, PEAK_MEMORY
 from speed.harness import Bench, row, table
 
+ROUNDS = 6
 
-def cost(bench: Bench, ranks: int, *flags: str) -> tuple[float, float]:
-    """Returns the seconds of a launch, and the most MiB that a rank held."""
+
+def seconds(bench: Bench, ranks: int, *flags: str) -> float:
     start = time.monotonic()
     bench.launch(*bench.gocomm, *flags, ranks=ranks)
-    seconds = time.monotonic() - start
-    # A launch of its own, as one Python per rank takes as long to start as the job.
-    peaks = bench.launch(sys.executable, "-c", PEAK_MEMORY, *bench.gocomm, *flags, ranks=ranks)
-    return seconds, max(map(int, peaks.split())) / KIB
+    return time.monotonic() - start
+
+
+def peak_mib(bench: Bench, ranks: int, *flags: str) -> float:
+    """Needs a launch of its own, as one Python per rank takes as long to start as the job."""
+    return max(map(int, bench.launch(sys.executable, "-c", PEAK_MEMORY, *bench.gocomm, *flags, ranks=ranks).split())) / KIB
 
 
 def pattern(bench: Bench, rows: int) -> list[str]:
@@ -31,9 +34,9 @@ def measure(bench: Bench) -> None:
         "256 MiB to 4 GiB": (16, (2, "-b", "256M", *few_calls), (2, "-b", "4G", *few_calls)),
         "1,000 to 10,000 pattern rows": (10, (2, *pattern(bench, 1_000)), (2, *pattern(bench, 10_000))),
     }
-    table("From, to", "Work", "Time (s)", "Ratio", "A rank's peak memory (MiB)", "Ratio")
-    for label, (work, *jobs) in cases.items():
-        runs = bench.interleave({str(i): lambda job=job: cost(bench, *job) for i, job in enumerate(jobs)}, 2)
-        (small_time, small_memory), (large_time, large_memory) = (min(values) for values in runs.values())
-        growth = [bench.verdict(ratio <= work, f"{ratio:.1f}") for ratio in (large_time / small_time, large_memory / small_memory)]
-        row(label, f"×{work}", f"{small_time:.2f}, {large_time:.2f}", growth[0], f"{small_memory:.0f}, {large_memory:.0f}", growth[1])
+    table("From, to", "Work", "Time (s)", "Ratio", "Target", "A rank's peak memory (MiB)", "Ratio")
+    for label, (work, small, large) in cases.items():
+        took = bench.paired(lambda: seconds(bench, *large), lambda: seconds(bench, *small), ROUNDS)
+        least, most = peak_mib(bench, *small), peak_mib(bench, *large)
+        times = f"{took.theirs:.2f}, {took.ours:.2f}", str(took.ratio), bench.at_most(took.ratio, work)
+        row(label, f"×{work}", *times, f"{least:.0f}, {most:.0f}", bench.verdict(most <= work * least, f"{most / least:.1f}"))

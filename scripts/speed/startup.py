@@ -1,5 +1,6 @@
 """What the binary costs before it measures anything."""
 
+import statistics
 import subprocess
 import time
 from collections.abc import Callable
@@ -18,7 +19,7 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 def measure(bench: Bench) -> None:
     bare, stripped = bench.directory / "bare", bench.directory / "stripped"
-    subprocess.run(["mpicc", "-xc", "-", "-o", bare], input=BARE, text=True, check=True)
+    subprocess.run([bench.mpicc, "-xc", "-", "-o", bare], input=BARE, text=True, check=True)
     subprocess.run(["go", "build", "-ldflags=-s -w", "-o", stripped, "."], cwd=ROOT, check=True)
     one_size = [*bench.gocomm, "-b", "8", "-e", "8"]
     actions: dict[str, Callable[[], object]] = {
@@ -28,10 +29,11 @@ def measure(bench: Bench) -> None:
         "default": lambda: bench.launch(*one_size),
     }
     runs = bench.interleave({name: lambda action=action: milliseconds(action) for name, action in actions.items()})
-    version, baseline, fixed, default = (min(times) for times in runs.values())
+    version, baseline = statistics.median(runs["version"]), statistics.median(runs["bare"])
     megabytes = Path(stripped).stat().st_size / 1e6
     table("Start-up", "Measured", "Target")
     row("`gocomm --version`", f"{version:.1f} ms", bench.verdict(version < 15, "< 15 ms"))
-    for flags, extra in {"-b 8 -e 8": default - baseline, "-b 8 -e 8 -n 20": fixed - baseline}.items():
+    for flags, name in {"-b 8 -e 8": "default", "-b 8 -e 8 -n 20": "fixed"}.items():
+        extra = statistics.median(ours - theirs for ours, theirs in zip(runs[name], runs["bare"]))
         row(f"`{flags}`, beyond a bare MPI program's {baseline:.0f} ms", f"{extra:.0f} ms", bench.verdict(extra <= 50, "≤ 50 ms"))
     row("The stripped binary", f"{megabytes:.1f} MB", bench.verdict(megabytes < 12, "< 12 MB"))

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from speed.harness import Bench, row, table
+from speed.harness import Bench, pair_up, row, table
 
 RANKS, ELEMENT_BYTES = 2, 4
 LARGE, SMALL, NARROW = "2048,2,4096", "128,1,1024", "65536,8"
@@ -22,21 +22,23 @@ TARGETS = {
     "reducescatter-last": {LARGE: 1.4, SMALL: 1.4, NARROW: 1.4},
 }
 LEAD_OVER_TORCH = 5
-# PyTorch is slow, so it runs in only the first rounds, and is compared with gocomm's best of those.
-TORCH_ROUNDS = 5
+# PyTorch is slow, so it runs in only the first rounds.
+TORCH_ROUNDS = 6
 
 Times = dict[str, float]  # microseconds, by routine
 
 
-def gocomm_us(bench: Bench, shape: str, tuning: str) -> Times:
-    output = bench.launch(*bench.gocomm, "--routine", "all", "--shape", shape, "--host-tuning", tuning, "--format", "json")
+def gocomm_us(bench: Bench, shape: str, tuning: str, routines: str = "all") -> Times:
+    output = bench.launch(*bench.gocomm, "--routine", routines, "--shape", shape, "--host-tuning", tuning, "--format", "json")
     return {result["routine"]: result["time_us"] for result in json.loads(output)["results"]}
 
 
-def floor_us(bench: Bench, shape: str) -> Times:
+def floor_us(bench: Bench, shape: str, names: tuple[str, ...] = ("split", "allgather", "reducescatter")) -> Times:
     size = ELEMENT_BYTES * math.prod(map(int, shape.split(",")))
+    floors = {"split": ("copy", size // RANKS), "allgather": ("allgather", size * RANKS), "reducescatter": ("reducescatter", size)}
     times = {}
-    for name, floor, moved in ("split", "copy", size // RANKS), ("allgather", "allgather", size * RANKS), ("reducescatter", "reducescatter", size):
+    for name in names:
+        floor, moved = floors[name]
         times[f"{name}-first"] = times[f"{name}-last"] = float(bench.launch(bench.floor, floor, str(moved), "out", "tuned"))
     return times
 
@@ -49,7 +51,7 @@ def torch_us(bench: Bench, python: str, shape: str) -> Times:
 
 
 def compare(bench: Bench) -> None:
-    table("Shape", "Routine", "gocomm (µs)", "Floor", "Ratio", "Ratio of medians", "Target", "Untuned (µs)", "PyTorch (µs)", "PyTorch ÷ gocomm")
+    table("Shape", "Routine", "gocomm (µs)", "Floor", "Ratio", "Target", "Untuned (µs)", "PyTorch ÷ gocomm", "Target")
     for shape in LARGE, SMALL, NARROW:
         compare_on(bench, shape)
     if not bench.torch_python:
@@ -58,8 +60,8 @@ def compare(bench: Bench) -> None:
 
 def compare_on(bench: Bench, shape: str) -> None:
     variants: dict[str, Callable[[], Times]] = {
-        "gocomm": lambda: gocomm_us(bench, shape, "on"),
         "floor": lambda: floor_us(bench, shape),
+        "gocomm": lambda: gocomm_us(bench, shape, "on"),
         "untuned": lambda: gocomm_us(bench, shape, "off"),
     }
     if (python := bench.torch_python) and shape != NARROW:
@@ -68,10 +70,19 @@ def compare_on(bench: Bench, shape: str) -> None:
     runs = bench.interleave(variants)
     for routine, targets in TARGETS.items():
         ours, floor, untuned, torch = ([run[routine] for run in runs.get(name, []) if routine in run] for name in ("gocomm", "floor", "untuned", "torch"))
-        ratio, of_medians = min(ours) / min(floor), statistics.median(ours) / statistics.median(floor)
-        verdict = bench.verdict(ratio <= targets[shape], f"≤ {targets[shape]}")
-        against_torch: tuple[str | float, str] = ("", "")
+        paired = pair_up(ours, floor)
+        against_torch = ["", ""]
         if torch:
-            lead = min(torch) / min(ours[: len(torch)])
-            against_torch = min(torch), bench.verdict(lead >= LEAD_OVER_TORCH, f"{lead:.1f}")
-        row(shape.replace(",", "×"), routine, min(ours), min(floor), f"{ratio:.2f}", f"{of_medians:.2f}", verdict, min(untuned), *against_torch)
+            lead = pair_up(torch, ours[: len(torch)]).ratio
+            against_torch = [str(lead), bench.at_least(lead, LEAD_OVER_TORCH)]
+        verdict = bench.at_most(paired.ratio, targets[shape])
+        row(shape.replace(",", "×"), routine, paired.ours, paired.theirs, str(paired.ratio), verdict, statistics.median(untuned), *against_torch)
+
+
+def last_axis_reduce_scatter(bench: Bench) -> None:
+    """The routine that depends most on the MPI, alone, which allows more rounds."""
+    routine = "reducescatter-last"
+    table("Shape", f"{routine} (µs)", "Floor", "Ratio", "Target")
+    for shape, target in TARGETS[routine].items():
+        paired = bench.paired(lambda: gocomm_us(bench, shape, "on", routine)[routine], lambda: floor_us(bench, shape, ("reducescatter",))[routine])
+        row(shape.replace(",", "×"), paired.ours, paired.theirs, str(paired.ratio), bench.at_most(paired.ratio, target))

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import statistics
 import subprocess
 import sys
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from speed.harness import Bench, row, table
 
-ROUNDS = 3
+ROUNDS = 6
 DUMP_RANKS, DUMP_ENTRIES, ABSENT_RANK = 256, 2000, 77
 HANG_EXIT = 7
 
@@ -93,20 +94,14 @@ def write_dump(path: Path, rank: int) -> None:
 
 
 def run(*command: str | Path, exit_code: int = 0, one_core: bool = False) -> tuple[float, float]:
-    """Returns the best of some rounds in seconds, and the most memory in MB."""
-    times, peak = [], 0.0
+    """Returns seconds, and the most memory in MB."""
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
-    for _ in range(ROUNDS):
-        start = time.perf_counter()
-        process = subprocess.Popen([*pinned, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        times.append(time.perf_counter() - start)
-        peak = max(peak, usage.ru_maxrss * 1024 / 1e6)
-        if os.waitstatus_to_exitcode(status) != exit_code:
-            sys.exit(f"{command} exited with {os.waitstatus_to_exitcode(status)}")
-        if times[-1] > 10:
-            break
-    return min(times), peak
+    start = time.perf_counter()
+    process = subprocess.Popen([*pinned, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) != exit_code:
+        sys.exit(f"{command} exited with {os.waitstatus_to_exitcode(status)}")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
 def measure(bench: Bench) -> None:
@@ -115,7 +110,8 @@ def measure(bench: Bench) -> None:
     table("Files", "gocomm", "Beside it", "Target")
 
     write_trace(large, 0, 10**9)
-    seconds, megabytes = run(*analyze, large, one_core=True)
+    times, peaks = zip(*(run(*analyze, large, one_core=True) for _ in range(ROUNDS)))
+    seconds, megabytes = statistics.median(times), max(peaks)
     row("A trace of 1 GB, on one core", f"{1000 / seconds:.0f} MB/s", "", bench.verdict(1000 / seconds >= 150, "150 MB/s"))
     row("Its peak memory", f"{megabytes:.0f} MB", "", bench.verdict(megabytes < 200, "200 MB"))
     large.unlink()
@@ -123,17 +119,21 @@ def measure(bench: Bench) -> None:
     traces.mkdir()
     for rank in range(8):
         write_trace(traces / f"rank{rank}.json", rank, 50 * 10**6)
-    ours, _ = run(*analyze, traces)
-    theirs, _ = run(sys.executable, "-c", "import json, sys\nfor name in sys.argv[1:]: json.load(open(name))", *traces.iterdir())
-    row("8 traces of 50 MB", f"{ours:.2f} s", f"json.load: {theirs:.2f} s", bench.verdict(theirs >= 3 * ours, "3 times as fast"))
+    load = (sys.executable, "-c", "import json, sys\nfor name in sys.argv[1:]: json.load(open(name))", *traces.iterdir())
+    paired = bench.paired(lambda: run(*analyze, traces)[0], lambda: run(*load)[0], ROUNDS)
+    row("8 traces of 50 MB", f"{paired.ours:.2f} s", f"json.load: {paired.theirs:.2f} s", f"{paired.ratio}, {bench.at_most(paired.ratio, 0.33)}")
 
     dumps.mkdir()
     for rank in range(DUMP_RANKS):
         write_dump(dumps / f"trace_{rank}", rank)
-    ours, _ = run(*analyze, dumps, exit_code=HANG_EXIT)
+
+    def ours() -> float:
+        return run(*analyze, dumps, exit_code=HANG_EXIT)[0]
+
     label = f"{DUMP_RANKS} dumps of {DUMP_ENTRIES:,} entries"
     if not bench.torch_python:
-        row(label, f"{ours:.2f} s", "torchfrtrace needs --torch-python", "")
+        row(label, f"{ours():.2f} s", "torchfrtrace needs --torch-python", "")
         return
-    theirs, _ = run(Path(bench.torch_python).with_name("torchfrtrace"), dumps, "--prefix", "trace_")
-    row(label, f"{ours:.2f} s", f"torchfrtrace: {theirs:.1f} s", bench.verdict(theirs >= 10 * ours, "10 times as fast"))
+    torchfrtrace = Path(bench.torch_python).with_name("torchfrtrace")
+    paired = bench.paired(ours, lambda: run(torchfrtrace, dumps, "--prefix", "trace_")[0], ROUNDS)
+    row(label, f"{paired.ours:.2f} s", f"torchfrtrace: {paired.theirs:.1f} s", f"{paired.ratio}, {bench.at_most(paired.ratio, 0.1)}")
