@@ -4,12 +4,12 @@ import (
 	"fmt"
 
 	"gocomm/internal/coll/dtype"
-	"gocomm/internal/coll/routine"
 )
 
 // AllReduce leaves the elementwise reduction of every rank's send in every rank's recv.
 func (c *Comm) AllReduce(send, recv *Buffer, op Op) error {
-	return c.do(AllReduceCall(send, recv, op))
+	call := AllReduceCall(send, recv, op)
+	return c.do(&call)
 }
 
 // AllReduceAsync starts [Comm.AllReduce].
@@ -19,7 +19,8 @@ func (c *Comm) AllReduceAsync(send, recv *Buffer, op Op) (Request, error) {
 
 // Reduce is AllReduce for the root alone. The other ranks' recv may be nil.
 func (c *Comm) Reduce(send, recv *Buffer, op Op, root int) error {
-	return c.do(ReduceCall(send, recv, op, root))
+	call := ReduceCall(send, recv, op, root)
+	return c.do(&call)
 }
 
 // ReduceAsync starts [Comm.Reduce].
@@ -30,7 +31,8 @@ func (c *Comm) ReduceAsync(send, recv *Buffer, op Op, root int) (Request, error)
 // ReduceScatter reduces every rank's send, and leaves block i of the result in rank i's recv. In
 // place, it leaves the rest of send undefined.
 func (c *Comm) ReduceScatter(send, recv *Buffer, op Op) error {
-	return c.do(ReduceScatterCall(send, recv, op))
+	call := ReduceScatterCall(send, recv, op)
+	return c.do(&call)
 }
 
 // ReduceScatterAsync starts [Comm.ReduceScatter].
@@ -40,7 +42,8 @@ func (c *Comm) ReduceScatterAsync(send, recv *Buffer, op Op) (Request, error) {
 
 // Broadcast copies the root's send to every rank's recv. The other ranks' send may be nil.
 func (c *Comm) Broadcast(send, recv *Buffer, root int) error {
-	return c.do(BroadcastCall(send, recv, root))
+	call := BroadcastCall(send, recv, root)
+	return c.do(&call)
 }
 
 // BroadcastAsync starts [Comm.Broadcast].
@@ -50,7 +53,8 @@ func (c *Comm) BroadcastAsync(send, recv *Buffer, root int) (Request, error) {
 
 // AllGather copies rank i's send to block i of every rank's recv.
 func (c *Comm) AllGather(send, recv *Buffer) error {
-	return c.do(AllGatherCall(send, recv))
+	call := AllGatherCall(send, recv)
+	return c.do(&call)
 }
 
 // AllGatherAsync starts [Comm.AllGather].
@@ -60,7 +64,8 @@ func (c *Comm) AllGatherAsync(send, recv *Buffer) (Request, error) {
 
 // Gather is AllGather for the root alone. The other ranks' recv may be nil.
 func (c *Comm) Gather(send, recv *Buffer, root int) error {
-	return c.do(GatherCall(send, recv, root))
+	call := GatherCall(send, recv, root)
+	return c.do(&call)
 }
 
 // GatherAsync starts [Comm.Gather].
@@ -70,7 +75,8 @@ func (c *Comm) GatherAsync(send, recv *Buffer, root int) (Request, error) {
 
 // Scatter copies block i of the root's send to rank i's recv. The other ranks' send may be nil.
 func (c *Comm) Scatter(send, recv *Buffer, root int) error {
-	return c.do(ScatterCall(send, recv, root))
+	call := ScatterCall(send, recv, root)
+	return c.do(&call)
 }
 
 // ScatterAsync starts [Comm.Scatter].
@@ -80,7 +86,8 @@ func (c *Comm) ScatterAsync(send, recv *Buffer, root int) (Request, error) {
 
 // AllToAll copies block j of rank i's send to block i of rank j's recv. It has no in-place form.
 func (c *Comm) AllToAll(send, recv *Buffer) error {
-	return c.do(AllToAllCall(send, recv))
+	call := AllToAllCall(send, recv)
+	return c.do(&call)
 }
 
 // AllToAllAsync starts [Comm.AllToAll].
@@ -95,7 +102,8 @@ func (c *Comm) AllToAllAsync(send, recv *Buffer) (Request, error) {
 // Rank i's sendCounts[j] must be rank j's recvCounts[i]. The call cannot check that, and a difference hangs
 // the ranks or corrupts their data: an AllToAll of the counts tells each rank what it will get.
 func (c *Comm) AllToAllV(send *Buffer, sendCounts []int, recv *Buffer, recvCounts []int) error {
-	return c.do(AllToAllVCall(send, sendCounts, recv, recvCounts))
+	call := AllToAllVCall(send, sendCounts, recv, recvCounts)
+	return c.do(&call)
 }
 
 // AllToAllVAsync starts [Comm.AllToAllV]. It copies the counts.
@@ -106,7 +114,8 @@ func (c *Comm) AllToAllVAsync(send *Buffer, sendCounts []int, recv *Buffer, recv
 // SendRecv sends to one rank while it receives as much from another, or the same. Only those ranks
 // take part. A nil buffer leaves its direction out. It has no in-place form.
 func (c *Comm) SendRecv(send *Buffer, to int, recv *Buffer, from int) error {
-	return c.do(sendRecvCall(send, to, recv, from))
+	call := sendRecvCall(send, to, recv, from)
+	return c.do(&call)
 }
 
 // SendRecvAsync starts [Comm.SendRecv]. Like every call, it runs after those before it. So a send and a
@@ -121,7 +130,7 @@ func (c *Comm) Barrier() error {
 	if err != nil {
 		return err
 	}
-	return c.do(call)
+	return c.do(&call)
 }
 
 // BarrierAsync starts [Comm.Barrier]. On a GPU, later work on c's stream waits for it.
@@ -145,32 +154,4 @@ func (c *Comm) barrierCall() (Call, error) {
 		return Call{}, fmt.Errorf("barrier: %w", err)
 	}
 	return AllReduceCall(c.token, c.token, Sum), nil
-}
-
-// do makes a blocking call. Its cost shows beside MPI's smallest calls, so it has no closure and copies little.
-func (c *Comm) do(call Call) error {
-	err := call.waitForOtherComms(c)
-	if err == nil {
-		c.mu.Lock()
-		err = c.doLocked(&call)
-		c.mu.Unlock()
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", call.routine, err)
-	}
-	return nil
-}
-
-func (c *Comm) doLocked(call *Call) error {
-	if err := c.usable(); err != nil {
-		return err
-	}
-	if call.routine == routine.SendRecv && call.sendsTo(c.rank) != call.receivesFrom(c.rank) {
-		return errUnpaired
-	}
-	bound := &c.bound
-	if err := c.bind(call, bound, 0); err != nil || bound.Count == 0 {
-		return err
-	}
-	return c.backend.Do(*bound)
 }

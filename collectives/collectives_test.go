@@ -64,6 +64,31 @@ func TestBufferCollectives(t *testing.T) {
 	}
 }
 
+func TestARepeatedCallIsCheckedAgainWhenAnythingHasChanged(t *testing.T) {
+	onRanks(t, 2, func(c *Comm, _ *fakeComm) {
+		in, out := counting(c, 1+c.Rank(), 1), must(c.NewTensor(Int32, 1))
+		send, recv := in.Buffer(), out.Buffer()
+		for root := range 2 {
+			check(c.Broadcast(send, recv, root))
+			holds(t, "a broadcast", out, []int{1}, int32(1+root))
+		}
+		for want, changed := range map[string]func() error{
+			"not a reduction": func() error { return c.AllReduce(send, recv, 9) },
+			"needs 2":         func() error { return c.AllGather(send, recv) },
+			"needs 1":         func() error { return c.AllReduce(send, must(recv.Slice(0, 0)), Sum) },
+			"missing":         func() error { return c.AllReduce(nil, recv, Sum) },
+		} {
+			if err := errors.Join(c.AllReduce(send, recv, Sum), changed()); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
+		check(errors.Join(c.AllReduce(send, recv, Sum), recv.Free()))
+		if c.AllReduce(send, recv, Sum) == nil {
+			t.Error("the call was repeated on a freed buffer")
+		}
+	})
+}
+
 func TestAnAllGatherInPlace(t *testing.T) {
 	onRanks(t, 2, func(c *Comm, _ *fakeComm) {
 		whole := counting(c, 10*c.Rank(), 2, 2)

@@ -30,10 +30,10 @@ type Comm struct {
 	checksShapes bool
 	descriptions backend.Memory // see compareShapes
 	token        *Buffer        // see barrierCall
+	latest       latestCall
 
 	// These are kept to spare each call an allocation.
 	resultShape []int
-	bound       backend.Call
 	group       []backend.Call
 	splits      []*backend.Splits
 	spans       []span

@@ -13,6 +13,7 @@ import (
 	"gocomm/internal/backend/gpu"
 	"gocomm/internal/backend/open"
 	"gocomm/internal/job"
+	"gocomm/internal/job/deadline"
 	"gocomm/internal/job/launcher"
 	"gocomm/internal/job/spawn"
 )
@@ -30,6 +31,9 @@ type Options struct {
 // Run calls program on every rank of the job, and disconnects the ranks afterwards. It works once per
 // process. The program may call from any goroutine. While it runs, a goroutine keeps its asynchronous
 // operations moving, and a rank may wait for another for any length of time.
+//
+// On host memory, a rank that is bound to one core runs the program with GOMAXPROCS at 2, which keeps Go's
+// scheduler from interrupting MPI's calls. Setting the variable GOMAXPROCS overrides that.
 //
 // The launcher may be mpirun or srun and, on GPUs, also torchrun or anything that sets RANK, WORLD_SIZE,
 // MASTER_ADDR and MASTER_PORT. Kubeflow starts one process in each pod and leaves the rest to it. There
@@ -57,9 +61,30 @@ func Run(options Options, program func(*collectives.Comm) error) error {
 	if err := startPodRanks(bootstrap); err != nil {
 		return err
 	}
-	runtime.LockOSThread() // MPI must end on the thread that started it
-	defer runtime.UnlockOSThread()
-	j, err := job.Start(job.Options{
+	// MPI must end on the thread that started it. That is not the caller's, because a goroutine that is locked
+	// to its thread pays for a switch of threads whenever it yields.
+	thread := deadline.NewThread()
+	defer close(thread)
+	var j *job.Job
+	err := on(thread, func() (err error) {
+		j, err = start(bootstrap)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	err = j.Agree(run(j, name, program))
+	return errors.Join(err, on(thread, j.Finish))
+}
+
+func on(thread deadline.Thread, work func() error) error {
+	done := make(chan error)
+	thread <- func() { done <- work() }
+	return <-done
+}
+
+func start(bootstrap string) (*job.Job, error) {
+	return job.Start(job.Options{
 		Bootstrap: bootstrap, AnyThread: true, StartupTimeout: job.DefaultStartupTimeout,
 		OnAbort: func(err error, prints bool) {
 			if prints {
@@ -67,11 +92,6 @@ func Run(options Options, program func(*collectives.Comm) error) error {
 			}
 		},
 	})
-	if err != nil {
-		return err
-	}
-	err = j.Agree(run(j, name, program))
-	return errors.Join(err, j.Finish())
 }
 
 func say(message any) { fmt.Fprintln(os.Stderr, "gocomm:", message) }
@@ -95,9 +115,20 @@ func run(j *job.Job, name string, program func(*collectives.Comm) error) error {
 	if err != nil {
 		return err
 	}
+	if b.Info().Backend == backend.MPI && isBoundToOneCore() {
+		// With no idle processor, Go's runtime takes the only one from any cgo call of over 20 µs, and wakes
+		// other threads on this core to do so. That stalls the rank and its peers in every large call.
+		runtime.GOMAXPROCS(2)
+		defer runtime.GOMAXPROCS(1)
+	}
 	j.Watchdog.Expect("the program", 0)
 	comm, end := collectives.FromBackend(b)
 	err = j.Agree(program(comm))
 	j.Watchdog.Expect("shut-down", job.DefaultStartupTimeout)
 	return errors.Join(err, end(err == nil))
+}
+
+// isBoundToOneCore is false if the user has chosen GOMAXPROCS.
+func isBoundToOneCore() bool {
+	return runtime.NumCPU() == 1 && runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == ""
 }

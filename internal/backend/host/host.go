@@ -27,10 +27,11 @@ type process struct {
 
 type comm struct {
 	*process
-	group  *mpi.Comm
-	spare  *hostmem.Mapping
-	queue  queue
-	latest latestCall
+	group   *mpi.Comm
+	spare   *hostmem.Mapping
+	queue   queue
+	latest  latestCall
+	yielder yielder
 }
 
 // Open is called by all ranks.
@@ -92,6 +93,7 @@ func (c *comm) Do(call backend.Call) error {
 		}
 		c.latest.set(call, prepared)
 	}
+	c.yielder.count(int64(c.latest.prepared.block_bytes))
 	return c.latest.repeat()
 }
 

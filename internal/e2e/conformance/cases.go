@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"gocomm/collectives"
@@ -154,6 +155,8 @@ func refused(err error, want string) error {
 
 // goroutines makes each call from a new goroutine. The caller holds its thread, so they run on others.
 func (s *suite) goroutines(comm *collectives.Comm) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	for _, r := range routines {
 		done := make(chan error)
 		go func() { done <- s.placements(trial{comm: comm, Routine: r, Type: dtype.Float64, Count: 5}) }()

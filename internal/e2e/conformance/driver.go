@@ -58,6 +58,7 @@ import "C"
 
 import (
 	"fmt"
+	"runtime"
 
 	"gocomm/collectives"
 )
@@ -76,13 +77,15 @@ func (d driver) call(name string, call func() C.int) {
 	if d.err != nil {
 		return
 	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	C.drop_context() // an earlier call may have left one on the thread
 	d.must(d.comm.OnDevice(func() error {
 		if code := call(); code != 0 {
 			return fmt.Errorf("%s failed with CUDA error %d", name, code)
 		}
 		return nil
 	}))
-	C.drop_context() // so that the next call cannot find one left on the thread
 }
 
 func (d driver) make(name string, call func() C.struct_made) (handle uintptr) {
