@@ -146,6 +146,9 @@ func TestARepeatedCallIsPreparedAgainWhenItsScratchMemoryHasGone(t *testing.T) {
 	}
 }
 
+// Verification finds the method by a type assertion, and without it only gets slower.
+var _ interface{ Contents() []byte } = memory{}
+
 func TestAGroupWithoutMPIIsRefused(t *testing.T) {
 	if _, err := opened.Connect(bootstrap.InMemory("h")[0]); err == nil || !strings.Contains(err.Error(), "need MPI") {
 		t.Errorf("got %v", err)

@@ -109,6 +109,9 @@ func (w *wrapped) Free() error {
 
 func (r byteRange) Address() uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(r))) }
 
+// Contents lets verification compare the memory without copying it.
+func (r byteRange) Contents() []byte { return r }
+
 func (r byteRange) Write(offset int64, from []byte) error {
 	copy(r[offset:], from)
 	return nil

@@ -59,9 +59,6 @@ func Map(bytes int64, hugePages bool) (*Mapping, error) {
 	return &Mapping{Bytes: whole[start : start+bytes], whole: whole}, nil
 }
 
-// Contents lets verification compare the memory without copying it.
-func (m *Mapping) Contents() []byte { return m.Bytes }
-
 // Unmap releases the memory.
 func (m *Mapping) Unmap() error { return syscall.Munmap(m.whole) }
 
