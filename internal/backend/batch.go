@@ -14,6 +14,9 @@ type Batch struct {
 	// CallsPerBeat is how often a GPU's stream tells the watchdog that it is moving, at about 10 µs a time.
 	// 0 is never.
 	CallsPerBeat int64
+	// Pause is how long a batch on host memory leaves its core to other threads, before the ranks line up.
+	// It has no effect on a batch that has barriers or times its iterations.
+	Pause time.Duration
 	// Detail, if set, receives more than the batch's time.
 	Detail *Detail
 }

@@ -5,6 +5,7 @@ package bench
 
 import (
 	"fmt"
+	"runtime"
 
 	"gocomm/internal/backend"
 	"gocomm/internal/backend/open"
@@ -56,7 +57,20 @@ type Runner struct {
 // Run measures a source's points on all ranks. Only rank 0 uses the recorder. The caller passes the
 // error, nil too, to the job's Agree.
 func Run(j *job.Job, options Options, source Source, recorder Recorder) error {
-	return run(j, options, source, recorder, open.World)
+	return run(j, options, source, recorder, openForTiming)
+}
+
+// openForTiming sets GOMAXPROCS to 1 on one host's memory. With more, sysmon keeps polling long after sysmonPause.
+func openForTiming(j *job.Job, options backend.Options) (backend.Comm, error) {
+	world, err := open.World(j, options)
+	if err == nil && onSharedMemory(j, world.Info()) {
+		runtime.GOMAXPROCS(1)
+	}
+	return world, err
+}
+
+func onSharedMemory(j *job.Job, info backend.Info) bool {
+	return info.Backend == backend.MPI && j.Hosts == 1
 }
 
 type openWorld func(*job.Job, backend.Options) (backend.Comm, error)
@@ -106,7 +120,7 @@ func (r *Runner) start(open openWorld) error {
 	}
 	onHost := info.Backend == backend.MPI
 	r.Options.HostClock = onHost || r.Options.Timer == results.HostTimer
-	r.World, r.Method = world, r.Options.method(onHost && r.Job.Hosts == 1)
+	r.World, r.Method = world, r.Options.method(onSharedMemory(r.Job, info))
 	r.Doc, err = newDocument(r.Job, r.Options, info, settings)
 	if err != nil {
 		return err

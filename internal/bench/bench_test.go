@@ -143,6 +143,19 @@ func TestOnlyTheDefaultWarmUpOfLongCallsIsCutShort(t *testing.T) {
 	}
 }
 
+func TestOnlyTimedBatchesPause(t *testing.T) {
+	var pauses []time.Duration
+	o := launch(t, 1, Options{Warmup: 5, Checks: 1}, sweepOf(64, 64, routine.AllReduce), func(_ int, b *backendtest.Backend, _ *Options) {
+		b.Elapsed = func(batch backend.Batch) (time.Duration, error) {
+			pauses = append(pauses, batch.Pause)
+			return time.Second, nil
+		}
+	})
+	if o.err != nil || !slices.Equal(pauses, []time.Duration{0, sysmonPause, sysmonPause, sysmonPause, 0}) {
+		t.Errorf("%v: pauses of %v", o.err, pauses)
+	}
+}
+
 func TestRanksStopTogetherHoweverTheirOwnTimesVary(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const ranks = 3

@@ -22,6 +22,9 @@ const (
 	sharedMemoryPrecision = 3
 	// sharedMemoryWarmup is enough to fill the caches. One call faults in MPI's scratch memory, and none connects.
 	sharedMemoryWarmup = 10 * time.Millisecond
+	// sysmonPause lets Go's sysmon thread fall asleep. With GOMAXPROCS at 1, it polls three times after a cgo
+	// call begins, 70 µs apart. Where it shares a rank's core, that would add about 3% to a batch of a millisecond.
+	sysmonPause = 200 * time.Microsecond
 	// maxCalls limits a batch whose calls take no time, as on one rank.
 	maxCalls = 1 << 20
 	// maxGraphCalls is lower because a CUDA graph takes time and memory for each call in it.
@@ -77,15 +80,16 @@ func (o Options) validateFor(info backend.Info) error {
 	return nil
 }
 
-func (o Options) method(onSharedMemory bool) measure.Method {
+func (o Options) method(sharedMemory bool) measure.Method {
 	m := measure.Method{Warmup: o.Warmup, Statistic: measure.Statistic{Batches: measure.Median, Ranks: o.Average}}
 	switch {
 	case o.Iters > 0:
 		m.Sampler, m.Statistic.Batches = measure.Fixed(1, o.Iters), measure.Mean
 	case o.GraphLaunches > 0:
 		m.Sampler = measure.Adaptive{Target: batchTarget, MaxCalls: maxGraphCalls}.Sample
-	case onSharedMemory:
+	case sharedMemory:
 		m.Sampler = measure.Adaptive{Target: sharedMemoryBatchTarget, MaxCalls: maxCalls, Precision: sharedMemoryPrecision}.Sample
+		m.Pause = sysmonPause
 		if o.WarmupIsDefault {
 			m.WarmupLimit = sharedMemoryWarmup
 		}

@@ -47,7 +47,7 @@ func (s Profile) Measure(r *Runner) error {
 	}
 	r.Describe(s.Routines, []dtype.Type{s.Type})
 	r.Doc.Kind, r.Doc.Method.OneByOne = "profile", true
-	r.Method.Sampler = measure.SingleCalls
+	r.Method.Sampler, r.Method.Pause = measure.SingleCalls, 0
 	budget := s.Budget
 	if !s.BudgetPerCurve {
 		budget /= time.Duration(len(s.Routines) * len(layouts))

@@ -39,8 +39,10 @@ type Method struct {
 	Warmup int64
 	// WarmupLimit, unless it is 0, ends the warm-up early once its calls have taken so long.
 	WarmupLimit time.Duration
-	Sampler     Sampler
-	Statistic   Statistic
+	// Pause comes before each timed batch: see backend.Batch.
+	Pause     time.Duration
+	Sampler   Sampler
+	Statistic Statistic
 }
 
 // Measure times a batch's call. The method's sampler sets the number of calls.
@@ -53,6 +55,7 @@ func (t Timer) Measure(batch backend.Batch, method Method) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	batch.Pause = method.Pause
 	launches := max(batch.GraphLaunches, 1)
 	samples, calls, err := method.Sampler(func(calls int64) (Sample, error) {
 		batch.Calls, batch.CallsPerBeat = calls, callsPerBeat(t.Timeout, callTime)

@@ -125,7 +125,7 @@ func timeWhole(prepared *C.struct_host_call, batch backend.Batch, pulse *C.uint3
 	case backend.BarrierEachGroup:
 		err = check(C.gocomm_host_grouped(prepared, calls, C.int64_t(max(batch.CallsPerGroup, 1)), 0, pulse, &nanoseconds))
 	default: // MPI's calls always wait, and cannot be grouped
-		err = check(C.gocomm_host_batch(prepared, calls, pulse, &nanoseconds))
+		err = check(C.gocomm_host_batch(prepared, calls, C.int64_t(batch.Pause), pulse, &nanoseconds))
 	}
 	return time.Duration(nanoseconds), err
 }

@@ -1,5 +1,6 @@
 #include "loop.h"
 
+#include <sched.h>
 #include <time.h>
 
 // At each step a rank swaps all that it has gathered with the rank whose number differs in one more bit.
@@ -76,7 +77,8 @@ static int64_t now(void) {
   return t.tv_sec * 1000000000 + t.tv_nsec;
 }
 
-int gocomm_host_batch(const struct host_call *call, int64_t calls, uint32_t *pulse, int64_t *nanoseconds) {
+int gocomm_host_batch(const struct host_call *call, int64_t calls, int64_t pause_ns, uint32_t *pulse, int64_t *nanoseconds) {
+  for (int64_t end = now() + pause_ns; now() < end;) sched_yield();
   int failed = mpi_Barrier(call->comm);
   int64_t start = now();
   if (!failed) failed = repeat(call, calls, pulse);

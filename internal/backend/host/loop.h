@@ -63,7 +63,8 @@ int gocomm_host_call(const struct host_call *call);
 int gocomm_host_tensor_call(const struct host_call *call);
 // Takes a task to its end or, without wait, as far as it gets without waiting for another rank.
 int gocomm_host_advance(struct host_task *task, int wait);
-int gocomm_host_batch(const struct host_call *call, int64_t calls, uint32_t *pulse, int64_t *nanoseconds);
+// Offers the core to other threads for pause_ns first.
+int gocomm_host_batch(const struct host_call *call, int64_t calls, int64_t pause_ns, uint32_t *pulse, int64_t *nanoseconds);
 // The same, with a barrier after each group of calls.
 int gocomm_host_grouped(const struct host_call *call, int64_t calls, int64_t calls_per_group, int times_barriers,
                         uint32_t *pulse, int64_t *nanoseconds);
