@@ -110,7 +110,7 @@ func startPodRanks(bootstrap string) error {
 }
 
 func run(j *job.Job, name string, program func(*collectives.Comm) error) error {
-	b, err := open.World(j, backend.Options{Name: name})
+	b, err := open.World(j, backend.Options{Name: name, Tensors: true})
 	err = j.Agree(err)
 	if err != nil {
 		return err

@@ -33,6 +33,8 @@ type Options struct {
 	// TuneHost puts host buffers on huge pages, and has the process's allocator keep MPI's scratch
 	// memory between calls.
 	TuneHost bool
+	// Tensors has a GPU compile the kernel that packs narrow rows, which other jobs need not wait for.
+	Tensors bool
 	// GPU is this rank's device. If it is nil, the local rank picks one.
 	GPU *ChosenGPU `json:"-"`
 	// NCCL and DefaultStream are for the stand-in for nccl-tests. DefaultStream puts the calls on CUDA's

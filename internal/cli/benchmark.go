@@ -96,7 +96,7 @@ func readConfig(v *values) benchmark {
 	s := &b.Sweep
 	s.Types, s.Ops = list(v, "dtype", dtype.Types(), dtype.Parse), list(v, "op", dtype.Ops(), parseOp)
 	if v.IsSet("shape") {
-		b.Tensor = readTensor(v, s.Types, s.Ops)
+		b.Tensor, b.Backend.Tensors = readTensor(v, s.Types, s.Ops), true
 	} else {
 		s.Routines = list(v, "routine", routine.All(), parseCollective)
 	}

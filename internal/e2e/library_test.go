@@ -49,9 +49,16 @@ func TestTensorsMatchTheOriginalOnSharedData(t *testing.T) {
 	matchesTheOriginal(t, path)
 }
 
+const withoutKernel = "CUDA_DISABLE_PTX_JIT=1"
+
 func TestAGPUThatRefusesAPitchCopiesRowByRow(t *testing.T) {
 	t.Parallel()
-	tensors(onGPU(2, "", "SIM_MAX_PITCH=0"), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
+	tensors(onGPU(2, "", withoutKernel, "SIM_MAX_PITCH=0"), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
+}
+
+func TestADriverThatCannotCompileTheKernelPacksWith2DCopies(t *testing.T) {
+	t.Parallel()
+	tensors(onGPU(2, "", withoutKernel), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
 }
 
 func TestOperationsMoveWhileTheProgramComputes(t *testing.T) {

@@ -27,6 +27,13 @@ func TestBindingsMatchNVIDIAsHeaders(t *testing.T) {
 		"-isystem", dependency(t, "nvidia/include"), "testdata/nvidia_headers.c")
 }
 
+func TestNVIDIAsAssemblerAcceptsTheKernel(t *testing.T) {
+	t.Parallel()
+	for _, gpu := range []string{"sm_75", "sm_90", "sm_120"} {
+		execute(t, nil, dependency(t, "nvidia/bin/ptxas"), "--warning-as-error", "-arch", gpu, "-o", os.DevNull, "../backend/gpu/copy_rows.ptx")
+	}
+}
+
 func TestTheMPIBindingMatchesEachRealHeader(t *testing.T) {
 	t.Parallel()
 	for name, find := range map[string]func(*testing.T) string{

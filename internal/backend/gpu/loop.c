@@ -62,7 +62,7 @@ struct gpu_status gocomm_gpu_enqueue(const struct gpu_batch *b, uint32_t *pulse)
     call.send = b->call.send + slot * b->send_stride;
     call.recv = b->call.recv + slot * b->recv_stride;
     if (++slot >= b->slots) slot = 0;
-    if (b->plan.rows) s = gocomm_gpu_tensor_call(&call, &b->plan, b->tensor_op);
+    if (b->plan.rows) s = gocomm_gpu_tensor_call(&call, b);
     else s.nccl = call.enqueue(&call);
     if (s.nccl == NCCL_IN_PROGRESS) s = gocomm_gpu_settle(call.comm, b->cancel);
     if (b->wait == WAIT_EACH_CALL && !failed(s)) s = await_stream(b, pulse);

@@ -47,6 +47,7 @@ struct gpu_batch {
   struct nccl_call call;
   struct chunk_plan plan;
   enum tensor_op tensor_op;
+  cuda_function copy_kernel; // may be NULL
   int64_t calls, slots;
   size_t send_stride, recv_stride;
   enum gpu_wait wait;
@@ -77,7 +78,7 @@ struct gpu_status {
   int barrier, cancelled;
 };
 
-struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *call, const struct chunk_plan *plan, enum tensor_op op);
+struct gpu_status gocomm_gpu_tensor_call(const struct nccl_call *call, const struct gpu_batch *batch);
 
 void gocomm_gpu_cancel(int *cancel);
 

@@ -26,6 +26,7 @@ type process struct {
 	context      *cuda.Context
 	heap         heap
 	staging      staging
+	kernel       copyKernel
 	lineUpBuffer cuda.Address
 	// oldestGPU is the lowest compute capability in the job.
 	oldestGPU int
@@ -120,6 +121,11 @@ func (p *process) openDevice() (err error) {
 		if err := p.staging.open(p.context); err != nil {
 			return err
 		}
+		if p.options.Tensors {
+			if err := p.kernel.load(p.context); err != nil {
+				return err
+			}
+		}
 		p.freeAtOpen, _, err = p.context.Memory()
 		return err
 	})
@@ -130,7 +136,9 @@ func (p *process) release() error {
 	if p.users.Add(-1) > 0 {
 		return nil
 	}
-	err := p.context.Do(func() error { return errors.Join(p.staging.close(p.context), p.context.Free(p.lineUpBuffer)) })
+	err := p.context.Do(func() error {
+		return errors.Join(p.kernel.unload(), p.staging.close(p.context), p.context.Free(p.lineUpBuffer))
+	})
 	return errors.Join(err, p.context.Release())
 }
 

@@ -144,7 +144,7 @@ func (c *comm) prepare(batch backend.Batch) (C.struct_gpu_batch, error) {
 		send_stride: C.size_t(batch.SendStride), recv_stride: C.size_t(batch.RecvStride),
 		calls_per_mark: C.int64_t(cmp.Or(batch.CallsPerBeat, math.MaxInt64)),
 		mark_source:    C.cuda_address(c.timer.markSource), mark: (*C.uint32_t)(unsafe.Pointer(unsafe.SliceData(c.timer.mark))),
-		wait: waits[batch.Wait],
+		wait: waits[batch.Wait], copy_kernel: c.kernel.handle(),
 	}
 	if call.Routine == routine.AllToAllV {
 		prepared.call.shares = c.shares.set(call, c.Size())
