@@ -28,8 +28,6 @@ const (
 	ErrOutOfMemory Error = C.CUDA_OUT_OF_MEMORY
 	ErrStubLibrary Error = C.CUDA_STUB_LIBRARY
 	ErrNoDevice    Error = C.CUDA_NO_DEVICE
-	ErrNoJIT       Error = C.CUDA_NO_JIT
-	ErrJITDisabled Error = C.CUDA_JIT_DISABLED
 )
 
 func (e Error) Error() string {

@@ -133,7 +133,7 @@ func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
 		t.Parallel()
 		out := t.TempDir()
 		o := runBundle(t, out, "STEPS=^[^h]|^host-").succeeds()
-		if !regexp.MustCompile(`: 2[23] passed, 0 failed`).MatchString(o.stdout) { // one step needs torchrun
+		if !regexp.MustCompile(`: 2[34] passed, 0 failed`).MatchString(o.stdout) { // one step needs torchrun
 			o.fatalf("want every step to pass")
 		}
 		if doc := decode(t, readFile(t, out+"/allreduce.json")); doc.Ranks != 2 || doc.Versions.MPIPath != "" {

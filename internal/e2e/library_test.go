@@ -49,16 +49,17 @@ func TestTensorsMatchTheOriginalOnSharedData(t *testing.T) {
 	matchesTheOriginal(t, path)
 }
 
-const withoutKernel = "CUDA_DISABLE_PTX_JIT=1"
-
 func TestAGPUThatRefusesAPitchCopiesRowByRow(t *testing.T) {
 	t.Parallel()
-	tensors(onGPU(2, "", withoutKernel, "SIM_MAX_PITCH=0"), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
+	tensors(onGPU(2, "", "SIM_MAX_PITCH=0"), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
 }
 
-func TestADriverThatCannotCompileTheKernelPacksWith2DCopies(t *testing.T) {
+func TestTheKernelPacksTensorsOnlyIfAskedTo(t *testing.T) {
 	t.Parallel()
-	tensors(onGPU(2, "", withoutKernel), "reference testdata/tensor.json").run(t).succeeds().prints("rows match on nccl")
+	const asked, noCompiler, job = "GOCOMM_COPY_KERNEL=on", "CUDA_DISABLE_PTX_JIT=1", "reference testdata/tensor.json"
+	tensors(onGPU(2, "", asked), job).run(t).succeeds().prints("rows match on nccl")
+	tensors(onGPU(2, "", noCompiler), job).run(t).succeeds()
+	tensors(onGPU(1, "", asked, noCompiler), job).run(t).fails(1, "cuModuleLoadData")
 }
 
 func TestOperationsMoveWhileTheProgramComputes(t *testing.T) {

@@ -5,7 +5,7 @@ import "C"
 
 import (
 	_ "embed"
-	"errors"
+	"os"
 
 	"gocomm/cuda"
 )
@@ -18,10 +18,10 @@ type copyKernel struct{ loaded *cuda.Kernel }
 
 // load runs before any communicator exists, since it would wait for a collective that waits for a peer.
 func (k *copyKernel) load(context *cuda.Context) (err error) {
-	k.loaded, err = context.LoadKernel(copyRowsPTX, "copy_rows")
-	if errors.Is(err, cuda.ErrNoJIT) || errors.Is(err, cuda.ErrJITDisabled) {
+	if os.Getenv("GOCOMM_COPY_KERNEL") != "on" { // it has yet to run on a real GPU
 		return nil
 	}
+	k.loaded, err = context.LoadKernel(copyRowsPTX, "copy_rows")
 	return err
 }
 
