@@ -12,6 +12,8 @@
 // rank's own block of the larger (see [Buffer.Slice]). Any other overlap is an error. MPI requires an
 // AllReduce, an AllGather or a ReduceScatter to be in place on all ranks or on none.
 //
+// [Comm.Group] makes several calls as one, such as the sends and receives of a halo exchange.
+//
 // # Tensors
 //
 // A [Tensor] adds a row-major shape, and the operations of tensor parallelism, along any axis. On 2
@@ -36,18 +38,19 @@
 //
 // # Asynchronous operations
 //
-// Each tensor operation has a form that returns a [Handle], and goes on while the program computes:
+// Every call has a form that goes on while the program computes. On buffers it returns a [Request], and on
+// tensors a [Handle]:
 //
-//	gathering, err := comm.AllGatherAxisAsync(part, collectives.LastAxis, nil)
+//	reducing, err := comm.AllReduceAsync(gradients, gradients, collectives.Sum)
 //	...
-//	whole, err := gathering.Wait()
+//	err = reducing.Wait()
 //
 // A communicator runs its calls in order, blocking ones included, so one operation's output can be the
-// next one's input without a wait. Nor can the program disturb a tensor that an operation is using:
+// next one's input without a wait. Nor can the program disturb what an operation is using:
 //
 //   - Reading its output, or writing to its input or output, waits for the operation.
 //   - So does passing either to another communicator.
-//   - Freeing either takes effect when the operation has finished.
+//   - Freeing either takes effect when the operation has finished. For wrapped memory it is an error.
 //
 // Closing a communicator, splitting it, and the end of world.Run wait for its operations too. A GPU has
 // more waits:
@@ -57,4 +60,10 @@
 //   - Closing a communicator waits for the operations of all.
 //   - Freed memory returns to the driver once no operation is under way, and until then serves new
 //     tensors of its size. An allocation that does not fit without it waits.
+//
+// # The program's own memory and kernels
+//
+// [WrapSlice], [Comm.WrapBytes] and [Comm.WrapDevice] make a buffer of memory that the program owns, and
+// [Buffer.Pointer] gives any buffer's address. On a GPU, the program makes its CUDA calls inside [Comm.OnDevice].
+// It launches kernels on [Comm.Stream], or on a stream of its own that it orders with [Comm.After] and [Comm.Before].
 package collectives
