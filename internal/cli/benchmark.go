@@ -109,6 +109,7 @@ func readConfig(v *values) benchmark {
 	b.Algos, b.Protos = v.tunings("algo", algo.Algorithms), v.tunings("proto", algo.Protocols)
 	b.Thresholds = readThresholds(v)
 	b.Warmup, b.Iters = v.whole("warmup", 0), int64(v.optionalWhole("iters"))
+	b.WarmupIsDefault = !v.IsSet("warmup")
 	b.Wait, b.GraphLaunches = byIndex(v, "blocking", []backend.Wait{backend.WaitAtEnd, backend.WaitEachCall}), v.whole("cudagraph", 0)
 	if v.err == nil {
 		v.err = s.Validate(b.Options)

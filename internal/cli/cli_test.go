@@ -38,8 +38,10 @@ func TestFlagsChangeTheDefaults(t *testing.T) {
 		"--routine ALL -d all -o all": func(c *config) {
 			c.Sweep.Routines, c.Sweep.Types, c.Sweep.Ops = routine.All(), dtype.Types(), dtype.Ops()
 		},
-		"-n 20 -w 0 -c 0 -z 1 -r 3": func(c *config) { c.Iters, c.Warmup, c.Checks, c.Wait, c.Root = 20, 0, 0, backend.WaitEachCall, 3 },
-		"-d half -d int8,half":      func(c *config) { c.Sweep.Types = []dtype.Type{dtype.Float16, dtype.Int8} },
+		"-n 20 -c 0 -z 1 -r 3": func(c *config) { c.Iters, c.Checks, c.Wait, c.Root = 20, 0, backend.WaitEachCall, 3 },
+		"-w 0":                 func(c *config) { c.Warmup, c.WarmupIsDefault = 0, false },
+		"--warmup_iters 5":     func(c *config) { c.WarmupIsDefault = false },
+		"-d half -d int8,half": func(c *config) { c.Sweep.Types = []dtype.Type{dtype.Float16, dtype.Int8} },
 		"--routine Reduce_Scatter_Last --shape 8x2,4": func(c *config) {
 			c.Sweep.Routines, c.Tensor = nil, &bench.Tensor{
 				Routines: []routine.OnAxis{{Routine: routine.ReduceScatter, Last: true}}, Types: c.Sweep.Types, Ops: c.Sweep.Ops, Shape: []int64{8, 2, 4},
@@ -51,7 +53,7 @@ func TestFlagsChangeTheDefaults(t *testing.T) {
 		"-T 3600":              func(c *config) { c.Timeout, c.StartupTimeout = time.Hour, time.Hour },
 	} {
 		want := config{
-			Options: bench.Options{Warmup: 5, Timer: "auto", Checks: 1, Options: measure.Options{
+			Options: bench.Options{Warmup: 5, WarmupIsDefault: true, Timer: "auto", Checks: 1, Options: measure.Options{
 				Backend: backend.Options{Name: "auto", TuneHost: true}, Timeout: 120 * time.Second, StartupTimeout: 600 * time.Second,
 			}},
 			Sweep: bench.Sweep{

@@ -61,7 +61,7 @@ func benchmarkFlags() []cli.Flag {
 		flag(sizes, "stepbytes", "1M", "SIZE: add this to get the next size", "i"),
 		flag(sizes, "stepfactor", "", "FACTOR: multiply by this to get the next size, instead of adding --stepbytes", "f"),
 
-		flag(timing, "warmup", "5", "N: the number of untimed calls before each size", "w", "warmup_iters"),
+		flag(timing, "warmup", "5", "N: the number of untimed calls before each size. By default, long calls on one host's memory get fewer", "w", "warmup_iters"),
 		flag(timing, "iters", "", "N: time exactly N calls and report their mean. By default gocomm times several batches and reports the median", "n"),
 		flag(timing, "blocking", "0", "0|1: 1 waits for each GPU call to finish before making the next", "z"),
 		flag(timing, "cudagraph", "0", "N: capture each batch in a CUDA graph and launch it N times", "G"),
