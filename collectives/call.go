@@ -18,6 +18,8 @@ type Call struct {
 	to, from        int
 	// Only an AllToAllV has these.
 	sendCounts, recvCounts []int
+	// isBarrier means that the buffer is the communicator's own, which all its goroutines share.
+	isBarrier bool
 }
 
 // SendCall describes a send. Sends from one rank to another meet its receives in order, and each pair
@@ -105,6 +107,9 @@ func (call *Call) peers() (to, from int) {
 }
 
 func (call *Call) waitForOtherComms(c *Comm) error {
+	if call.isBarrier {
+		return nil
+	}
 	if call.send != nil {
 		if err := call.send.waitForOtherComm(c); err != nil {
 			return err

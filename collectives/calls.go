@@ -153,5 +153,7 @@ func (c *Comm) barrierCall() (Call, error) {
 	if err != nil {
 		return Call{}, fmt.Errorf("barrier: %w", err)
 	}
-	return AllReduceCall(c.token, c.token, Sum), nil
+	call := AllReduceCall(c.token, c.token, Sum)
+	call.isBarrier = true
+	return call, nil
 }

@@ -2,6 +2,7 @@ package collectives
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -65,5 +66,24 @@ func TestABarriersMemoryIsFreedWithItsCommunicator(t *testing.T) {
 	})
 	if fakes[0].finished != 2 || fakes[0].live.Load() != 0 {
 		t.Errorf("%d calls finished, and %d allocations are left", fakes[0].finished, fakes[0].live.Load())
+	}
+}
+
+func TestGoroutinesMayMakeBarriersAtOnce(t *testing.T) {
+	const goroutines = 8
+	fakes := onRanks(t, 1, func(c *Comm, _ *fakeComm) {
+		var running sync.WaitGroup
+		for range goroutines {
+			running.Add(1)
+			go func() {
+				defer running.Done()
+				must(c.BarrierAsync())
+				check(c.Barrier())
+			}()
+		}
+		running.Wait()
+	})
+	if fakes[0].finished != 2*goroutines {
+		t.Errorf("%d calls finished", fakes[0].finished)
 	}
 }

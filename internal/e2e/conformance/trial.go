@@ -71,7 +71,7 @@ var routines = []routine{
 		name: "allgather", splitRecv: true, source: func(_ trial, block int) (int, int) { return block, 0 },
 		call:  func(t trial, s, r buffer) error { return t.comm.AllGather(s, r) },
 		start: func(t trial, s, r buffer) (request, error) { return t.comm.AllGatherAsync(s, r) },
-		group: func(t trial, s, r buffer) calls { return calls{collectives.AllGatherCall(s, r)} },
+		group: func(_ trial, s, r buffer) calls { return calls{collectives.AllGatherCall(s, r)} },
 	},
 	{
 		name: "gather", splitRecv: true, rootRecvs: true, source: func(_ trial, block int) (int, int) { return block, 0 },
@@ -91,7 +91,7 @@ var routines = []routine{
 		source: func(t trial, block int) (int, int) { return block, t.comm.Rank() },
 		call:   func(t trial, s, r buffer) error { return t.comm.AllToAll(s, r) },
 		start:  func(t trial, s, r buffer) (request, error) { return t.comm.AllToAllAsync(s, r) },
-		group:  func(t trial, s, r buffer) calls { return calls{collectives.AllToAllCall(s, r)} },
+		group:  func(_ trial, s, r buffer) calls { return calls{collectives.AllToAllCall(s, r)} },
 	},
 	{
 		name: "sendrecv", noInPlace: true, source: func(t trial, _ int) (int, int) { return t.neighbour(1), 0 },
