@@ -43,6 +43,7 @@ func TestFlagsChangeTheDefaults(t *testing.T) {
 		"--warmup_iters 5":     func(c *config) { c.WarmupIsDefault = false },
 		"-d half -d int8,half": func(c *config) { c.Sweep.Types = []dtype.Type{dtype.Float16, dtype.Int8} },
 		"--routine Reduce_Scatter_Last --shape 8x2,4": func(c *config) {
+			c.Backend.Tensors = true
 			c.Sweep.Routines, c.Tensor = nil, &bench.Tensor{
 				Routines: []routine.OnAxis{{Routine: routine.ReduceScatter, Last: true}}, Types: c.Sweep.Types, Ops: c.Sweep.Ops, Shape: []int64{8, 2, 4},
 			}
