@@ -40,6 +40,7 @@ def against_floor(bench: Bench) -> None:
         ).values()
         overhead, gain = pair_up(ours, tuned), pair_up(plain, ours)
         row(label, overhead.ours, overhead.theirs, str(overhead.ratio), bench.at_most(overhead.ratio, 1.03), gain.ours, str(gain.ratio))
+    print(f"\nAt {label}, the target for plain ÷ gocomm is {bench.at_least(gain.ratio, 2)}.")
 
 
 def half_precision(bench: Bench) -> None:
