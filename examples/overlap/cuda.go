@@ -1,6 +1,6 @@
 package main
 
-// A program with kernels of its own would include cuda_runtime.h here, and link what nvcc has built.
+// A program with kernels of its own would include the CUDA runtime's header here, and link what nvcc has built.
 
 /*
 #cgo LDFLAGS: -ldl

@@ -57,8 +57,8 @@ func TestItersTimesExactlyThatManyCalls(t *testing.T) {
 
 func TestLongCallsGetOneWarmUpUnlessMoreAreAskedFor(t *testing.T) {
 	t.Parallel()
-	for flags, want := range map[string]int{"": 1, " -w 5": 5} {
-		doc, calls := trace(t, withMPIFaults(2, "-b 4K -e 4K -c 0"+flags, "SIM_CALL_US=25000"), 1024)
+	for flags, want := range map[string]int{"": 1, "-w 5": 5} {
+		doc, calls := trace(t, withMPIFaults(2, "-b 4K -e 4K -c 0 "+flags, "SIM_CALL_US=25000"), 1024)
 		if warm := len(calls) - len(doc.Results[0].Samples); warm != want || (doc.Method.WarmupLimit > 0) != (flags == "") {
 			t.Errorf("%q: %d untimed calls, want %d; %+v", flags, warm, want, doc.Method)
 		}
