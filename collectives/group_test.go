@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"gocomm/internal/backend"
+	"gocomm/internal/coll/dtype"
 )
 
 func TestAGroupIsRefusedExactlyWhenACallWritesWhatAnotherUses(t *testing.T) {
@@ -85,5 +88,30 @@ func TestGoroutinesMayMakeBarriersAtOnce(t *testing.T) {
 	})
 	if fakes[0].finished != 2*goroutines {
 		t.Errorf("%d calls finished", fakes[0].finished)
+	}
+}
+
+func TestOneRanksResultOutlivesItsWrappedInput(t *testing.T) {
+	for name, out := range map[string]Output{"a new result": nil, "a named result": Named("result")} {
+		onRanks(t, 1, func(c *Comm, fake *fakeComm) {
+			own := must(c.wrap(Int32, 2, func() (backend.Memory, error) { return fake.Alloc(8) }))
+			in, memory := must(own.Tensor(2)), own.memory.(fakeMemory)
+			check(CopyIn(in, []int32{1, 2}))
+			result := must(c.AllGatherAxis(in, FirstAxis, out))
+			check(own.Free())
+			memory.spoil() // it is the owner's again
+			holds(t, name, result, []int{2}, 1, 2)
+		})
+	}
+}
+
+func TestOneRankAsksForASumInPlaceOfAnAverage(t *testing.T) {
+	for ranks, want := range map[int]dtype.Op{1: dtype.Sum, 2: dtype.Avg} {
+		fakes := onRanks(t, ranks, func(c *Comm, _ *fakeComm) {
+			check(c.AllReduce(must(c.Alloc(Float32, 1)), must(c.Alloc(Float32, 1)), Avg))
+		})
+		if got := fakes[0].started[0][0].Op; got != want {
+			t.Errorf("%d ranks ask for %s, want %s", ranks, got, want)
+		}
 	}
 }

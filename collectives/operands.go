@@ -32,6 +32,10 @@ func (c *Comm) bind(call *Call, bound *backend.Call, index int) error {
 	case call.routine == routine.AllToAllV:
 		bound.Splits = c.splitsOf(call, index)
 	}
+	// On one rank the sum is the same. NCCL 2.28's average there can leave the last elements unwritten.
+	if c.size == 1 && bound.Op == dtype.Avg {
+		bound.Op = dtype.Sum
+	}
 	return call.operands(c).bind(bound, c.rank, c.size)
 }
 

@@ -14,7 +14,7 @@ import (
 //
 // With one rank the result equals the input. So the operation returns the input itself, in place of a
 // new or a named tensor, and copies nothing. The caller may still free both, as on more ranks. Only a
-// *Tensor other than the input is written to.
+// *Tensor other than the input is written to. An input in wrapped memory is copied, as on more ranks.
 type Output interface{ output() }
 
 // Named is a reusable buffer that a communicator keeps until it is closed. It is made on first use, and
@@ -72,7 +72,7 @@ func (d destination) tensor(c *Comm, in *Tensor, shape []int) (*Tensor, error) {
 		return nil, fmt.Errorf("the result's %w", err)
 	case d.given != nil:
 		return d.given, d.given.canHold(in, shape, c.Size())
-	case c.Size() == 1:
+	case c.Size() == 1 && !in.data.wrapped: // the owner may take wrapped memory back while the result is in use
 		return d.alias(in, shape), nil
 	case d.named == nil:
 		data.allocation, err = c.allocate(data.bytes())
