@@ -16,8 +16,10 @@ var errUnpaired = errors.New("a rank that sends to itself must receive from itse
 //
 //	err := comm.Group(collectives.SendCall(out, right), collectives.RecvCall(in, left))
 //
-// On a GPU, one launch serves a group's sends and receives, and one its AllReduce, Reduce, ReduceScatter,
-// Broadcast and AllGather calls.
+// On a GPU, NCCL fuses a group's sends and receives into as few launches as it can, and likewise its AllReduce,
+// Reduce, ReduceScatter, Broadcast and AllGather calls. It connects to all new peers before any transfer starts.
+// So if a group has several transfers with one peer, that peer must make its ends of them in one call or group too.
+// Nor may any peer wait for one of the group's transfers before another can start.
 //
 // No call may write to memory that another uses. Only the ranks that they name take part in sends and
 // receives. If a group has collectives, every rank's must have the same ones in the same order, and both
