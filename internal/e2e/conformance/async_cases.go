@@ -48,33 +48,6 @@ func (s *sequence) allocatesNothing(what string, pass func()) {
 	s.require(allocations == 0, fmt.Sprintf("%s: %v allocations in each pass", what, allocations))
 }
 
-// holdingBack keeps the other ranks from start until rank 0 has been through it and through unfinished. So
-// the call that start begins is sure to be running meanwhile. One rank has no other to hold back.
-func (s *sequence) holdingBack(start func() request, unfinished func()) {
-	c := s.comm
-	side, err := c.Split(0, c.Rank())
-	if err != nil {
-		s.must(err)
-		return
-	}
-	// NCCL's first call connects, which waits for the other ranks.
-	s.must(side.Barrier())
-	s.must(start().Wait())
-	if c.Rank() > 0 {
-		s.must(side.Barrier())
-	}
-	started := start()
-	if c.Rank() == 0 && c.Size() > 1 {
-		done, err := started.Done()
-		s.must(err)
-		s.require(!done, "a call finished before the other ranks had started it")
-		unfinished()
-		s.must(side.Barrier())
-	}
-	s.must(started.Wait())
-	s.must(side.Close())
-}
-
 func (s *sequence) chain() {
 	c, n := s.comm, s.comm.Size()
 	whole, share, joined, again := s.counting(0, n*manyRows), s.zeros(manyRows), s.zeros(n*manyRows), s.zeros(n*manyRows)
