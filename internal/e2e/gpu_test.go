@@ -142,7 +142,7 @@ func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
 	})
 	t.Run("faults", func(t *testing.T) {
 		t.Parallel()
-		o := runBundle(t, t.TempDir(), "STEPS=^hosts")
+		o := runBundle(t, t.TempDir(), "STEPS=^hosts", "SIM_MBPS=20") // slow links keep the checks' sizes small
 		if strings.Contains(o.stdout, "skip  hosts") {
 			t.Skip("needs user namespaces")
 		}

@@ -23,7 +23,12 @@ import (
 )
 
 // hangLimit is far beyond what any launch takes. Reaching it means that the job hung.
-const hangLimit = 4 * time.Minute
+var hangLimit = func() time.Duration {
+	if flags := os.Getenv("GOFLAGS"); strings.Contains(flags, "-race") || strings.Contains(flags, "-asan") {
+		return 12 * time.Minute
+	}
+	return 4 * time.Minute
+}()
 
 // awaitLimit is shorter, so that a rank that lingers is seen before hangLimit ends it.
 const awaitLimit = 2 * time.Minute
