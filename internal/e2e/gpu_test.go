@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -126,7 +127,7 @@ func TestTheGPUCheckBundleRunsByItself(t *testing.T) {
 	launch{program: "tar", args: "-C " + dir + " -xzf " + archive}.run(t).succeeds()
 	runBundle := func(t *testing.T, out string, env ...string) outcome {
 		_, port := master(t)
-		env = append(env, port, simulated(currentNCCL), "SIM_GPUS=1", "GPUS=1", "MAX_BYTES=1M")
+		env = append(env, port, simulated(currentNCCL), "SIM_GPUS=1", "GPUS=1", "MAX_BYTES=1M", fmt.Sprint("STEP_SECONDS=", int(hangLimit.Seconds())))
 		return launch{program: dir + "/gpu-check/run", args: out, env: env}.run(t)
 	}
 	t.Run("healthy", func(t *testing.T) {
