@@ -64,12 +64,10 @@ test:
 	$(GO_TEST) $$(go list ./... | grep -vx gocomm/internal/e2e)
 	$(GO_TEST) ./internal/e2e
 
-# The settings also reach the binary that the tests build. The libraries' own leaks are not ours to report.
+# The settings also reach the binary that the tests build.
 sanitize:
 	GOFLAGS="$$(go env GOFLAGS) -race" GOEXPERIMENT=cgocheck2 $(MAKE) test TIMEOUT=90m
-	GOFLAGS="$$(go env GOFLAGS) -asan" \
-		ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:suppressions=$(CURDIR)/internal/e2e/testdata/asan.supp \
-		$(MAKE) test TIMEOUT=90m
+	GOFLAGS="$$(go env GOFLAGS) -asan" $(MAKE) test TIMEOUT=90m
 
 # golangci-lint opens cgo files by their cached paths, which under -trimpath may be another copy's.
 lint:

@@ -28,8 +28,8 @@ var built, gocomm, conformance string
 // testsPerCore is above one because a launch spends most of its time waiting: for its launcher, or for a timeout.
 const testsPerCore = 5
 
-// TestMain builds what the tests launch. Those that compare speeds then run first, since other
-// jobs would disturb them. Every other test calls t.Parallel.
+// TestMain builds what the tests launch. Those that compare speeds or need whole cores then run first,
+// since other jobs would disturb them. Every other test calls t.Parallel.
 func TestMain(m *testing.M) {
 	err := flag.Set("test.parallel", strconv.Itoa(min(testsPerCore*runtime.GOMAXPROCS(0), 32))) // the command line overrides it
 	if err == nil {

@@ -64,8 +64,8 @@ func TestNoUsableMPILibrary(t *testing.T) {
 	onHost(2, "-n 0", "GOCOMM_MPI_LIB=/no/libmpi.so").run(t).fails(2, "--iters")
 }
 
+// This runs alone, since it needs most of the memory and whole cores.
 func TestMessagesAbove2GiB(t *testing.T) {
-	t.Parallel()
 	if available, _ := hostmem.Available(); available < 12<<30 {
 		t.Skip("needs 12 GiB of memory")
 	}
