@@ -22,16 +22,19 @@ import (
 	"gocomm/internal/results"
 )
 
-// hangLimit is far beyond what any launch takes. Reaching it means that the job hung.
-var hangLimit = func() time.Duration {
+// slowdown multiplies the time limits, which a binary built with a sanitizer would reach while it is sound.
+var slowdown = func() time.Duration {
 	if flags := os.Getenv("GOFLAGS"); strings.Contains(flags, "-race") || strings.Contains(flags, "-asan") {
-		return 12 * time.Minute
+		return 4
 	}
-	return 4 * time.Minute
+	return 1
 }()
 
+// hangLimit is far beyond what any launch takes. Reaching it means that the job hung.
+var hangLimit = slowdown * 4 * time.Minute
+
 // awaitLimit is shorter, so that a rank that lingers is seen before hangLimit ends it.
-const awaitLimit = 2 * time.Minute
+var awaitLimit = hangLimit / 2
 
 // launch describes a job.
 type launch struct {

@@ -45,10 +45,15 @@ func (l lab) launch(args string) launch {
 	return onHost(l.hosts, args).under(mpirun)
 }
 
+// longSweep returns the flags of a sweep that times out after so many seconds without progress.
+func longSweep(seconds int) string {
+	return fmt.Sprint("-b 4K -e 8M -i 4K -n 5 -T ", seconds*int(slowdown))
+}
+
 // injectFault calls inject in the middle of a sweep, and waits for the message and for every rank to end.
 // The times that it logs are those of docs/performance.md.
 func (l lab) injectFault(inject func(running)) running {
-	r := startAndAwait(l.t, l.launch("-b 4K -e 8M -i 4K -n 5 -T 3"), 1)
+	r := startAndAwait(l.t, l.launch(longSweep(3)), 1)
 	inject(r)
 	start := time.Now()
 	r.await("the message", func() bool { return strings.Contains(r.stderr.String(), "gocomm: timeout") })
@@ -106,7 +111,7 @@ func TestAFirewallLeavesAPlainTimeout(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, 3)
 	execute(t, nil, "ip", "-n", l.name+"-h2", "rule", "add", "ipproto", "tcp", "sport", "62000-62999", "dport", "32768-60999", "to", "10.213.0.1", "blackhole")
-	job := l.launch("-b 4K -e 8M -i 4K -n 5 -T 2").with(`[ $RANK != 1 ] || echo 62000 62999 >/proc/sys/net/ipv4/ip_local_port_range`)
+	job := l.launch(longSweep(2)).with(`[ $RANK != 1 ] || echo 62000 62999 >/proc/sys/net/ipv4/ip_local_port_range`)
 	r := startAndAwait(t, job, 1)
 	r.signal(2, syscall.SIGSTOP)
 	r.end().fails(4, `timeout: .*in place\)$`)
