@@ -40,7 +40,6 @@ struct CUuuid_st {
   X(CUDA_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                                \
   X(CUDA_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY, 34)                                                 \
   X(CUDA_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100)                                                      \
-  X(CUDA_NO_JIT, CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221)                                            \
   X(CUDA_JIT_DISABLED, CUDA_ERROR_JIT_COMPILATION_DISABLED, 223)                                    \
   X(CUDA_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                      \
   X(CUDA_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                        \

@@ -58,8 +58,9 @@ func TestTheKernelPacksTensorsOnlyIfAskedTo(t *testing.T) {
 	t.Parallel()
 	const asked, noCompiler, job = "GOCOMM_COPY_KERNEL=on", "CUDA_DISABLE_PTX_JIT=1", "reference testdata/tensor.json"
 	tensors(onGPU(2, "", asked), job).run(t).succeeds().prints("rows match on nccl")
-	tensors(onGPU(2, "", noCompiler), job).run(t).succeeds()
-	tensors(onGPU(1, "", asked, noCompiler), job).run(t).fails(1, "cuModuleLoadData")
+	tensors(onGPU(2, "", noCompiler, "SIM_NO_LAUNCH=1"), job).run(t).succeeds()
+	onGPU(2, "--routine split-last --shape 64,8 -n 1", asked, "SIM_NO_LAUNCH=1").run(t).fails(1, "CUDA_ERROR_OUT_OF_MEMORY")
+	tensors(onGPU(1, "", asked, noCompiler), job).run(t).fails(1, "unset that variable: cuModuleLoadData")
 }
 
 func TestOperationsMoveWhileTheProgramComputes(t *testing.T) {

@@ -5,6 +5,7 @@ import "C"
 
 import (
 	_ "embed"
+	"fmt"
 	"os"
 
 	"gocomm/cuda"
@@ -22,7 +23,10 @@ func (k *copyKernel) load(context *cuda.Context) (err error) {
 		return nil
 	}
 	k.loaded, err = context.LoadKernel(copyRowsPTX, "copy_rows")
-	return err
+	if err != nil {
+		return fmt.Errorf("the driver could not compile the kernel that GOCOMM_COPY_KERNEL asks for; unset that variable: %w", err)
+	}
+	return nil
 }
 
 func (k *copyKernel) handle() C.cuda_function {

@@ -52,6 +52,7 @@ static void run_kernel(void *argument) {
 cuda_result cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                            unsigned block_y, unsigned block_z, unsigned shared, cuda_stream s, void **parameters, void **extra) {
   NEED_CONTEXT;
+  if (getenv("SIM_NO_LAUNCH")) return CUDA_OUT_OF_MEMORY;
   if (function != (cuda_function)&module || !module.loaded) return INVALID_HANDLE;
   if (!grid_x || !grid_y || grid_y > 65535 || grid_z != 1 || !block_x || !block_y || block_x * block_y > 1024 || block_z != 1 ||
       shared || extra)

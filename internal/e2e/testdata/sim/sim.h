@@ -12,6 +12,7 @@
 //   SIM_INIT_ERROR   what cuInit returns
 //   SIM_ALLOC_LIMIT  the largest allocation that succeeds, whatever is reported free
 //   SIM_MAX_PITCH    the largest pitch that a 2-D copy takes (2 GiB - 1)
+//   SIM_NO_LAUNCH    if set, launching a kernel fails
 //   SIM_DEFAULT_STREAM  if set, the default stream may be used
 //   SIM_CALL_US      time added to each NCCL call, on the stream
 //   SIM_MBPS         the most MB/s at which a call runs; SIM_NET_MBPS, if it spans hosts
