@@ -156,7 +156,7 @@ func (c *Comm) launch(call backend.Call, async bool, in, out *Buffer) (Request, 
 	}
 	call.Send, call.Recv = in.address(), out.address()
 	if !async {
-		return Request{}, c.backend.Do(call)
+		return Request{}, c.doBound(call)
 	}
 	c.group = append(c.group[:0], call)
 	started, err := c.start(c.group)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"gocomm/internal/backend"
-	"gocomm/internal/coll/dtype"
+
 	"gocomm/internal/coll/routine"
 )
 
@@ -13,7 +13,11 @@ func (c *Comm) do(call *Call) error {
 	err := call.waitForOtherComms(c)
 	if err == nil {
 		c.mu.Lock()
-		err = c.doLocked(call)
+		if c.latest.is(call) && c.usable() == nil {
+			err = c.repeater.Repeat()
+		} else {
+			err = c.bindAndDo(call)
+		}
 		c.mu.Unlock()
 	}
 	if err != nil {
@@ -22,47 +26,46 @@ func (c *Comm) do(call *Call) error {
 	return nil
 }
 
-func (c *Comm) doLocked(call *Call) error {
+func (c *Comm) bindAndDo(call *Call) error {
 	if err := c.usable(); err != nil {
 		return err
 	}
-	if !c.latest.is(call) {
-		if err := c.latest.set(c, call); err != nil {
-			return err
-		}
+	if call.sendsTo(c.rank) != call.receivesFrom(c.rank) {
+		return errUnpaired
 	}
-	if c.latest.bound.Count == 0 {
-		return nil
+	var bound backend.Call
+	if err := c.bind(call, &bound, 0); err != nil || bound.Count == 0 {
+		return err
 	}
-	return c.backend.Do(c.latest.bound)
+	if err := c.doBound(bound); err != nil {
+		return err
+	}
+	if c.repeater != nil && call.routine != routine.SendRecv && call.routine != routine.AllToAllV && call.send.isLive() && call.recv.isLive() {
+		c.latest = latestCall{true, call.routine, call.op, call.root, *call.send, *call.recv}
+	}
+	return nil
 }
 
-// latestCall is a communicator's last blocking call, bound. A loop that repeats a collective checks it once.
+// doBound is the only caller of the backend's Do, since Repeat follows the latest one.
+func (c *Comm) doBound(bound backend.Call) error {
+	c.latest = latestCall{}
+	return c.backend.Do(bound)
+}
+
+// latestCall is a communicator's last blocking call, if it had two live buffers, and no peers or counts. A loop
+// that repeats a collective checks it once.
 type latestCall struct {
-	bound backend.Call
-	// repeatable means that the call had two live buffers, and no peers or counts.
-	repeatable bool
+	valid      bool
+	routine    routine.Routine
+	op         Op
+	root       int
 	send, recv Buffer
 }
 
 func (l *latestCall) is(call *Call) bool {
-	return l.repeatable && call.routine == l.bound.Routine && dtype.Op(call.op) == l.bound.Op && call.root == l.bound.Root &&
+	return l.valid && call.routine == l.routine && call.op == l.op && call.root == l.root &&
 		call.send != nil && *call.send == l.send && l.send.memory != nil &&
 		call.recv != nil && *call.recv == l.recv && l.recv.memory != nil
-}
-
-func (l *latestCall) set(c *Comm, call *Call) error {
-	l.repeatable = false
-	if call.sendsTo(c.rank) != call.receivesFrom(c.rank) {
-		return errUnpaired
-	}
-	if err := c.bind(call, &l.bound, 0); err != nil {
-		return err
-	}
-	if call.routine != routine.SendRecv && call.routine != routine.AllToAllV && call.send.isLive() && call.recv.isLive() {
-		l.send, l.recv, l.repeatable = *call.send, *call.recv, true
-	}
-	return nil
 }
 
 func (b *Buffer) isLive() bool { return b != nil && b.allocation != nil && b.memory != nil }

@@ -89,6 +89,17 @@ func TestARepeatedCallIsCheckedAgainWhenAnythingHasChanged(t *testing.T) {
 	})
 }
 
+func TestARepeatedCallIsNotMistakenForTheTensorOperationBeforeIt(t *testing.T) {
+	onRanks(t, 2, func(c *Comm, _ *fakeComm) {
+		sum, part := counting(c, 1, 1), counting(c, 0, 2, 2)
+		check(c.AllReduce(sum.Buffer(), sum.Buffer(), Sum))
+		check(c.AllReduce(sum.Buffer(), sum.Buffer(), Sum))
+		must(c.AllGatherAxis(part, LastAxis, nil))
+		check(c.AllReduce(sum.Buffer(), sum.Buffer(), Sum))
+		holds(t, "three sums", sum, []int{1}, 8)
+	})
+}
+
 func TestAnAllGatherInPlace(t *testing.T) {
 	onRanks(t, 2, func(c *Comm, _ *fakeComm) {
 		whole := counting(c, 10*c.Rank(), 2, 2)

@@ -19,7 +19,8 @@ type Comm struct {
 	session    *session
 	isWorld    bool
 	rank, size int
-	gpu        backend.OnGPU // nil on host memory
+	gpu        backend.OnGPU    // nil on host memory
+	repeater   backend.Repeater // nil on a GPU
 	device     int
 	// started is the last asynchronous call, and finished the last that is known to be done.
 	started, finished atomic.Uint64

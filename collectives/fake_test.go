@@ -23,6 +23,7 @@ type fakeComm struct {
 	finished int
 	calls    int // made or started
 	waitErr  error
+	latest   backend.Call
 	// splitsLeft, if above 0, is how many splits there are up to one that fails.
 	splitsLeft int
 }
@@ -108,7 +109,10 @@ func (c *fakeComm) InPlace(call backend.Call, address uintptr) backend.Call {
 	return backend.Overlay(call, address, c.rank)
 }
 
+func (c *fakeComm) Repeat() error { return c.Do(c.latest) }
+
 func (c *fakeComm) Do(call backend.Call) error {
+	c.latest = call
 	request, _ := c.Start(call)
 	return c.Wait(request)
 }

@@ -91,6 +91,7 @@ func (s *session) join(b backend.Comm, checksShapes bool) *Comm {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := &Comm{backend: b, session: s, rank: b.Rank(), size: b.Size(), checksShapes: checksShapes, buffers: map[Named]*namedBuffer{}}
+	c.repeater, _ = b.(backend.Repeater)
 	c.findGPU()
 	s.comms = append(s.comms, c)
 	return c

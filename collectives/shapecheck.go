@@ -69,7 +69,7 @@ func (c *Comm) gatherDescriptions(own string) (all []byte, err error) {
 		return nil, err
 	}
 	call := backend.Call{Routine: routine.AllGather, Type: dtype.Uint8, Count: descriptionBytes}
-	if err := c.backend.Do(c.backend.InPlace(call, c.descriptions.Address())); err != nil {
+	if err := c.doBound(c.backend.InPlace(call, c.descriptions.Address())); err != nil {
 		return nil, err
 	}
 	return all, c.descriptions.Read(0, all)

@@ -198,6 +198,12 @@ type OnHost interface {
 	Wrap(data []byte) Memory
 }
 
+// Repeater is a Comm whose smallest calls are so short that passing a Call shows in their time.
+type Repeater interface {
+	// Repeat makes the call of the latest Do again. That Do must have succeeded.
+	Repeat() error
+}
+
 // OnGPU is a Comm on a GPU. A stream is a CUstream of the device's primary context.
 type OnGPU interface {
 	// Wrap checks that a range is inside one allocation on this rank's GPU. Free leaves it to the caller.

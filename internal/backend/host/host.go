@@ -93,8 +93,14 @@ func (c *comm) Do(call backend.Call) error {
 		}
 		c.latest.set(call, prepared)
 	}
-	c.yielder.count(int64(c.latest.prepared.block_bytes))
-	return c.latest.repeat()
+	return c.runLatest()
+}
+
+func (c *comm) Repeat() error {
+	if len(c.queue.lengths) > 0 || !c.latest.valid {
+		return c.Do(c.latest.call)
+	}
+	return c.runLatest()
 }
 
 func (c *comm) Time(batch backend.Batch) (time.Duration, error) {

@@ -32,8 +32,13 @@ func (l *latestCall) set(call backend.Call, prepared C.struct_host_call) {
 	l.call, *l.prepared, l.valid = call, prepared, prepared.send_counts == nil
 }
 
-func (l *latestCall) repeat() error {
-	return check(C.repeat_call(C.uintptr_t(uintptr(unsafe.Pointer(l.prepared)))))
+func (c *comm) runLatest() error {
+	prepared := c.latest.prepared
+	c.yielder.count(int64(prepared.block_bytes))
+	if code := C.repeat_call(C.uintptr_t(uintptr(unsafe.Pointer(prepared)))); code != 0 {
+		return check(code)
+	}
+	return nil
 }
 
 // forget is for when the spare memory moves.
