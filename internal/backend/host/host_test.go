@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"gocomm/internal/backend"
 	"gocomm/internal/coll/dtype"
@@ -143,6 +144,50 @@ func TestARepeatedCallIsPreparedAgainWhenItsScratchMemoryHasGone(t *testing.T) {
 	world.Trim()
 	if err := errors.Join(first, world.Do(call)); err != nil || !arrived() {
 		t.Errorf("%v, and arrived: %v", err, arrived())
+	}
+}
+
+func TestRepeatMakesTheLatestCallAgain(t *testing.T) {
+	earlier, earlierArrived := outOfPlace(t, routine.AllReduce, dtype.Int8, dtype.Sum)
+	for _, r := range []routine.Routine{routine.AllGather, routine.AllToAllV} {
+		for name, between := range map[string]func() error{
+			"nothing":        func() error { return nil },
+			"a trim":         func() error { world.Trim(); return nil },
+			"a started call": func() error { _, err := world.Start(earlier); return err },
+		} {
+			call, arrived := outOfPlace(t, r, dtype.Int32, dtype.Sum)
+			if r == routine.AllGather {
+				call.Rows = 2
+			}
+			err := errors.Join(world.Do(call), between())
+			clear(unsafe.Slice((*byte)(unsafe.Add(nil, call.Recv)), call.BlockBytes()))
+			if err := errors.Join(err, world.(backend.Repeater).Repeat()); err != nil || !arrived() {
+				t.Errorf("%s, with %s between: %v, and arrived: %v", r, name, err, arrived())
+			}
+		}
+	}
+	if !earlierArrived() {
+		t.Error("the started call was lost")
+	}
+}
+
+func TestOnlyTensorsUnderMPICHGetOurSum(t *testing.T) {
+	tensor := backend.Call{Routine: routine.ReduceScatter, Type: dtype.Float32, Op: dtype.Avg, Count: 8, Rows: 1}
+	mpich := &reductions{sumsSlowly: true}
+	if !mpich.faster(tensor, 2) || new(reductions).faster(tensor, 2) {
+		t.Error("the choice does not follow the library")
+	}
+	for name, change := range map[string]func(*backend.Call){
+		"a plain collective":    func(c *backend.Call) { c.Rows = 0 },
+		"integers":              func(c *backend.Call) { c.Type = dtype.Int32 },
+		"a maximum":             func(c *backend.Call) { c.Op = dtype.Max },
+		"a count beyond an int": func(c *backend.Call) { c.Count = 1 << 30 },
+	} {
+		call := tensor
+		change(&call)
+		if mpich.faster(call, 2) {
+			t.Errorf("%s gets our sum", name)
+		}
 	}
 }
 

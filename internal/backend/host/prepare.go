@@ -113,7 +113,7 @@ func (c *comm) prepareAt(call backend.Call, f form, spareOffset int64) (C.struct
 	if err := c.avoidInPlaceReduce(&prepared, call, spareOffset); err != nil {
 		return prepared, err
 	}
-	prepared.op, err = c.reductions.op(call.Type, call.Op)
+	prepared.op, err = c.reductions.op(call, me.Ranks)
 	return prepared, err
 }
 

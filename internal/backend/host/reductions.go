@@ -4,8 +4,11 @@ package host
 import "C"
 
 import (
+	"math"
+	"strings"
 	"sync"
 
+	"gocomm/internal/backend"
 	"gocomm/internal/backend/host/kernels"
 	"gocomm/internal/coll/dtype"
 	"gocomm/internal/job"
@@ -30,6 +33,8 @@ type reduction struct {
 type reductions struct {
 	largeCounts     bool
 	unsignedIsWrong bool
+	// sumsSlowly means MPICH itself, whose usual builds add floats one at a time.
+	sumsSlowly bool
 
 	mu      sync.Mutex
 	created map[reduction]C.mpi_op
@@ -47,7 +52,13 @@ func newReductions(j *job.Job) (*reductions, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &reductions{unsignedIsWrong: lacks[0] > 0, largeCounts: lacks[1] == 0, created: map[reduction]C.mpi_op{}}, nil
+	notMPICH, err := j.Any(!strings.HasPrefix(j.MPIVersion, "MPICH "))
+	if err != nil {
+		return nil, err
+	}
+	return &reductions{
+		unsignedIsWrong: lacks[0] > 0, largeCounts: lacks[1] == 0, sumsSlowly: !notMPICH, created: map[reduction]C.mpi_op{},
+	}, nil
 }
 
 func (r *reductions) supplied(t dtype.Type, op dtype.Op) bool {
@@ -57,12 +68,20 @@ func (r *reductions) supplied(t dtype.Type, op dtype.Op) bool {
 	return t.Float() && t.Size() < dtype.Float32.Size()
 }
 
+// faster reports whether a call on a tensor gains from our vectorised sum, which gives the same bits. Other calls keep
+// MPI's, since they are how MPI gets measured. A user-defined op takes its count as an int.
+func (r *reductions) faster(call backend.Call, ranks int) bool {
+	return r.sumsSlowly && call.Rows > 0 && call.Type.Float() && (call.Op == dtype.Sum || call.Op == dtype.Avg) &&
+		call.Count*int64(ranks) <= math.MaxInt32
+}
+
 // op returns the op to give MPI. For an average that is the sum.
-func (r *reductions) op(t dtype.Type, op dtype.Op) (C.mpi_op, error) {
+func (r *reductions) op(call backend.Call, ranks int) (C.mpi_op, error) {
+	t, op := call.Type, call.Op
 	if op == dtype.Avg {
 		op = dtype.Sum
 	}
-	if b := &C.gocomm_mpi; !r.supplied(t, op) {
+	if b := &C.gocomm_mpi; !r.supplied(t, op) && !r.faster(call, ranks) {
 		return [...]C.mpi_op{dtype.Sum: b.SUM, dtype.Prod: b.PROD, dtype.Max: b.MAX, dtype.Min: b.MIN}[op], nil
 	}
 	r.mu.Lock()

@@ -56,6 +56,10 @@ UNSIGNED_REDUCERS(uint8_t)
 UNSIGNED_REDUCERS(uint32_t)
 UNSIGNED_REDUCERS(uint64_t)
 
+// These stand in where an MPI library's sum is not vectorised.
+REDUCER(float32_sum, float, a + b)
+REDUCER(float64_sum, double, a + b)
+
 #define ALL_OPS(type) {type##_KERNEL_SUM, type##_KERNEL_PROD, type##_KERNEL_MAX, type##_KERNEL_MIN}
 #define EXTREMES(element) {[KERNEL_MAX] = element##_max, [KERNEL_MIN] = element##_min}
 static reducer *const reducers[KERNEL_TYPES][KERNEL_OPS] = {
@@ -63,6 +67,8 @@ static reducer *const reducers[KERNEL_TYPES][KERNEL_OPS] = {
     [KERNEL_E4M3] = ALL_OPS(e4m3),        [KERNEL_E5M2] = ALL_OPS(e5m2),
     [KERNEL_UINT8] = EXTREMES(uint8_t),   [KERNEL_UINT32] = EXTREMES(uint32_t),
     [KERNEL_UINT64] = EXTREMES(uint64_t),
+    [KERNEL_FLOAT32] = {[KERNEL_SUM] = float32_sum},
+    [KERNEL_FLOAT64] = {[KERNEL_SUM] = float64_sum},
 };
 
 reducer *gocomm_portable_reducer(enum kernel_type type, enum kernel_op op) {

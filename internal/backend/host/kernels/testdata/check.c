@@ -61,6 +61,14 @@ static void check_division(enum kernel_type type, struct narrow_type f, int rank
     for (int i = 0; i < 300; i++) expect(#element, before[i], ranks, data[i] == (element)((__int128)before[i] / ranks), 1); \
   }
 
+#define CHECK_SUM(type, element)                                                                    \
+  for (int count = 0; count < 70; count++) {                                                        \
+    element a[70], b[70];                                                                           \
+    for (int i = 0; i < 70; i++) a[i] = 1.0 / (i + 3), b[i] = i - 20;                               \
+    gocomm_reducer(type, KERNEL_SUM)(a, b, &count, NULL);                                           \
+    for (int i = 0; i < 70; i++) expect(#element " sum", a[i], i - 20, b[i], (element)(i - 20 + (i < count ? a[i] : 0))); \
+  }
+
 static void check_rows(row_copier *copy, size_t width, size_t rows) {
   enum { ROOM = 16 << 10, TO_GAP = 3, FROM_GAP = 5 };
   static uint8_t from[ROOM], to[ROOM];
@@ -84,6 +92,8 @@ int main(void) {
     }
     for (int ranks = 1; ranks < 5000; ranks = 3 * ranks) check_division(floats[t].type, *floats[t].format, ranks);
   }
+  CHECK_SUM(KERNEL_FLOAT32, float)
+  CHECK_SUM(KERNEL_FLOAT64, double)
   CHECK_INTEGER_DIVISION(KERNEL_INT8, int8_t)
   CHECK_INTEGER_DIVISION(KERNEL_UINT8, uint8_t)
   CHECK_INTEGER_DIVISION(KERNEL_INT32, int32_t)
