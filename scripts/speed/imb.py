@@ -5,16 +5,20 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from speed import spread
 from speed.allreduce import SIZES, SWEEP
-from speed.harness import Bench, Paired, pair_up, row, table
+from speed.harness import Bench, pair_up, row, table
 
 # IMB takes about a second for each launch and size.
 MAX_ROUNDS = 12
 SWEEP_ROUNDS = 24
+# A virtual machine may hand memory that has been free this long back to its host. The next program waits to get it again.
+IDLE_SECONDS = 5
 SWEEP_SIZES = [1 << power for power in range(3, 28)]
 
 
@@ -65,27 +69,31 @@ def imb_sweep(bench: Bench) -> Sweep:
     return Sweep(launch(bench, "IMB-MPI1", "Allreduce", "-msglog", "3:27")[0], {})
 
 
+def twice(run: Callable[[], Sweep]) -> tuple[float, float]:
+    """Returns the seconds of a launch on an idle machine, and of another straight after it."""
+    time.sleep(IDLE_SECONDS)
+    return run().seconds, run().seconds
+
+
 def sweep(bench: Bench) -> None:
-    """Each program runs twice in its turn. A virtual machine may hand idle huge pages back to its host, and a
-    first launch then waits to get them again."""
     if not bench.intel_mpi:
         print("\nIMB-MPI1's sweep was left out: give --intel-mpi.")
         return
-    variants = {
-        "gocomm": lambda: [gocomm_sweep(bench, bench.gocomm[0]) for _ in range(2)],
-        "imb": lambda: [imb_sweep(bench) for _ in range(2)],
-    }
-    if before := bench.before:
-        variants["before"] = lambda: [gocomm_sweep(bench, before)]
-    runs = bench.interleave(variants, SWEEP_ROUNDS)
-
-    def beside(other: str, nth: int) -> Paired:
-        return pair_up(*([turn[nth].seconds for turn in runs[name]] for name in ("gocomm", other)))
-
-    table("8 B to 128 MiB, launch included; only gocomm verifies", "gocomm (s)", "The other (s)", "Ratio", "Target")
-    for label, paired in {"IMB-MPI1, first launch": beside("imb", 0), "IMB-MPI1, second launch": beside("imb", 1)}.items():
+    ours, theirs = partial(gocomm_sweep, bench, bench.gocomm[0]), partial(imb_sweep, bench)
+    runs = bench.interleave({"gocomm": partial(twice, ours), "imb": partial(twice, theirs)}, SWEEP_ROUNDS)
+    table("8 B to 128 MiB, launch included; only gocomm verifies", "gocomm (s)", "IMB-MPI1 (s)", "Ratio", "Target")
+    for nth, label in enumerate(["On an idle machine", "Launched again at once"]):
+        paired = pair_up(*([turn[nth] for turn in turns] for turns in runs.values()))
         row(label, paired.ours, paired.theirs, str(paired.ratio), bench.at_most(paired.ratio, 1.0))
-    if before:
-        paired = beside("before", 0)
-        row("The earlier build, first launch", paired.ours, paired.theirs, str(paired.ratio), "")
-        spread.compare(bench, *([turn[0].times for turn in runs[name]] for name in ("gocomm", "before")))
+
+
+def sweep_spread(bench: Bench) -> None:
+    if not (bench.intel_mpi and bench.before):
+        print("\nThe sweep's spread was left out: give --intel-mpi and --before.")
+        return
+    builds = {"gocomm": bench.gocomm[0], "before": bench.before}
+    ours, before = bench.interleave({name: partial(gocomm_sweep, bench, binary) for name, binary in builds.items()}).values()
+    paired = pair_up([run.seconds for run in ours], [run.seconds for run in before])
+    table("gocomm's sweep (s)", "Before", "Ratio")
+    row(paired.ours, paired.theirs, str(paired.ratio))
+    spread.compare(bench, [run.times for run in ours], [run.times for run in before])
