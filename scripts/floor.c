@@ -1,13 +1,14 @@
 // The floor for a host-memory benchmark: one float32 MPI collective in a bare C loop.
 //
 //   mpicc -O2 floor.c -o floor
-//   mpirun -np 2 ./floor ROUTINE BYTES in|out tuned|plain
+//   mpirun -np 2 ./floor ROUTINE BYTES in|out tuned|plain|multiple
 //
 // ROUTINE is allreduce, allgather, reducescatter, pairs (rank 2k exchanges with 2k+1) or copy (a
 // memcpy on every rank).
 // BYTES is the larger buffer. "tuned" uses huge pages and keeps glibc from returning MPI's
-// scratch memory to the kernel between calls. Prints microseconds per call: the median of
-// nine batches, each averaged over ranks ("pairs" prints one time per pair).
+// scratch memory to the kernel between calls. "multiple" is plain at MPI_THREAD_MULTIPLE.
+// Prints microseconds per call: the median of nine batches, each averaged over ranks
+// ("pairs" prints one time per pair).
 #define _GNU_SOURCE
 #include <malloc.h>
 #include <mpi.h>
@@ -63,12 +64,14 @@ static int ascending(const void *a, const void *b) {
 int main(int argc, char **argv) {
   enum routine r = 0;
   while (argc == 5 && r < ROUTINES && strcmp(argv[1], names[r])) r++;
-  if (argc != 5 || r == ROUTINES) return fputs("usage: floor ROUTINE BYTES in|out tuned|plain\n", stderr), 2;
+  if (argc != 5 || r == ROUTINES) return fputs("usage: floor ROUTINE BYTES in|out tuned|plain|multiple\n", stderr), 2;
   size_t bytes = strtoull(argv[2], NULL, 10);
   int in_place = !strcmp(argv[3], "in") && r < PAIRS, tuned = !strcmp(argv[4], "tuned");
   if (tuned) mallopt(M_MMAP_MAX, 0), mallopt(M_TRIM_THRESHOLD, -1);
 
-  MPI_Init(NULL, NULL);
+  int provided;
+  if (strcmp(argv[4], "multiple")) MPI_Init(NULL, NULL);
+  else MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
   int rank, group_rank;
   MPI_Comm group;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
