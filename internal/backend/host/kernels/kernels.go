@@ -1,5 +1,6 @@
 // Package kernels supplies, in C, the arithmetic that MPI lacks: reductions of float16, bfloat16 and
-// fp8, and the division that makes an average. It also has the strided copy that packs tensors.
+// fp8, and the division that makes an average. It also has a vectorised sum of float32 and
+// float64, and the strided copy that packs tensors.
 // kernels.h is the interface for C callers.
 package kernels
 
