@@ -150,16 +150,21 @@ func TestARepeatedCallIsPreparedAgainWhenItsScratchMemoryHasGone(t *testing.T) {
 func TestRepeatMakesTheLatestCallAgain(t *testing.T) {
 	earlier, earlierArrived := outOfPlace(t, routine.AllReduce, dtype.Int8, dtype.Sum)
 	for _, r := range []routine.Routine{routine.AllGather, routine.AllToAllV} {
-		for name, between := range map[string]func() error{
-			"nothing":        func() error { return nil },
-			"a trim":         func() error { world.Trim(); return nil },
-			"a started call": func() error { _, err := world.Start(earlier); return err },
+		for name, between := range map[string]func(){
+			"nothing": func() {},
+			"a trim":  world.Trim,
+			"a started call": func() {
+				if _, err := world.Start(earlier); err != nil {
+					t.Error(err)
+				}
+			},
 		} {
 			call, arrived := outOfPlace(t, r, dtype.Int32, dtype.Sum)
 			if r == routine.AllGather {
 				call.Rows = 2
 			}
-			err := errors.Join(world.Do(call), between())
+			err := world.Do(call)
+			between()
 			clear(unsafe.Slice((*byte)(unsafe.Add(nil, call.Recv)), call.BlockBytes()))
 			if err := errors.Join(err, world.(backend.Repeater).Repeat()); err != nil || !arrived() {
 				t.Errorf("%s, with %s between: %v, and arrived: %v", r, name, err, arrived())
