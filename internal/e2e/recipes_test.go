@@ -51,15 +51,14 @@ func TestSLURMDrainsANodeWithItsCause(t *testing.T) {
 		o.shows(`^healthy: 2 ranks`)
 		o.shows(`^reason: gocomm: .*wrong data`)
 	})
-	t.Run("as Prolog, only once the other job runs", func(t *testing.T) {
+	t.Run("as Prolog, not beside a job that has passed it", func(t *testing.T) {
 		t.Parallel()
 		dir := t.TempDir()
-		installHealthcheck(t, dir, "SIM_INIT_ERROR=999")
-		o := inSLURM(t, dir, `srun env SLURM_JOB_ID=99 ./healthcheck; echo "beside a step: $?"
-			until [ -z "$(squeue -h)" ]; do sleep 0.1; done
-			salloc -Q env SLURM_JOB_ID=99 ./healthcheck; echo "beside an allocation: $?"`).succeeds()
-		o.shows(`^beside a step: 0`)
-		o.shows(`^beside an allocation: 1`)
+		check := installHealthcheck(t, dir)
+		inSLURM(t, dir, `srun -n 1 sh -c 'touch running; until [ -e finished ]; do sleep 0.1; done' &
+			until [ -e running ]; do sleep 0.1; done; echo export SIM_FAULT=wrong >>healthcheck.conf
+			srun -n 1 echo second job ran; touch finished; wait`, "SLURMLAB_CONF=SelectTypeParameters=CR_CPU\nBatchStartTimeout=100\nProlog="+check).
+			succeeds().shows(`^second job ran`)
 	})
 	t.Run("not while a job runs or after an administrator has", func(t *testing.T) {
 		t.Parallel()
@@ -78,31 +77,40 @@ func TestNoJobStartsOnANodeThatFailsItsProlog(t *testing.T) {
 	const commands = `
 		squeue() { cat jobs; }
 		sinfo() { if [[ $* == *%E ]]; then cat reason; elif [[ -e reason ]]; then echo draining; fi; }
-		scontrol() { if [[ $1 == listpids ]]; then [[ -e pids-$2 ]]; else echo "${4#Reason=}" >reason; fi; }
-		timeout() { source during; [[ ! -e sound ]] || return 0; echo "gocomm: slow"; return 7; }
+		scontrol() { echo "${4#Reason=}" >reason; }
+		timeout() {
+			[[ $2 != nvidia-smi ]] || { cat pids; return; }
+			source during; [[ ! -e sound ]] || return 0; echo "gocomm: slow"; return 7
+		}
 		log=log`
 	const first, second = `SLURM_JOB_ID=1 ./healthcheck; echo "first $?"; `, `SLURM_JOB_ID=2 ./healthcheck; echo "second $?"; `
 	const both, firstPassed = `printf '1@9:00\n2@9:00\n' >jobs; `, `touch sound; ` + first + `rm sound; `
 	for name, c := range map[string]struct{ code, want string }{
 		"another job arrives during the check": {
-			`echo 1@9:00 >jobs; echo 'echo 2@9:00 >>jobs; touch checking; until [ -e arrived ]; do sleep 0.05; done' >during
-			(` + first + `) & until [ -e checking ]; do sleep 0.05; done; touch arrived; ` + second + `wait; `,
+			`echo 1@9:00 >jobs; echo 'echo 2@9:00 >>jobs; touch checking; until [ -e log.prolog-2 ]; do sleep 0.05; done' >during
+			(` + first + `) & until [ -e checking ]; do sleep 0.05; done; ` + second + `wait; `,
 			"first 1,gocomm: slow,second 1",
 		},
 		"two jobs arrive together":             {both + `(` + first + `) & (` + second + `) & wait; `, "first 1,gocomm: slow,second 1"},
 		"the other job's prolog has not begun": {both + first + second, "first 1,gocomm: slow,second 1"},
-		"the other job has just passed":        {both + firstPassed + second + `cat log.jobs; `, "1@9:00,2@9:00,first 0,second 0"},
+		"the other job has just passed":        {both + firstPassed + second, "first 0,log.started-1@9:00,log.started-2@9:00,second 0"},
 		"the other job passed, and was requeued": {
-			both + firstPassed + `printf '1@9:30\n2@9:30\n' >jobs; ` + second, "first 0,gocomm: slow,second 1",
+			both + firstPassed + `printf '1@9:30\n2@9:30\n' >jobs; ` + second, "first 0,gocomm: slow,log.started-1@9:00,second 1",
 		},
 		"the other job has ended": {
-			both + firstPassed + `echo 2@9:00 >jobs; touch sound; ` + second + `cat log.jobs; `, "2@9:00,first 0,second 0",
+			both + firstPassed + `echo 2@9:00 >jobs; touch sound; ` + second, "first 0,log.started-2@9:00,second 0",
 		},
-		"the other job is older than the prolog": {both + `touch pids-2; ` + first, "first 0"},
+		"the other job uses a GPU without a prolog": {both + `echo 4321 >pids; ` + first, "first 0,log.started-1@9:00"},
+		"nvidia-smi prints an error":                {both + `echo 'GPU 3 is lost' >pids; ` + first, "first 1,gocomm: slow"},
+		"a job arrives during a periodic check": {
+			`touch jobs; echo 'echo 2@9:00 >jobs; touch checking; until [ -e log.prolog-2 ]; do sleep 0.05; done' >during
+			./healthcheck --wait & until [ -e checking ]; do sleep 0.05; done; echo 'touch sound' >next; mv next during; ` + second + `wait; `,
+			"gocomm: slow,second 1",
+		},
 	} {
 		dir := t.TempDir()
 		writeFile(t, installHealthcheck(t, dir)+".conf", commands)
-		writeFile(t, dir+"/scenario", "touch during; "+c.code+"cat reason 2>/dev/null")
+		writeFile(t, dir+"/scenario", "touch during pids; "+c.code+"cat reason 2>/dev/null; ls log.* 2>/dev/null")
 		if got := shell(t, dir, "timeout 60 sh scenario | sort | paste -sd,"); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
