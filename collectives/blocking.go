@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"gocomm/internal/backend"
-
 	"gocomm/internal/coll/routine"
 )
 
@@ -52,8 +51,8 @@ func (c *Comm) doBound(bound backend.Call) error {
 	return c.backend.Do(bound)
 }
 
-// latestCall is a communicator's last blocking call, if it had two live buffers, and no peers or counts. A loop
-// that repeats a collective checks it once.
+// latestCall is a communicator's last blocking call, if it had two live buffers, and no peers or counts. On host
+// memory, a loop that repeats a collective checks it once.
 type latestCall struct {
 	valid      bool
 	routine    routine.Routine

@@ -68,8 +68,8 @@ func (r *reductions) supplied(t dtype.Type, op dtype.Op) bool {
 	return t.Float() && t.Size() < dtype.Float32.Size()
 }
 
-// faster reports whether a call on a tensor gains from our vectorised sum, which gives the same bits. Other calls keep
-// MPI's, since they are how MPI gets measured. A user-defined op takes its count as an int.
+// faster reports whether a call on a tensor gains from our vectorised sum, which gives the same bits. Plain collectives
+// keep MPI's sum, because they benchmark MPI. A user-defined op takes its count as an int.
 func (r *reductions) faster(call backend.Call, ranks int) bool {
 	return r.sumsSlowly && call.Rows > 0 && call.Type.Float() && (call.Op == dtype.Sum || call.Op == dtype.Avg) &&
 		call.Count*int64(ranks) <= math.MaxInt32
