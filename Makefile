@@ -69,10 +69,11 @@ sanitize:
 	GOFLAGS="$$(go env GOFLAGS) -race" GOEXPERIMENT=cgocheck2 $(MAKE) test TIMEOUT=90m
 	GOFLAGS="$$(go env GOFLAGS) -asan" $(MAKE) test TIMEOUT=90m
 
-# golangci-lint opens cgo files by their cached paths, which under -trimpath may be another copy's.
+# golangci-lint opens cgo files by their cached paths, which under -trimpath may be another copy's. Its own
+# cache has such paths too, so each copy gets one.
 lint:
 	go vet ./...
-	GOFLAGS='$(filter-out -trimpath,$(GOFLAGS))' golangci-lint run ./...
+	GOLANGCI_LINT_CACHE="$$(go env GOCACHE)/golangci-lint$(CURDIR)" GOFLAGS='$(filter-out -trimpath,$(GOFLAGS))' golangci-lint run ./...
 
 clean:
 	rm -rf gocomm dist
