@@ -153,11 +153,8 @@ func TestRepeatMakesTheLatestCallAgain(t *testing.T) {
 		for name, between := range map[string]func(){
 			"nothing": func() {},
 			"a trim":  world.Trim,
-			"a started call": func() {
-				if _, err := world.Start(earlier); err != nil {
-					t.Error(err)
-				}
-			},
+			// On one rank, Start would finish the call at once.
+			"a queued call": func() { world.(*comm).queue.push([]backend.Call{earlier}) },
 		} {
 			call, arrived := outOfPlace(t, r, dtype.Int32, dtype.Sum)
 			if r == routine.AllGather {
@@ -169,10 +166,13 @@ func TestRepeatMakesTheLatestCallAgain(t *testing.T) {
 			if err := errors.Join(err, world.(backend.Repeater).Repeat()); err != nil || !arrived() {
 				t.Errorf("%s, with %s between: %v, and arrived: %v", r, name, err, arrived())
 			}
+			if len(world.(*comm).queue.lengths) > 0 {
+				t.Errorf("%s overtook %s", r, name)
+			}
 		}
 	}
 	if !earlierArrived() {
-		t.Error("the started call was lost")
+		t.Error("the queued call was lost")
 	}
 }
 
