@@ -79,7 +79,7 @@ func TestNoJobStartsOnANodeThatFailsItsProlog(t *testing.T) {
 		sinfo() { if [[ $* == *%E ]]; then cat reason; elif [[ -e reason ]]; then echo draining; fi; }
 		scontrol() { echo "${4#Reason=}" >reason; }
 		timeout() {
-			[[ $2 != nvidia-smi ]] || { cat pids; return; }
+			[[ $3 != nvidia-smi ]] || { cat pids; return; }
 			source during; [[ ! -e sound ]] || return 0; echo "gocomm: slow"; return 7
 		}
 		log=log`
